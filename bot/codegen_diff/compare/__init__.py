@@ -1,0 +1,1 @@
+"""From two listings to a case of the report. Pure: no process, no file, no network."""

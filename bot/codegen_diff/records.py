@@ -1,0 +1,177 @@
+"""What a worker reports about a case.
+
+The worker writes these as JSON and the controller reads them back, so this module needs only the standard library.
+No record holds the path of a checkout, except inside `Source.text`, which is verbatim.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+METRICS = (
+    "graphs",
+    "kernels",
+    "loop_nests",
+    "extern_calls",
+    "fallback_calls",
+    "allocations",
+    "allocated_bytes",
+    "registers",
+    "spills",
+    "shared_memory",
+)
+COUNTER_PREFIX = "counters."
+BACKENDS = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
+DEVICES = ("cpu", "cuda")
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A line of Python. `file` is relative to the side's root, or `<site>/package/module.py` outside it."""
+
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A comment inside a fixture, without its `#`."""
+
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Limit:
+    metric: str
+    lowest: int | None
+    highest: int | None
+    line: int
+
+
+@dataclass(frozen=True)
+class Case:
+    """One fixture × params × backend × device, as a side's fixture file declares it."""
+
+    id: str
+    file: str
+    line: int
+    fixture: str
+    backend: str
+    device: str
+    labels: list[str] = field(default_factory=list)
+    limits: list[Limit] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a kernel or an external call came from."""
+
+    operators: list[str]
+    """Such as `aten.add`."""
+    stacks: list[list[Location]]
+    """The distinct Python stacks of its operators, each with the innermost frame first."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a GPU kernel needs under one launch config."""
+
+    config: str
+    registers: int
+    spills: int
+    shared_memory: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """One output of a compiler, verbatim."""
+
+    name: str
+    """A file name, unique within the capture, such as `graph0.py`."""
+    format: str
+    """Chooses the parser: `inductor` for a Python module of Inductor's, `text` for what has no parser of its own."""
+    text: str
+    title: str = ""
+    """For the listing's header: `inference`, `forward` or `backward` for a graph, else the generator's own name."""
+    kernels: int | None = None
+    """How many kernels the compiler says it defined here, so that a parser cannot silently miss one."""
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """By kernel name; for an external call, by the buffer that it defines."""
+    resources: dict[str, list[Resources]] = field(default_factory=dict)
+    """By kernel name."""
+
+
+@dataclass(frozen=True)
+class GraphBreak:
+    reason: str
+    stack: list[Location]
+    """Innermost frame first."""
+
+
+@dataclass(frozen=True)
+class Recompile:
+    function: str
+    guard: str
+    """The guard that failed."""
+    stack: list[Location]
+    """The line that caused the guard where Dynamo names it, then the function's first line."""
+
+
+@dataclass(frozen=True)
+class PatternMatch:
+    """One rewrite by Inductor's pattern matcher, a project's own passes included."""
+
+    name: str
+    stacks: list[list[Location]]
+    """As in `Origin`, for the nodes that matched."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    """The config, in a spelling that is the same on every run."""
+    digest: str = ""
+    """Of its code, where it has any."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A choice that the compiler would make by timing."""
+
+    kind: Literal["template", "launch-config", "padding", "triton"]
+    operator: str
+    shapes: str
+    candidates: list[Candidate]
+    listed: str
+    """The candidate that the fixed rule put in the listing."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """All that one case generated on one side. At most one of `error` and `skipped` is set."""
+
+    sources: list[Source] = field(default_factory=list)
+    graph_breaks: list[GraphBreak] = field(default_factory=list)
+    recompiles: list[Recompile] = field(default_factory=list)
+    patterns: list[PatternMatch] = field(default_factory=list)
+    counters: dict[str, int] = field(default_factory=dict)
+    decisions: list[Decision] = field(default_factory=list)
+    approximate: str | None = None
+    error: str | None = None
+    """The cause on the first line, then any traceback or log."""
+    skipped: str | None = None
+    unavailable: bool = False
+    """It was skipped for want of its backend or device, and not by the fixture's own choice."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What came of really building a case.
+
+    `matched`: it ran and agreed with eager. `ran`: it ran, with nothing to compare. `built`: it cannot run here.
+    `mismatch`: it disagreed with eager. `failed`: it did not build, or crashed. `none`: there is nothing to build.
+    """
+
+    outcome: Literal["matched", "ran", "built", "mismatch", "failed", "none"]
+    detail: str = ""

@@ -1,0 +1,1 @@
+"""The report: its types, its verdict and its files."""

@@ -1,0 +1,174 @@
+"""The types of `report.json`. Every renderer and the publisher work from these alone."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+SCHEMA = 1
+
+Verdict = Literal["failed", "changed", "incomplete", "unchanged"]
+Status = Literal["unchanged", "changed", "added", "removed", "broken", "fixed", "still-broken", "flaky", "skipped"]
+Effect = Literal["worse", "better", "neutral"]
+Outcome = Literal["pass", "fail"]
+Condition = Literal["broken", "checks", "worse", "changed", "skipped"]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One thing that happened to a case, in words."""
+
+    kind: str
+    effect: Effect
+    text: str
+    """A plain-text sentence with this case's figures. Code in it stands between backticks."""
+    file: str | None = None
+    line: int | None = None
+    """With `file`, the changed line of head that caused it, where there is evidence."""
+    topic: str = ""
+    """The sentence without figures. Findings of one kind, effect, topic and cause share a row in the comment."""
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """One directive or limit, and how each side fared."""
+
+    file: str
+    line: int
+    text: str
+    base: Outcome | None
+    head: Outcome | None
+    declared: Literal["both", "head", "base"] = "both"
+    """Which sides' fixtures hold it. `base`: the change deletes it."""
+    detail: str | None = None
+    """Why it fails on head: one line, then the region searched and the nearest miss."""
+
+    @property
+    def blocks(self) -> bool:
+        return self.head == "fail" and not (self.declared == "both" and self.base == "fail")
+
+
+class SourceLine(Struct, frozen=True, kw_only=True):
+    """A line of the project that a section was generated from."""
+
+    file: str
+    line: int
+    text: str
+    changed: bool
+
+
+class SectionPair(Struct, frozen=True, kw_only=True):
+    """A section of base's listing and what it became on head. A side that lacks it is null."""
+
+    kind: str
+    """`kernel`, `wrapper` or `text`."""
+    language: str
+    """A Pygments lexer's name."""
+    base: str | None
+    head: str | None
+    """With `base`, the section's title in that side's listing."""
+    diff_start: int = 0
+    diff_end: int = 0
+    """Its hunks are `case.diff.split("\\n")[diff_start:diff_end]`: none if it is unchanged."""
+    edit: str | None = None
+    """The same for every pair in the report that had the same edit, whatever its names."""
+    related: list[str] = []
+    """Titles of other base kernels whose operators moved into this head kernel: a split or a merge."""
+    lines: list[SourceLine] = []
+
+
+class SideResult(Struct, frozen=True, kw_only=True):
+    """What one side made of a case."""
+
+    metrics: dict[str, int] = {}
+    sources: list[str] = []
+    """The compiler's output, verbatim, relative to the report's folder."""
+    error: str | None = None
+    """The cause on the first line, then any traceback or log."""
+    approximate: str | None = None
+    skipped: str | None = None
+    verified: Literal["matched", "ran", "built", "mismatch", "failed"] | None = None
+
+
+class Tuning(Struct, frozen=True, kw_only=True):
+    """An autotune decision whose candidates differ between the sides."""
+
+    operator: str
+    shapes: str
+    removed: list[str] = []
+    added: list[str] = []
+    changed: list[str] = []
+    """Candidates that both sides have, with different code."""
+    base_winner: str | None = None
+    head_winner: str | None = None
+    """Both winners are null where nothing was timed."""
+    base_timings: dict[str, float] = {}
+    head_timings: dict[str, float] = {}
+    """Median milliseconds by candidate."""
+    ratio: float | None = None
+    """The time of head's winner over that of base's."""
+    interval: tuple[float, float] | None = None
+
+
+class CaseResult(Struct, frozen=True, kw_only=True):
+    id: str
+    fixture: str
+    backend: str
+    device: str
+    status: Status
+    base: SideResult | None
+    head: SideResult | None
+    file: str | None = None
+    line: int | None = None
+    """With `file`, where the fixture or test is defined."""
+    findings: list[Finding] = []
+    checks: list[Check] = []
+    diff: str = ""
+    """Unified hunks after alignment, with no file header. Each `@@` line ends with its section's title."""
+    sections: list[SectionPair] = []
+    """Empty for an unchanged case."""
+    tunings: list[Tuning] = []
+    notes: list[str] = []
+    """What a reader should know to trust this result, such as that code was diffed as plain text."""
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    """What was compared."""
+
+    ref: str
+    """As the user named it, or `working tree`."""
+    commit: str | None
+    """For the working tree, the commit beneath it."""
+    dirty: bool = False
+    versions: dict[str, str] = {}
+    """Of `python`, `torch`, `triton` and the other generators that are installed."""
+    settings: dict[str, str] = {}
+    """What shapes generated code: `cpu-isa`, `threads`, `gpu` (such as `virtual H100`), `overlay`, `setup`."""
+
+
+class Part(Struct, frozen=True, kw_only=True):
+    """Which share of a comparison this report holds."""
+
+    shard: int
+    shards: int
+    cases: list[str]
+    """The ids of the whole comparison, before `--shard`, `--device` and `--backend` chose among them."""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    verdict: Verdict
+    version: str = ""
+    """Of codegen-diff."""
+    base: Side
+    head: Side
+    fail_on: list[Condition] = []
+    failed_on: list[Condition] = []
+    """Those of `fail_on` that the comparison met."""
+    cases: list[CaseResult]
+    preamble: str = ""
+    """Lines removed from (`-`) and added to (`+`) the preamble of generated code. They change no case."""
+    warnings: list[str] = []
+    """What limits the whole comparison, or changes its rules."""
+    uncompiled_tests: int = 0
+    """Tests left out because they compiled nothing on either side."""
+    reproduce: list[str] = []
+    """The words of a command that repeats the comparison."""
+    part: Part | None = None
