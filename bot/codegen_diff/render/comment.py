@@ -1,0 +1,214 @@
+"""The pull request comment, in GitHub Markdown."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from codegen_diff.render import edits, summary
+from codegen_diff.render.edits import Edit
+from codegen_diff.render.markdown import block, folded, inline, link, table
+from codegen_diff.render.names import Names
+from codegen_diff.render.rows import Mark, Outline, Place, Row, Subject, outline, shortened
+from codegen_diff.render.text import Code, Phrase, code, count, ends, excerpt, joined, visible
+from codegen_diff.report.gate import MEETS
+from codegen_diff.report.schema import Report
+
+MARKS: dict[Mark, str] = {"failure": "❌", "worse": "🔻", "warning": "⚠️", "better": "🟢", "neutral": "▫️"}
+WIDTH = 200
+LONGEST_COMMAND = 2000
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How much to show."""
+
+    rows: int
+    """In the table, though every subject keeps one."""
+    examples: int
+    """Of diffs, errors, failing assertions and autotune choices, each."""
+    lines: int
+    """Of one example."""
+
+
+# Even the first is far below GitHub's limit for ordinary reports: the comment is for reading, the page for looking up.
+BUDGETS = (Budget(12, 6, 30), Budget(12, 3, 16), Budget(8, 1, 10), Budget(8, 0, 0), Budget(0, 0, 0))
+
+
+def render(
+    report: Report,
+    *,
+    limit: int = 65_000,
+    report_url: str | None = None,
+    source_url: str | None = None,
+    accepted_by: str | None = None,
+) -> str:
+    """The comment, in at most `limit` bytes of UTF-8.
+
+    `source_url` is a prefix such as `https://host/owner/repo/blob/SHA`, for links to head's lines.
+    `accepted_by` names the maintainer who accepted this diff, which then no longer blocks as `worse` or `changed`.
+    """
+    if accepted_by is not None and report.failed_on:
+        failed_on = [condition for condition in report.failed_on if condition not in summary.ACCEPTABLE]
+        report = replace(report, failed_on=failed_on, verdict="failed" if failed_on else "changed")
+    comment = _Comment(report, outline(report), Names(report.cases), report_url, source_url, accepted_by)
+    for budget in BUDGETS:
+        if len((text := comment.within(budget)).encode()) <= limit:
+            return text
+    cut = f"{comment.title()}\n\nThe rest is left out for lack of room"
+    for text in (f"{cut}: see {comment.full_report()}.\n", f"{cut}.\n"):
+        if len(text.encode()) <= limit:
+            return text
+    return comment.title().encode()[: max(limit, 0)].decode(errors="ignore")
+
+
+@dataclass(frozen=True)
+class _Comment:
+    report: Report
+    outline: Outline
+    names: Names
+    report_url: str | None
+    source_url: str | None
+    accepted_by: str | None
+
+    def within(self, budget: Budget) -> str:
+        parts = [self.title(), self.next_step(), inline(summary.context(self.report))]
+        parts += [self.warnings(budget), self.happened(budget), self.apart(budget)]
+        if budget.examples:
+            parts += [self.errors(budget), self.diffs(budget), self.assertions(budget), self.autotune(budget)]
+            parts.append(self.reproduce())
+        else:
+            parts.append("Diffs and other details are left out for lack of room.")
+        if self.report_url:
+            parts.append(link("Full report", self.report_url))
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def title(self) -> str:
+        worse = any(map(MEETS["worse"], self.report.cases)) and self.accepted_by is None
+        icon = {"failed": "❌", "changed": "🔻" if worse else "🔍", "incomplete": "⚠️", "unchanged": "✅"}
+        return f"### {icon[self.report.verdict]} codegen-diff: {summary.headline(self.report)}"
+
+    def next_step(self) -> str:
+        step = summary.next_step(self.report)
+        if self.accepted_by is None:
+            return inline(step)
+        accepted = (code(self.accepted_by), " accepted this diff with the ", Code(summary.LABEL), " label. ")
+        return inline(accepted + (step if self.report.verdict == "failed" else ("Nothing blocks.",)))
+
+    def full_report(self) -> str:
+        return link("the full report", self.report_url) if self.report_url else "`report.html`"
+
+    def left_out(self, number: int, noun: str) -> list[str]:
+        return [f"Left out: {count(number, f'more {noun}')}. See {self.full_report()}."] if number > 0 else []
+
+    def place(self, place: Place | None) -> str:
+        if place is None:
+            return ""
+        label = inline((Code(place),))
+        inside = len(place.file) < 300 and not {"", ".", "..", "<site>"} & set(place.file.split("/"))
+        if not (self.source_url and place.on_head and inside):
+            return label
+        anchor = "" if place.line is None else f"#L{place.line}"
+        return link(label, f"{self.source_url.rstrip('/')}/{quote(place.file, errors='replace')}{anchor}")
+
+    def warnings(self, budget: Budget) -> str:
+        found = summary.warnings(self.report)
+        lines = [f"⚠️ {inline(warning)}" for warning in found[: budget.rows // 2]]
+        return "\n>\n".join(f"> {line}" for line in lines + self.left_out(len(found) - len(lines), "warning"))
+
+    def happened(self, budget: Budget) -> str:
+        rows = _fitted(self.outline.happened, budget.rows)
+        cells = [
+            [MARKS[row.subject.mark], inline(row.text), inline(self.names.some(row.cases)), self.place(row.place)]
+            for row in rows
+        ]
+        return table(["", "What happened", "Cases", "Caused by"], cells) if rows else ""
+
+    def apart(self, budget: Budget) -> str:
+        lines = [
+            f"{self.mark(row)} {inline((*row.text, ' — ', *self.names.some(row.cases)))}"
+            + (f" · {self.place(row.place)}" if row.place else "")
+            for row in _fitted(self.outline.apart, budget.rows * 2 // 3)
+        ]
+        lines += [f"{MARKS['neutral']} {inline(remark)}" for remark in summary.remarks(self.report)]
+        return "<br>\n".join(lines)
+
+    def mark(self, row: Row) -> str:
+        blocks = row.subject is Subject.SKIPPED and "skipped" in self.report.failed_on
+        return MARKS["failure" if blocks else row.subject.mark]
+
+    def errors(self, budget: Budget) -> str:
+        rows = [row for row in self.rows(Subject.BROKEN, Subject.STILL_BROKEN) if (row.detail.strip(),) != row.text[1:]]
+        parts = []
+        for row in rows[: budget.examples]:
+            parts += [f"{self.mark(row)} {inline(self.names.some(row.cases))}"]
+            parts += [block(ends(row.detail, budget.lines // 2, WIDTH))]
+        return folded("Errors", parts + self.left_out(len(rows) - budget.examples, "error"))
+
+    def diffs(self, budget: Budget) -> str:
+        found = self.outline.edits
+        parts = [part for edit in found[: budget.examples] for part in self.diff(edit, budget)]
+        parts += self.left_out(len(found) - budget.examples, "diff")
+        if self.report.preamble:
+            lines = self.report.preamble.strip("\n").split("\n")
+            parts += ["The preamble", block(excerpt(lines, budget.lines // 2, WIDTH), "diff")]
+        shown = f"{budget.examples} of " if len(found) > budget.examples else ""
+        return folded(f"Diffs ({shown}{len(found):,})" if found else "Diffs", parts)
+
+    def diff(self, edit: Edit, budget: Budget) -> list[str]:
+        example = edit.example
+        same: Phrase = (f"the same edit in {edit.extent}",) if len(edit.changes) > 1 else ()
+        caption = [phrase for phrase in (self.names.one(example.case), edits.title(example.pair), same) if phrase]
+        return [inline(joined(caption, " · ")), block(excerpt(example.lines, budget.lines, WIDTH), "diff")]
+
+    def assertions(self, budget: Budget) -> str:
+        rows = self.rows(Subject.FAILING, Subject.STILL_FAILING)
+        parts = []
+        for row in rows[: budget.examples]:
+            text = next(piece for piece in row.text if isinstance(piece, Code))
+            caption = inline((text, " in ", *self.names.one(row.cases[0])))
+            parts.append(f"{self.mark(row)} {caption} · {self.place(row.place)}")
+            if row.detail.strip():
+                parts.append(block(excerpt(row.detail.strip("\n").split("\n"), budget.lines, WIDTH)))
+        parts += self.left_out(len(rows) - budget.examples, "failing assertion")
+        tally = summary.check_tally(self.report)
+        if tally and not parts:
+            parts = ["Every assertion holds on head."]
+        return folded(f"Assertions ({tally})", parts)
+
+    def autotune(self, budget: Budget) -> str:
+        tunings = [(case, tuning) for case in self.report.cases for tuning in case.tunings]
+        if not tunings:
+            return ""
+        tunings.sort(key=lambda item: (item[1].ratio is None, -(item[1].ratio or 0)))
+        cells = [
+            [
+                inline(self.names.one(case)),
+                inline((code(tuning.operator), " ", code(tuning.shapes))),
+                inline(summary.candidates(tuning)),
+                inline(summary.timing(tuning)),
+            ]
+            for case, tuning in tunings[: budget.examples]
+        ]
+        untimed = sum(tuning.base_winner is None and tuning.head_winner is None for _, tuning in tunings)
+        note = "; nothing was timed" if untimed == len(tunings) else f"; {untimed:,} not timed" if untimed else ""
+        parts = [table(["Case", "Operator", "Candidates", "Winner"], cells)]
+        parts += self.left_out(len(tunings) - budget.examples, "choice")
+        return folded(f"Autotune ({count(len(tunings), 'choice')}{note})", parts)
+
+    def reproduce(self) -> str:
+        command = visible(summary.command(self.report))
+        if len(command) > LONGEST_COMMAND:  # half a command would do something else
+            return folded("Reproduce locally", [f"The command is too long to show. See {self.full_report()}."])
+        return folded("Reproduce locally", [block([command], "sh")] if command else [])
+
+    def rows(self, *subjects: Subject) -> list[Row]:
+        return [row for row in self.outline.happened + self.outline.apart if row.subject in subjects]
+
+
+def _fitted(rows: list[Row], room: int) -> list[Row]:
+    """`rows`, shortened as little as will fit in `room`. Only with no room at all does a subject lose its first."""
+    for most in range(room, 1, -1):
+        if len(kept := shortened(rows, most)) <= room:
+            return kept
+    return shortened(rows, min(room, 1))

@@ -1,0 +1,99 @@
+"""The distinct edits in a report's diffs, each with its smallest example."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from codegen_diff.render.text import Phrase, code, count
+from codegen_diff.report.schema import CaseResult, SectionPair
+
+
+@dataclass(frozen=True)
+class Change:
+    """One section's hunks. The pair is null for a diff that no section claims."""
+
+    case: CaseResult
+    pair: SectionPair | None
+    lines: list[str]
+
+    def signed(self, sign: str) -> list[str]:
+        return [line[1:] for line in self.lines if line.startswith(sign)]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """All the sections that changed in the same way."""
+
+    changes: list[Change]
+    example: Change
+
+    @property
+    def cases(self) -> list[CaseResult]:
+        return list({change.case.id: change.case for change in self.changes}.values())
+
+    @property
+    def extent(self) -> str:
+        """Such as `23 kernels`."""
+        kinds = {change.pair.kind if change.pair else "" for change in self.changes}
+        return count(len(self.changes), kinds.pop() if kinds in ({"kernel"}, {"wrapper"}) else "section")
+
+
+def changes(case: CaseResult) -> Iterator[Change]:
+    """Every section of `case`, with no lines if it is unchanged, and then whatever they leave of its diff."""
+    lines = case.diff.removesuffix("\n").split("\n") if case.diff else []
+    # Each line is handed out once, so that overlapping offsets cannot multiply a diff.
+    hunks: dict[int, list[str]] = {}
+    rest: list[str] = []
+    done = 0
+    for index, pair in sorted(enumerate(case.sections), key=lambda item: item[1].diff_start):
+        start = max(pair.diff_start, done)
+        if start < pair.diff_end:
+            rest += lines[done:start]
+            hunks[index], done = lines[start : pair.diff_end], pair.diff_end
+    yield from (Change(case, pair, hunks.get(index, [])) for index, pair in enumerate(case.sections))
+    if rest := rest + lines[done:]:
+        yield Change(case, None, rest)
+
+
+def distinct(cases: Sequence[CaseResult]) -> list[Edit]:
+    """Of equally small examples, each edit takes the one whose fixture has served least."""
+    groups: dict[str | int, list[Change]] = {}
+    for case in cases:
+        for change in changes(case):
+            if change.lines:
+                groups.setdefault((change.pair and change.pair.edit) or len(groups), []).append(change)
+    served: Counter[str] = Counter()
+    edits = []
+    for group in groups.values():
+        example = min(group, key=lambda change: (len(change.lines), served[change.case.fixture]))
+        served[example.case.fixture] += 1
+        edits.append(Edit(group, example))
+    return edits
+
+
+def gist(change: Change, width: int = 70) -> Phrase:
+    """A one-line edit in full, from where its sides part if it is long; else its size."""
+    removed, added = change.signed("-"), change.signed("+")
+    old, new = "".join(removed).strip(), "".join(added).strip()
+    if len(removed) > 1 or len(added) > 1 or old == new:
+        return (size([change]),)
+    if not (old and new):
+        return ("adds " if new else "removes ", code(old or new, width))
+    if max(len(old), len(new)) > width:
+        shared = next((index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(old))
+        if (start := min(shared, len(new)) - width // 3) > 0:
+            old, new = f"…{old[start:]}", f"…{new[start:]}"
+    return (code(old, width), " → ", code(new, width))
+
+
+def size(group: Sequence[Change]) -> str:
+    added, removed = (sum(len(change.signed(sign)) for change in group) for sign in "+-")
+    return f"+{added:,} −{removed:,} lines"
+
+
+def title(pair: SectionPair | None) -> Phrase:
+    if pair is None:
+        return ()
+    if pair.base is None or pair.head is None:
+        return ("new " if pair.base is None else "removed ", code(pair.head or pair.base or ""))
+    return (code(pair.head),) if pair.base == pair.head else (code(pair.base), " → ", code(pair.head))

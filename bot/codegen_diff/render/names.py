@@ -1,0 +1,36 @@
+"""Short names for cases."""
+
+from collections.abc import Sequence
+
+from codegen_diff.render.rows import grouped
+from codegen_diff.render.text import Phrase, code, count, joined
+from codegen_diff.report.schema import CaseResult
+
+
+class Names:
+    """Keeps of each id what tells it from the report's other cases."""
+
+    def __init__(self, cases: Sequence[CaseResult]) -> None:
+        self._short: dict[str, str] = {}
+        for fixture, siblings in grouped(cases, lambda case: case.fixture).items():
+            one_target = len({(case.backend, case.device) for case in siblings}) == 1
+            ids = [case.id.removesuffix(f"@{case.backend}:{case.device}" * one_target) for case in siblings]
+            names = [name[name.find(f"::{fixture}") + 2 :] if f"::{fixture}" in name else name for name in ids]
+            self._short.update(
+                zip((case.id for case in siblings), names if len(set(names)) == len(names) else ids, strict=True)
+            )
+
+    def one(self, case: CaseResult) -> Phrase:
+        return (code(self._short[case.id], 60),)
+
+    def some(self, cases: Sequence[CaseResult], most: int = 2) -> Phrase:
+        """Such as `rms_norm` ×2, `block` +3. Every number counts cases."""
+        groups = list(grouped(cases, lambda case: case.fixture).values())
+        if len(groups) > 3 * most:
+            return (count(len(cases), "case"),)
+        named = [
+            self.one(group[0]) if len(group) == 1 else (code(group[0].fixture, 60), f" ×{len(group):,}")
+            for group in groups[:most]
+        ]
+        rest = sum(map(len, groups[most:]))
+        return joined(named, ", ") + ((f" +{rest:,}",) if rest else ())

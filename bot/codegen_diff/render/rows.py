@@ -1,0 +1,291 @@
+"""Grouping and ranking: from a report's cases to the few rows that say what happened."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from itertools import groupby
+from typing import Literal, TypeVar
+
+from codegen_diff.render import edits
+from codegen_diff.render.edits import Change, Edit
+from codegen_diff.render.text import Phrase, brief, code, count, prose
+from codegen_diff.report.schema import CaseResult, Check, Finding, Report, SideResult
+
+Mark = Literal["failure", "worse", "warning", "better", "neutral"]
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+# Measurements come first, then causes before their symptoms. A kind from a newer release goes last.
+KINDS = (
+    *("time", "autotune", "graph-break", "recompile", "pattern", "fallback", "fusion", "dtype", "spills"),
+    *("vectorization", "parallelism", "memory", "layout", "index-width", "registers", "shared-memory", "launch-config"),
+)
+# An edit in this many sections is news even where findings describe all its cases.
+WIDESPREAD = 10
+
+
+class Subject(Enum):
+    """What a row is about, in the order that a reviewer needs them."""
+
+    BROKEN = ("failure", "errors")
+    FAILING = ("failure", "failing assertions")
+    WORSE = ("worse", "findings for the worse")
+    DELETED = ("warning", "deleted assertions")
+    REMOVED = ("warning", "removals")
+    FIXED = ("better", "fixes")
+    BETTER = ("better", "findings for the better")
+    NEUTRAL = ("neutral", "findings")
+    EDIT = ("neutral", "repeated edits")
+    OTHER = ("neutral", "changes")
+    ADDED = ("neutral", "additions")
+    # The rest is not the change's doing, but limits what the comparison shows.
+    STILL_BROKEN = ("warning", "errors that base shares")
+    FLAKY = ("warning", "flaky cases")
+    STILL_FAILING = ("warning", "assertions that already fail on base")
+    SKIPPED = ("neutral", "reasons to skip")
+    APPROXIMATE = ("neutral", "approximations")
+    NOTE = ("neutral", "notes")
+
+    def __init__(self, mark: Mark, plural: str) -> None:
+        self.mark = mark
+        self.plural = plural
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int | None
+    on_head: bool = True
+
+    def __str__(self) -> str:
+        file = brief(self.file if len(self.file) <= 80 else "…" + self.file[-79:])
+        return file if self.line is None else f"{file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Row:
+    subject: Subject
+    text: Phrase
+    cases: list[CaseResult]
+    place: Place | None = None
+    detail: str = ""
+    """The first case's error in full, or why it fails the check."""
+    kind: str = ""
+    """Of a finding."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A report in the order in which to read it."""
+
+    happened: list[Row]
+    apart: list[Row]
+    """What the change did not cause, but a reader should know."""
+    edits: list[Edit]
+    """Those that matter most come first, taking fixtures in turn."""
+
+
+def outline(report: Report) -> Outline:
+    cases = report.cases
+    distinct = edits.distinct([case for case in cases if case.status != "flaky"])
+    rows = ranked([*status_rows(cases), *check_rows(cases), *_finding_rows(cases), *_edit_rows(cases, distinct)])
+    order = list(Subject)
+    happened = [row for row in rows if order.index(row.subject) < order.index(Subject.STILL_BROKEN)]
+    return Outline(happened, rows[len(happened) :], _spread(distinct, happened))
+
+
+def ranked(rows: Iterable[Row]) -> list[Row]:
+    subjects = {subject: index for index, subject in enumerate(Subject)}
+    kinds = {kind: index for index, kind in enumerate(KINDS)}
+    return sorted(rows, key=lambda row: (subjects[row.subject], kinds.get(row.kind, len(kinds)), -len(row.cases)))
+
+
+def shortened(rows: Sequence[Row], most: int) -> list[Row]:
+    """At most `most` rows a subject and one that counts the rest, so that no subject crowds out another."""
+    kept = []
+    for subject, run in groupby(rows, lambda row: row.subject):
+        group = list(run)
+        if len(group) <= most + 1:
+            kept += group
+            continue
+        # The best row of each kind goes before the second of any.
+        turns = _turns([row.kind for row in group])
+        order = sorted(range(len(group)), key=turns.__getitem__)
+        rest = [group[index] for index in order[most:]]
+        kinds = Counter(brief(row.kind, 20) for row in rest if row.kind).most_common()
+        listed = ", ".join([f"{number} {kind}" for kind, number in kinds[:4]] + ["…"] * (len(kinds) > 4))
+        text = f"{len(rest):,} {'more ' if most else ''}{subject.plural}{f' ({listed})' if listed else ''}"
+        kept += [group[index] for index in sorted(order[:most])]
+        kept.append(Row(subject, (text,), _unique(case for row in rest for case in row.cases)))
+    return kept
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def _unique(cases: Iterable[CaseResult]) -> list[CaseResult]:
+    return list({case.id: case for case in cases}.values())
+
+
+def _turns(keys: Sequence[Hashable]) -> list[int]:
+    """For each key, how often it has come before."""
+    seen: Counter[Hashable] = Counter()
+    turns = []
+    for key in keys:
+        turns.append(seen[key])
+        seen[key] += 1
+    return turns
+
+
+def _spread(distinct: list[Edit], happened: list[Row]) -> list[Edit]:
+    rank: dict[str, int] = {}
+    for index, row in enumerate(happened):
+        for case in row.cases:
+            rank.setdefault(case.id, index)
+
+    def weight(edit: Edit) -> tuple[int, int, bool, int]:
+        best = min(rank.get(case.id, len(happened)) for case in edit.cases)
+        pair = edit.example.pair
+        rewritten = pair is not None and pair.base is not None and pair.head is not None
+        return best, -len(edit.changes), not rewritten, len(edit.example.lines)
+
+    ordered = sorted(distinct, key=weight)
+    turns = _turns([edit.example.case.fixture for edit in ordered])
+    # The code of a case that only one side has is no change to review, so it goes last.
+    whole = [edit.example.case.status in ("added", "removed") for edit in ordered]
+    return [ordered[index] for index in sorted(range(len(ordered)), key=lambda index: (whole[index], turns[index]))]
+
+
+def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
+    said = [(case, *statement) for case in cases for statement in _statements(case)]
+    rows = []
+    for (subject, text), group in grouped(said, lambda item: (item[1], item[2])).items():
+        members = _unique(item[0] for item in group)
+        places = {Place(case.file, case.line, case.head is not None) if case.file else None for case in members}
+        located = subject in (Subject.BROKEN, Subject.REMOVED, Subject.ADDED) and len(places) == 1
+        rows.append(Row(subject, text, members, places.pop() if located else None, group[0][3]))
+    return rows
+
+
+def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
+    base, head = case.base or SideResult(), case.head or SideResult()
+    if case.status == "broken":
+        error = head.error or head.skipped or "no cause was recorded"
+        yield Subject.BROKEN, ("Broken: ", *prose(brief(error))), error
+    elif case.status == "still-broken":
+        error = head.error or base.error or "no cause was recorded"
+        yield Subject.STILL_BROKEN, ("Broken on base too: ", *prose(brief(error))), error
+    elif case.status == "fixed" or (case.status == "added" and base.error):
+        cause = (": base had ", *prose(brief(base.error))) if base.error else ()
+        yield Subject.FIXED, ("Fails on base, passes on head", *cause), ""
+    elif case.status == "added":
+        yield Subject.ADDED, ("Added",), ""
+    elif case.status == "removed":
+        checked = ", assertions included" if case.checks else ""
+        yield Subject.REMOVED, (f"Removed{checked}",), ""
+    elif case.status == "flaky":
+        yield Subject.FLAKY, ("Flaky, so not compared: two captures of the same commit differ",), ""
+    elif case.status == "skipped":
+        reason = head.skipped or base.skipped or "no reason was given"
+        yield Subject.SKIPPED, ("Skipped: ", *prose(brief(reason))), ""
+    if reason := head.approximate or base.approximate or "":
+        yield Subject.APPROXIMATE, ("Approximate: ", *prose(reason)), ""
+    for note in case.notes:
+        yield Subject.NOTE, prose(note), ""
+
+
+def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
+    """One row an assertion that fails, is mended or is deleted, however many cases it covers."""
+
+    def key(item: tuple[CaseResult, Check]) -> tuple[Subject | None, str, int, str]:
+        return _fate(item[1]), item[1].file, item[1].line, item[1].text
+
+    checks = ((case, check) for case in cases for check in case.checks if case.status != "removed" and _fate(check))
+    rows = []
+    for (subject, file, line, _), group in grouped(checks, key).items():
+        assert subject is not None
+        check = group[0][1]
+        place = Place(file, line, on_head=subject is not Subject.DELETED)
+        members = _unique(case for case, _ in group)
+        rows.append(Row(subject, _check_text(subject, check), members, place, check.detail or ""))
+    return rows
+
+
+def _fate(check: Check) -> Subject | None:
+    if check.head == "fail":
+        return Subject.FAILING if check.blocks else Subject.STILL_FAILING
+    if check.declared == "base":
+        return Subject.DELETED
+    return Subject.FIXED if (check.base, check.head) == ("fail", "pass") else None
+
+
+def _check_text(subject: Subject, check: Check) -> Phrase:
+    text = code(check.text)
+    why = (": ", *prose(brief(check.detail))) if check.detail and check.detail.strip() else ()
+    if subject is Subject.DELETED:
+        return ("Deletes the assertion ", text)
+    if subject is Subject.FIXED:
+        return (text, " fails on base, passes on head")
+    if subject is Subject.STILL_FAILING:
+        return (text, " already fails on base", *why)
+    if check.declared == "head" and check.base is not None:
+        return ("The new assertion ", text, " fails", *why)
+    return (text, " passed on base and now fails" if check.base == "pass" else " fails", *why)
+
+
+def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
+    def key(item: tuple[CaseResult, Finding]) -> Hashable:
+        finding = item[1]
+        return finding.kind, finding.effect, finding.topic or finding.text, finding.file, finding.line
+
+    for group in grouped(((case, finding) for case in cases for finding in case.findings), key).values():
+        case, finding = group[0]
+        members = _unique(case for case, _ in group)
+        text = prose(finding.text)
+        if any(other.text != finding.text for _, other in group):
+            text += (" (in ", code(case.fixture), f"; {len(group) - 1:,} more alike)")
+        place = Place(finding.file, finding.line) if finding.file else None
+        yield Row(Subject[finding.effect.upper()], text, members, place, kind=finding.kind)
+
+
+def _edit_rows(cases: Sequence[CaseResult], distinct: list[Edit]) -> Iterator[Row]:
+    """Rows for repeated edits, and for whatever else changed in a case that has no finding."""
+    unexplained = {case.id: case for case in cases if case.status == "changed" and not case.findings}
+    singles: dict[str, list[Change]] = {}
+    repeated: set[str] = set()
+    for edit in distinct:
+        members = [case for case in edit.cases if case.status == "changed"]
+        if len(edit.changes) == 1:
+            singles.setdefault(edit.example.case.id, []).append(edit.example)
+        elif members and (len(edit.changes) >= WIDESPREAD or any(case.id in unexplained for case in members)):
+            repeated.update(case.id for case in members)
+            text = (f"The same edit in {edit.extent}: ", *edits.gist(edit.example))
+            yield Row(Subject.EDIT, text, edit.cases, _cause(edit.changes))
+    rest = [case for case in unexplained.values() if case.id in singles or case.id not in repeated]
+    for place, members in grouped(rest, lambda case: _cause(singles.get(case.id, []))).items():
+        group = [change for case in members for change in singles.get(case.id, [])]
+        if len(group) == 1:
+            text = (f"An edit in {Edit(group, group[0]).extent}: ", *edits.gist(group[0]))
+        elif group:
+            text = (f"Different edits in {Edit(group, group[0]).extent}: {edits.size(group)}",)
+        elif tunings := sum(len(case.tunings) for case in members):
+            text = (f"The candidates changed in {count(tunings, 'autotune choice')}",)
+        else:
+            text = ("Changed, with no difference in the listing",)
+        yield Row(Subject.OTHER, text, members, place)
+
+
+def _cause(group: Sequence[Change]) -> Place | None:
+    """The one changed line that all the traced sections of `group` were generated from, if there is one."""
+    traced = [
+        {Place(line.file, line.line) for line in change.pair.lines if line.changed}
+        for change in group
+        if change.pair and change.pair.lines
+    ]
+    shared = set.intersection(*traced) if traced else set()
+    return shared.pop() if len(shared) == 1 else None

@@ -1,0 +1,156 @@
+"""The sentences about a whole report that every renderer shows."""
+
+import shlex
+from collections import Counter
+
+from codegen_diff.render.text import Code, Phrase, brief, code, count, joined, prose
+from codegen_diff.report.gate import MEETS, is_changed
+from codegen_diff.report.schema import Condition, Report, Side, Tuning
+
+ACCEPTABLE: tuple[Condition, ...] = ("worse", "changed")
+LABEL = "codegen-accepted"
+_STEPS: dict[Condition, str] = {
+    "broken": "fix what broke",
+    "checks": "fix the code, or update the failing assertions if the change is intended",
+    "skipped": "make the skipped cases run",
+}
+_ISAS = {"avx2": "AVX2", "avx512": "AVX-512"}
+
+
+def headline(report: Report) -> str:
+    """The verdict in one line of ASCII, with none of the users' text."""
+    cases = report.cases
+    statuses = Counter(case.status for case in cases)
+    failing = {(check.file, check.line, check.text) for case in cases for check in case.checks if check.blocks}
+    changed, worse = sum(map(is_changed, cases)), sum(map(MEETS["worse"], cases))
+    total = count(len(cases), "case")
+    parts = []
+    if broken := statuses["broken"]:
+        parts.append(f"{broken:,} of {total} broken" if broken == changed else f"{count(broken, 'case')} broken")
+    if failing:
+        parts.append(count(len(failing), "assertion newly fails", "assertions newly fail"))
+    if changed > broken:
+        parts.append(f"{changed:,} of {total} changed" + (f", {worse:,} for the worse" if worse else ""))
+    elif not changed:
+        same = statuses["unchanged"]
+        parts.append(f"no change in {count(same, 'case')}" if same else "no case was compared")
+    apart = [f"{statuses[status]:,} {status}" for status in ("still-broken", "flaky", "skipped") if statuses[status]]
+    return "; ".join([*parts, ", ".join(apart).replace("-", " ")] if apart else parts)
+
+
+def next_step(report: Report) -> Phrase:
+    if report.verdict == "failed":
+        steps = [step for condition, step in _STEPS.items() if condition in report.failed_on]
+        gated = [condition for condition in ACCEPTABLE if condition in report.failed_on]
+        if steps:
+            also = (" The gate also blocks on ", Code(gated[-1]), ".") if gated else ()
+            return (f"To pass, {'; '.join(steps)}.", *also)
+        if gated:
+            accept = ". If this is intended, a maintainer can accept it with the "
+            return ("The gate blocks on ", Code(gated[-1]), accept, Code(LABEL), " label.")
+        return ("The gate failed.",)
+    if report.verdict == "incomplete":
+        return ("Nothing blocks, but some cases could not be compared.",)
+    if report.verdict == "changed":
+        worse = any(map(MEETS["worse"], report.cases))
+        return (f"Nothing blocks. Check that {'what got worse' if worse else 'the change'} is intended.",)
+    return ()
+
+
+def context(report: Report) -> Phrase:
+    """What was compared, with what, for which devices."""
+    base, head = report.base, report.head
+    parts: list[Phrase] = [(*_commit(base), " → ", *_commit(head))]
+    devices = {case.device for case in report.cases if case.status != "skipped"}
+    backends = {case.backend for case in report.cases if case.status != "skipped"}
+    used = {"torch", *backends, *(["triton"] if "cuda" in devices else [])}
+    for name in list({**head.versions, **base.versions})[:12]:
+        old, new = base.versions.get(name), head.versions.get(name)
+        if old != new or name in used:
+            parts.append((f"{brief(name, 30)} {_transition(old, new)}",))
+    targets = []
+    if "cpu" in devices:
+        isas = [_ISAS.get(isa, isa) if (isa := side.settings.get("cpu-isa")) else None for side in (base, head)]
+        targets.append(f"CPU ({_transition(*isas)})" if any(isas) else "CPU")
+    if "cuda" in devices:
+        cards = base.settings.get("gpu"), head.settings.get("gpu")
+        targets.append(_transition(*cards) if any(cards) else "CUDA")
+    if targets:
+        parts.append((", ".join(targets),))
+    shown = {"cpu-isa": "cpu" in devices, "gpu": "cuda" in devices}
+    for name in list({**head.settings, **base.settings})[:12]:
+        old, new = base.settings.get(name), head.settings.get(name)
+        if old != new and not shown.get(name):
+            parts.append((f"{brief(name, 30)} ", code(old or "none", 50), " → ", code(new or "none", 50)))
+        elif name == "overlay" and new:
+            parts.append(("overlay ", code(new, 50)))
+    same = sum(case.status == "unchanged" for case in report.cases)
+    if same and any(map(is_changed, report.cases)):
+        parts.append((f"{same:,} unchanged",))
+    if matched := sum(case.head is not None and case.head.verified == "matched" for case in report.cases):
+        parts.append((f"{matched:,} verified against eager",))
+    return joined(parts, " · ")
+
+
+def _commit(side: Side) -> Phrase:
+    if side.commit is None:
+        return (code(side.ref, 50),)
+    return (code(side.commit[:7]), " with uncommitted edits") if side.dirty else (code(side.commit[:7]),)
+
+
+def _transition(old: str | None, new: str | None) -> str:
+    return " → ".join(brief(value or "none", 40) for value in dict.fromkeys((old, new)))
+
+
+def warnings(report: Report) -> list[Phrase]:
+    """What limits the whole comparison."""
+    found = [prose(warning, 400) for warning in dict.fromkeys(report.warnings)]
+    if report.part and report.part.shards > 1:
+        found.insert(0, (f"This is only shard {report.part.shard} of {report.part.shards}.",))
+    return found
+
+
+def remarks(report: Report) -> list[Phrase]:
+    """What belongs to no case."""
+    found: list[Phrase] = []
+    if report.uncompiled_tests:
+        found.append((f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side",))
+    if report.preamble:
+        added, removed = (f"\n{report.preamble}".count(f"\n{sign}") for sign in "+-")
+        found.append((f"The preamble of generated code changed (+{added:,} −{removed:,} lines); that changes no case",))
+    return found
+
+
+def check_tally(report: Report) -> str:
+    """Such as `212 pass, 1 fails`, where an assertion counts once a case. Empty if none ran."""
+    outcomes = Counter(check.head for case in report.cases for check in case.checks if check.declared != "base")
+    counts = count(outcomes["fail"], "fails", "fail"), count(outcomes["pass"], "passes", "pass")
+    return ", ".join(text for text in counts if not text.startswith("0"))
+
+
+def candidates(tuning: Tuning, most: int = 2) -> Phrase:
+    """How the candidates of an autotune choice differ."""
+    parts: list[Phrase] = []
+    for verb, names in (("removed", tuning.removed), ("added", tuning.added), ("changed", tuning.changed)):
+        if len(names) > most:
+            parts.append((f"{len(names):,} {verb}",))
+        elif names:
+            parts.append((f"{verb} ", *joined([(code(name),) for name in names], ", ")))
+    return joined(parts, "; ")
+
+
+def timing(tuning: Tuning) -> Phrase:
+    """What came of timing them."""
+    if tuning.base_winner is None and tuning.head_winner is None:
+        return ("nothing was timed",)
+    winners: list[Phrase] = []
+    for winner, timings in ((tuning.base_winner, tuning.base_timings), (tuning.head_winner, tuning.head_timings)):
+        took = f" ({timings[winner]:.3g} ms)" if winner in timings else ""
+        winners.append(("none",) if winner is None else (code(winner), took))
+    ratio = "" if tuning.ratio is None else f": {tuning.ratio:.3g}× the time"
+    interval = f" ({tuning.interval[0]:.3g}–{tuning.interval[1]:.3g})" if ratio and tuning.interval else ""
+    return (*joined(winners, " → "), ratio + interval)
+
+
+def command(report: Report) -> str:
+    return shlex.join(report.reproduce)

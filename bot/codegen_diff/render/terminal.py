@@ -1,0 +1,114 @@
+"""The summary in a terminal or a CI log."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from codegen_diff.render import edits, summary
+from codegen_diff.render.edits import Edit
+from codegen_diff.render.names import Names
+from codegen_diff.render.rows import Mark, Row, Subject, check_rows, outline, ranked, shortened, status_rows
+from codegen_diff.render.text import count, ends, excerpt, flat, joined, plain
+from codegen_diff.report.schema import CaseResult, Report
+
+# Words, so that nothing depends on colour.
+LABELS: dict[Mark, tuple[str, str]] = {
+    "failure": ("FAIL", "bold red"),
+    "worse": ("worse", "red"),
+    "warning": ("warning", "yellow"),
+    "better": ("better", "green"),
+    "neutral": ("note", "cyan"),
+}
+VERDICTS = {"failed": "bold red", "changed": "bold yellow", "incomplete": "bold yellow", "unchanged": "bold green"}
+SIGNS = {"+": "green", "-": "red", "@": "cyan"}
+INDENT = " " * 9
+ROWS, DIFFS, LINES, WIDTH = 8, 3, 20, 240
+
+
+def show(report: Report, console: Console) -> None:
+    """The verdict comes last, where the eye lands when the output stops."""
+    parts, names = outline(report), Names(report.cases)
+    for edit in parts.edits[:DIFFS]:
+        _diff(console, edit, names)
+    if len(parts.edits) > DIFFS:
+        _line(console, f"{count(len(parts.edits) - DIFFS, 'more diff')} in report.html", "dim")
+        console.line()
+    for row in shortened(parts.happened + parts.apart, ROWS):
+        _row(console, row, names)
+    tunings = [(case, tuning) for case in report.cases for tuning in case.tunings]
+    for case, tuning in tunings[:ROWS]:
+        text = f"Autotune {tuning.operator} {tuning.shapes}: {flat(summary.candidates(tuning))}"
+        _paragraph(console, f"{text[: 2 * WIDTH]}; {flat(summary.timing(tuning))}", "neutral")
+        _paragraph(console, f"in {''.join(names.one(case))}", style="dim")
+    if len(tunings) > ROWS:
+        _paragraph(console, count(len(tunings) - ROWS, "more autotune choice"), "neutral")
+    for remark in summary.remarks(report):
+        _paragraph(console, flat(remark), "neutral")
+    for warning in summary.warnings(report):
+        _paragraph(console, flat(warning), "warning")
+    if parts.happened or parts.apart or summary.remarks(report) or summary.warnings(report):
+        console.line()
+    _line(console, "".join(summary.context(report)), "dim")
+    _line(console, f"{report.verdict}: {summary.headline(report)}", VERDICTS[report.verdict])
+    if step := summary.next_step(report):
+        _line(console, flat(step))
+
+
+def show_checks(cases: Sequence[CaseResult], console: Console) -> None:
+    """The outcome of `check`, which has only one side."""
+    names = Names(cases)
+    rows = ranked([*status_rows(cases), *check_rows(cases)])
+    for row in rows:
+        _row(console, row, names)
+    if rows:
+        console.line()
+    statuses = Counter(case.status for case in cases)
+    outcomes = Counter(check.head for case in cases for check in case.checks)
+    ran = count(len(cases) - statuses["skipped"] - statuses["broken"], "case")
+    total = count(outcomes["pass"] + outcomes["fail"], "assertion")
+    tally = f"{outcomes['fail']:,} of {total} failed" if outcomes["fail"] else f"{total} passed"
+    apart = [f"{count(statuses[status], 'case')} {status}" for status in ("broken", "skipped") if statuses[status]]
+    style = VERDICTS["failed" if outcomes["fail"] or statuses["broken"] else "unchanged"]
+    _line(console, "; ".join([f"{tally} in {ran}", *apart]), style)
+
+
+def _row(console: Console, row: Row, names: Names) -> None:
+    _paragraph(console, flat(row.text), row.subject.mark)
+    where = f"at {row.place} " if row.place else ""
+    _paragraph(console, f"{where}in {''.join(names.some(row.cases, most=4))}", style="dim")
+    if row.subject is Subject.BROKEN:
+        lines = ends(row.detail, LINES, WIDTH)
+    elif row.subject is Subject.FAILING:
+        lines = excerpt(row.detail.strip("\n").split("\n"), 2 * LINES, WIDTH)
+    else:
+        return
+    for line in lines[1:]:  # the row has the first
+        _line(console, f"{INDENT}| {line}".rstrip())
+
+
+def _diff(console: Console, edit: Edit, names: Names) -> None:
+    example = edit.example
+    caption = "".join(joined([part for part in (names.one(example.case), edits.title(example.pair)) if part], ": "))
+    _line(console, caption + (f" (the same edit in {edit.extent})" if len(edit.changes) > 1 else ""), "bold")
+    for line in excerpt(example.lines, LINES, WIDTH):
+        _line(console, f"  {line}", SIGNS.get(line[:1], ""))
+    console.line()
+
+
+def _paragraph(console: Console, text: str, mark: Mark | None = None, style: str = "") -> None:
+    # A log is searched and copied from, so only a terminal gets wrapped lines.
+    width = max(console.width - len(INDENT), 20)
+    wrapped = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) if console.is_terminal else []
+    for line in wrapped or [text]:
+        label, colour = LABELS[mark] if mark else ("", "")
+        console.out(label.ljust(len(INDENT)), style=colour, highlight=False, end="")
+        _line(console, line, style)
+        mark = None
+
+
+def _line(console: Console, text: str, style: str = "") -> None:
+    """Rich neither wraps nor parses this: a line that it broke could start with a workflow command."""
+    safe = plain(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
+    console.out(safe, style=style, highlight=False)

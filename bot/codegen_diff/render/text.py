@@ -1,0 +1,78 @@
+"""Users' text, made safe and short, and the phrases that every renderer builds from it."""
+
+import re
+
+_UNUSUAL = re.compile(r"[^\n\t -~]")
+# GitHub's runner trims a line and compares by culture, which skips some characters. So only ASCII counts here, and
+# what defuses a command has to be visible.
+_COMMAND = re.compile(r"^([^!-~\n]*)(?=:[^\x00-\x7f]*:)", re.MULTILINE)
+_OLD_COMMAND = re.compile(r"(#[^\x00-\x7f]*#[^\x00-\x7f]*)\[")
+_BACKTICKED = re.compile(r"`([^`]+)`")
+
+SENTENCE = 240
+NAME = 100
+
+
+class Code(str):
+    """A piece of a phrase that is shown as code."""
+
+
+Phrase = tuple[str, ...]
+"""One line of text in pieces, some of them `Code`."""
+
+
+def visible(text: str) -> str:
+    """`text` with control characters, escape sequences and bidi overrides spelt out. Newlines and tabs stay."""
+    return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
+
+
+def plain(text: str) -> str:
+    """`text` as it may be printed to a terminal or a CI log: `visible`, and with no workflow command left in it."""
+    return _OLD_COMMAND.sub(r"\1\\[", _COMMAND.sub(r"\1\\", visible(text)))
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def brief(text: str, width: int = SENTENCE) -> str:
+    """The first line of `text` that says anything, `visible` and at most `width` long."""
+    line = text.lstrip()[: width + 1].partition("\n")[0].rstrip()
+    return clip(visible(line.replace("\t", " ")), width)
+
+
+def code(text: str, width: int = NAME) -> Code:
+    return Code(brief(text, width))
+
+
+def prose(text: str, width: int = SENTENCE) -> Phrase:
+    """A sentence whose code stands between backticks."""
+    pieces = _BACKTICKED.split(brief(" ".join(text[: 2 * width].split()), width))
+    return tuple(Code(piece) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
+
+
+def flat(phrase: Phrase) -> str:
+    return "".join(f"`{piece}`" if isinstance(piece, Code) else piece for piece in phrase)
+
+
+def joined(phrases: list[Phrase], separator: str) -> Phrase:
+    return tuple(piece for phrase in phrases for piece in (separator, *phrase))[1:]
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def excerpt(lines: list[str], most: int, width: int) -> list[str]:
+    """The start of `lines`, `visible`, with a last line that counts the rest."""
+    if len(lines) > most + 1:
+        lines = [*lines[:most], f"… {count(len(lines) - most, 'more line')}"]
+    return [clip(visible(line[: width + 1]), width) for line in lines]
+
+
+def ends(text: str, most: int, width: int) -> list[str]:
+    """An error's first line and its last ones, which is where a traceback or a log says most."""
+    lines = text.strip("\n").split("\n")
+    if len(lines) > most + 1:
+        lines = [lines[0], f"… {count(len(lines) - most, 'line')}", *lines[len(lines) - most + 1 :]]
+    return excerpt(lines, len(lines), width)
