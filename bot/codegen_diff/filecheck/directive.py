@@ -1,0 +1,55 @@
+"""A directive, its result, and the error for one that cannot be read."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from codegen_diff.errors import UsageError
+from codegen_diff.filecheck.pattern import Pattern
+
+
+class Kind(Enum):
+    """The value is what follows the prefix. A count follows the two that end in a hyphen."""
+
+    PLAIN = ""
+    NEXT = "-NEXT"
+    SAME = "-SAME"
+    NOT = "-NOT"
+    DAG = "-DAG"
+    LABEL = "-LABEL"
+    EMPTY = "-EMPTY"
+    REGEX = "-REGEX"
+    COUNT = "-COUNT-"
+    EXACTLY = "-COUNT-EXACTLY-"
+
+
+COUNTED = (Kind.COUNT, Kind.EXACTLY)
+UNORDERED = (Kind.NOT, Kind.DAG)
+LINES_DOWN = {Kind.SAME: 0, Kind.NEXT: 1, Kind.EMPTY: 1}
+"""How far below the previous match these must be."""
+
+
+@dataclass(frozen=True)
+class Directive:
+    line: int
+    prefix: str
+    text: str
+    """As written, trimmed: `CPU: at::vec::Vectorized`."""
+    kind: Kind
+    count: int
+    pattern: Pattern
+
+
+@dataclass(frozen=True)
+class Result:
+    directive: Directive
+    passed: bool
+    detail: str | None = None
+    """For a failure: one line that sums it up, then the evidence."""
+
+
+class DirectiveError(UsageError):
+    """A comment that was meant as a directive and is not a valid one."""
+
+    def __init__(self, line: int, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.line = line
