@@ -40,7 +40,7 @@ def parse(comments: Sequence[Comment], known: Collection[str]) -> list[Directive
 
 def _find(text: str, grammar: re.Pattern[str], known: Collection[str]) -> re.Match[str] | None:
     # A directive may follow another tool's comment: `# type: ignore  # CHECK: ...`.
-    for part in re.finditer(r"[^#]+", text):
+    for part in re.finditer(r"(?:[^#]|(?<=\w)#)+", text):
         if found := grammar.match(text, part.start(), part.end()):
             return grammar.match(text, found.start())
         if is_note(part[0]):

@@ -14,14 +14,14 @@ MAX_UNROLLED = 50_000
 _BLANKS = re.compile(r"\t[ \t]*| [ \t]+")
 _OPENER = re.compile(r"\{\{|\[\[(?!\[)")  # in `[[[N]]]` the first bracket is text
 _VARIABLE = re.compile(rf"({NAME})(?::(.*))?", re.DOTALL)
-_REGEX_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
+_REGEX_TOKEN = re.compile(r"\\.|\(\?:|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
 _AS_TEXT = "To match it as text, put {LITERAL} before the colon."
 
 
 @dataclass(frozen=True)
 class Regex:
-    source: str
-    """In the `regex` package's syntax."""
+    terms: tuple[str, ...]
+    """Matched one after another, in the `regex` package's syntax."""
     name: str | None = None
     """The variable that it defines."""
 
@@ -46,13 +46,16 @@ class Pattern:
 
     @property
     def has_variables(self) -> bool:
-        return bool(self.defines) or any(
-            isinstance(piece, Use) or (isinstance(piece, Numeric) and piece.expression is not None)
+        """As LLVM counts them, which leaves out a bare `[[#N:]]`."""
+        return any(
+            isinstance(piece, Use)
+            or (isinstance(piece, Regex) and piece.name)
+            or (isinstance(piece, Numeric) and piece.expression is not None)
             for piece in self.pieces
         )
 
 
-EMPTY_LINE = Pattern((Regex(r"(?<=\n)$"),))
+EMPTY_LINE = Pattern((Regex((r"(?<=\n)$",)),))
 
 
 def canonical(text: str) -> str:
@@ -87,7 +90,7 @@ def parse_whole_regex(source: str) -> Pattern:
         regex.compile(source, regex.ASCII | regex.MULTILINE)
     except Exception as error:  # odd input also raises ValueError, KeyError and others
         raise UsageError(f"The regex `{source}` is invalid: {error}.", "Write it in Python's syntax.") from None
-    return Pattern((Regex(source),), posix=False)
+    return Pattern((Regex((source,)),), posix=False)
 
 
 def _variable_end(source: str, position: int) -> int:
@@ -117,16 +120,16 @@ def _variable(body: str, numbers: set[str]) -> Piece:
 
 
 def _regex(source: str, name: str | None = None) -> Regex:
-    translated = translate(source)
-    _refuse_huge(translated)
-    return Regex(translated, name)
+    terms = translate(source)
+    _refuse_huge("".join(terms))
+    return Regex(terms, name)
 
 
 def _refuse_huge(source: str) -> None:
     """Compiling has no time-out, and it unrolls repeats: `((a{255}){255}){255}` would take gigabytes."""
     groups = [[0]]
     for token in _REGEX_TOKEN.finditer(source):
-        if token[0] == "(":
+        if token[0] in ("(", "(?:"):
             groups.append([0])
         elif token[0] == ")" and len(groups) > 1:
             size = sum(groups.pop())

@@ -44,8 +44,8 @@ _TOKEN = re.compile(
 _MEMBER = re.compile(r"\[:(?P<name>\w*):\]|(?P<low>.)(?:-(?P<high>.))?", re.DOTALL)
 
 
-def translate(source: str) -> str:
-    """The same expression with no capturing group. It needs the flags ASCII, MULTILINE and POSIX."""
+def translate(source: str) -> tuple[str, ...]:
+    """The same expression as a sequence of terms, with no capturing group. Flags: ASCII, MULTILINE and POSIX."""
     out: list[str] = []
     depth = 0
     repeatable = False
@@ -73,20 +73,36 @@ def translate(source: str) -> str:
         raise _invalid(source, "a `(` is never closed", r"Write `\(` for a parenthesis.")
     if not out or out[-1] == "|":
         raise _invalid(source, "it is empty or ends in `|`", "Write `.*` to match anything.")
-    return "".join(out)
+    return _terms(out)
+
+
+def _terms(tokens: list[str]) -> tuple[str, ...]:
+    """Split at the outermost level, looking through parentheses that hold no choice and are not repeated."""
+    levels: list[list[list[str]]] = [[]]
+    for token in ["(?:", *tokens, ")"]:
+        if token == "(?:":
+            levels.append([])
+        elif token == ")":
+            inner = [term for item in levels.pop() for term in item]
+            levels[-1].append([f"(?:{''.join(inner)})"] if "|" in inner else inner)
+        elif token[0] in "*+?{":
+            levels[-1][-1] = [f"(?:{''.join(levels[-1][-1])}){token}"]
+        else:
+            levels[-1].append([token])
+    return tuple(levels[0][0])
 
 
 def _atom(source: str, token: re.Match[str]) -> str:
     text = token[0]
     if token["edge"]:
-        return f"(?:{_WORD_EDGES[text]})"
+        return _WORD_EDGES[text]
     if token["set"]:
         return _set(source, token["members"], negated=bool(token["negated"]))
     if escaped := token["escaped"]:
         if escaped.isalnum():
             raise _perl_escape(source, escaped)
         return re.escape(escaped)
-    return {"(": "(?:", "$": "(?:$)"}.get(text) or (text if text in ".|)^" else re.escape(text))
+    return "(?:" if text == "(" else text if text in ".|)^$" else re.escape(text)
 
 
 def _repeat(source: str, token: re.Match[str]) -> str:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 TIME_LIMIT = 2.0
 """Seconds of processor time for all of one directive's searches, so that a busy machine fails nothing."""
 
+_AMBIGUOUS = re.compile(r"\||\(\?:(?!(?:\\?.|\[[^\]]*\])\))")
+"""A choice, or a repeat of more than one character. Without them, greedy matching already splits as POSIX does."""
+
 
 @dataclass(frozen=True, order=True)
 class Span:
@@ -33,11 +36,15 @@ class Match:
 class _Part:
     """A piece with its variables filled in. It defines `name`, as a number if it has a `format`."""
 
-    regex: str
+    terms: tuple[str, ...]
     text: str | None = None
     """Set if it can match nothing else."""
     name: str | None = None
     format: Format | None = None
+
+    def regex(self, index: int) -> str:
+        source = "".join(self.terms)
+        return f"(?P<g{index}>{source})" if self.name else source
 
 
 def deadline() -> float:
@@ -48,10 +55,12 @@ def search(pattern: Pattern, variables: Variables, text: str, region: Span, unti
     """The leftmost match in `region`, whose ends count as the ends of a line. Raises `Undecided`."""
     try:
         parts = list(_parts(pattern, variables))
+        _check_definitions(parts, variables)
         if all(part.text is not None and not part.name for part in parts):
             fixed = "".join(part.text or "" for part in parts)
             start = text.find(fixed, region.start, region.end)
-            return None if start < 0 else Match(Span(start, start + len(fixed)), {})
+            # As in LLVM, a pattern that is only an empty variable matches nowhere.
+            return None if start < 0 or not fixed else Match(Span(start, start + len(fixed)), {})
         # Most searches of a -NOT end here, however slow its regex.
         if any(text.find(part.text, region.start, region.end) < 0 for part in parts if part.text):
             return None
@@ -65,9 +74,10 @@ def search(pattern: Pattern, variables: Variables, text: str, region: Span, unti
 def fixed_text(pattern: Pattern, variables: Variables) -> str:
     """What the pattern spells out, for finding a line that resembles it."""
     parts = list(_parts(pattern, variables))
-    return "".join(part.text or "" for part in parts).strip() or " ".join(
-        word for part in parts for word in re.findall(r"\w+", re.sub(r"\\.|\[.*?\]|\(\?P.*?[>)]", " ", part.regex))
-    )
+    if text := "".join(part.text or "" for part in parts).strip():
+        return text
+    source = "".join(term for part in parts for term in part.terms)
+    return " ".join(re.findall(r"\w+", re.sub(r"\\.|\[.*?\]|\(\?P.*?\)", " ", source)))
 
 
 def _parts(pattern: Pattern, variables: Variables) -> Iterator[_Part]:
@@ -75,22 +85,27 @@ def _parts(pattern: Pattern, variables: Variables) -> Iterator[_Part]:
     groups: dict[str, int] = {}
     for index, piece in enumerate(pattern.pieces):
         if isinstance(piece, str):
-            yield _Part(re.escape(piece), piece)
-        elif isinstance(piece, Regex) and piece.name:
-            groups[piece.name] = index
-            yield _Part(f"(?P<g{index}>{piece.source})", name=piece.name)
+            yield _Part((re.escape(piece),), piece)
         elif isinstance(piece, Regex):
-            yield _Part(f"(?:{piece.source})" if pattern.posix else piece.source)
+            if piece.name:
+                groups[piece.name] = index
+            yield _Part(piece.terms, name=piece.name)
         elif isinstance(piece, Use) and piece.name in groups:
-            yield _Part(f"(?P=g{groups[piece.name]})")
+            yield _Part((f"(?P=g{groups[piece.name]})",))
         elif isinstance(piece, Use):
             held = _text_of(piece.name, variables)
-            yield _Part(re.escape(held), held)
+            yield _Part((re.escape(held),), held)
         else:
             form, value = piece.resolve(variables)
             digits = None if value is None else form.write(value)
-            source = form.wildcard() if digits is None else re.escape(digits)
-            yield _Part(f"(?P<g{index}>{source})" if piece.name else source, digits, piece.name, form)
+            yield _Part((form.wildcard() if digits is None else re.escape(digits),), digits, piece.name, form)
+
+
+def _check_definitions(parts: list[_Part], variables: Variables) -> None:
+    formats = {name: held.format if isinstance(held, Number) else None for name, held in variables.items()}
+    for part in parts:
+        if part.name and formats.setdefault(part.name, part.format) != part.format:
+            raise Undecided(f"The variable {part.name} is defined elsewhere with another type or format")
 
 
 def _text_of(name: str, variables: Variables) -> str:
@@ -105,46 +120,47 @@ def _text_of(name: str, variables: Variables) -> str:
 def _search_regex(
     parts: list[_Part], posix: bool, variables: Variables, text: str, offset: int, until: float
 ) -> Match | None:
-    source = "".join(part.regex for part in parts)
+    source = "".join(part.regex(index) for index, part in enumerate(parts))
     # The time-out counts the whole process's processor time, so other threads must not run meanwhile.
     found = _compile(source, posix).search(text, timeout=_left(until), concurrent=False)
     if not found:
         return None
     groups = found.groupdict()
-    if posix and groups and "|" in source:
+    if posix and groups and _AMBIGUOUS.search(source) and not _refers_back(parts):
         groups = _longest_groups(parts, text, Span(*found.span()), until) or groups
     defined: dict[str, str | Number] = {}
     for index, part in enumerate(parts):
         if part.name:
             held = groups[f"g{index}"]
-            before = defined.get(part.name, variables.get(part.name))
-            if before is not None and (before.format if isinstance(before, Number) else None) != part.format:
-                raise Undecided(f"The variable {part.name} was defined before with another type or format")
             defined[part.name] = Number(part.format.read(held), part.format) if part.format else held
     return Match(Span(offset + found.start(), offset + found.end()), defined)
 
 
 def _longest_groups(parts: list[_Part], text: str, span: Span, until: float) -> dict[str, str] | None:
-    """Share a match out as POSIX does: from the left, each part takes the most that leaves the rest a match.
+    """Share a match out as POSIX does: from the left, each term takes the most that leaves the rest a match.
 
     The `regex` package makes only the whole match longest: `[[T:int|int64]]{{.*}}` would capture `int` from `int64`.
     """
     stop = min(span.end + 1, len(text))  # one character more, for `$` and word edges to see
     tail = r"(?s:.)\Z" if stop > span.end else r"\Z"
-    sources = [part.regex for part in parts]
+    last = max(index for index, part in enumerate(parts) if part.name)
     groups = {}
     position = span.start
-    for index in range(max(index for index, part in enumerate(parts) if part.name) + 1):
-        if (fixed := parts[index].text) is None:
-            ahead = _compile(f"{sources[index]}(?={''.join(sources[index + 1 :])}{tail})", True)
+    for index, part in enumerate(parts[: last + 1]):
+        start = position
+        later = "".join(each.regex(number) for number, each in enumerate(parts) if number > index)
+        for number, term in enumerate(part.terms, 1):
+            ahead = _compile(f"{term}(?={''.join(part.terms[number:])}{later}{tail})", True)
             found = ahead.match(text, position, stop, timeout=_left(until), concurrent=False)
             if not found:
                 return None
-            fixed = found[0]
-        groups[f"g{index}"] = fixed
-        position += len(fixed)
-        sources = [re.escape(fixed) if source == f"(?P=g{index})" else source for source in sources]
+            position = found.end()
+        groups[f"g{index}"] = text[start:position]
     return groups
+
+
+def _refers_back(parts: list[_Part]) -> bool:
+    return any(term.startswith("(?P=") for part in parts for term in part.terms)
 
 
 def _left(until: float) -> float:

@@ -69,14 +69,16 @@ def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:
     squashed = _squash(name)
     one_word = len(name.split()) == 1
     exact = _spellings(name, [*known, *_TARGETS]).get(squashed)
-    if exact:
+    if exact and not squashed.isdigit():
         if name.isupper() or (exact[1] and one_word):
             return True
         return not _is_prose(rest) if exact[1] or exact[0] == CHECK else _is_code(rest)
     for spelling, (prefix, suffix) in _spellings(name, [*known, *DEVICES]).items():
         if _is_slip(squashed, spelling):
-            unmistakable = bool(suffix) or prefix == CHECK
-            if (unmistakable and name[:3].isupper()) or _is_code(rest):
+            if name[:3].isupper() and (suffix or prefix == CHECK):
+                return True
+            likely = (name.isupper() and len(prefix) > 4) or (suffix and "-" in name)
+            if (likely and not _is_prose(rest)) or _is_code(rest):
                 return True
     if not one_word:
         return name.isupper() and name.split()[0] == CHECK and not _is_prose(rest)
@@ -93,7 +95,8 @@ def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:
 
 def _lacks_colon(name: str, rest: str, known: Collection[str]) -> bool:
     prefix, suffix = _split(name.upper())
-    if name == CHECK or name.startswith(f"{CHECK}-") or (suffix and (prefix in known or prefix in _TARGETS)):
+    real_prefix = prefix in known or prefix in _TARGETS or _is_slip(prefix, CHECK)
+    if name == CHECK or name.startswith(f"{CHECK}-") or (suffix and real_prefix):
         return not _is_prose(rest)
     return name.isupper() and name in known and _is_code(rest)
 
@@ -120,6 +123,9 @@ def _nearest(name: str, known: Collection[str]) -> str:
     short = name.removeprefix(f"{CHECK}-")
     if _split(short)[0] in known:
         return short
+    prefix, suffix = _split(name)
+    if (swapped := "-".join(reversed(prefix.split("-", 1)))) in known:
+        return swapped + suffix
     spellings = _spellings(name, known)
     return "".join(spellings[get_close_matches(_squash(name), spellings, n=1, cutoff=0)[0]])
 
