@@ -1,7 +1,19 @@
 """Small builders of reports, for tests of whatever reads one."""
 
+from msgspec.structs import replace
+
 from codegen_diff.report import gate
-from codegen_diff.report.schema import CaseResult, Check, Finding, Report, SectionPair, Side, SideResult
+from codegen_diff.report.schema import (
+    CaseResult,
+    Check,
+    Finding,
+    Report,
+    SectionPair,
+    Side,
+    SideResult,
+    SourceLine,
+    Tuning,
+)
 
 
 def side(commit="a1b2c3d" + "0" * 33, **fields):
@@ -68,3 +80,50 @@ def report(*cases, fail_on=gate.DEFAULT, **fields):
         "reproduce": ["codegen-diff", "compare", "a1b2c3d", "e4f5a6b"],
     }
     return gate.judge(Report(verdict="unchanged", cases=list(cases), **defaults | fields), fail_on)
+
+
+def saturated(text):
+    """A report that has something of everything to show, with `text` in every string that users control."""
+    line = SourceLine(file=text, line=1, text=text, changed=True)
+    pair, hunk = section([f"-{text}", f"+{text}!", f" {text}"], text, language=text, related=[text], edit=text)
+    named = {"fixture": text, "backend": text, "file": text, "notes": [text]}
+    tuning = Tuning(operator=text, shapes=text, added=[text], head_winner=text, head_timings={text: 1.0})
+    outcomes = [("pass", "fail", "both"), ("fail", "fail", "both"), ("fail", "pass", "head"), ("pass", None, "base")]
+    cases = [
+        case(
+            status="changed",
+            changes=[(pair | {"lines": [line]}, "\n".join(hunk).split("\n"))],
+            head=SideResult(approximate=text, metrics={text: 1}, sources=[text]),
+            findings=[finding(text, text, file=text, line=1)],
+            checks=[check(text, base, head, declared=who, file=text, detail=text) for base, head, who in outcomes],
+            tunings=[tuning],
+        ),
+        case(status="changed", device="cuda", diff=f"-{text}\n+{text}!", sections=[]),
+        *(case(status=status, error=f"{text}\n{text}") for status in ("broken", "fixed", "still-broken", "skipped")),
+        *(case(status=status) for status in ("added", "removed", "flaky", "unchanged")),
+    ]
+    return report(
+        *(replace(member, id=f"{text}{index}", **named) for index, member in enumerate(cases)),
+        base=side(None, ref=text, versions={text: text}, settings={text: text, "gpu": text, "cpu-isa": text}),
+        head=side(text),
+        preamble=text,
+        warnings=[text],
+        reproduce=[text],
+    )
+
+
+HOSTILE = [
+    "```\n# heading\n~~~\n````",
+    "`" * 300,
+    "a | b \\| c \\\\| d\n| --- | --- |",
+    "@octocat @org/team a@example.com #12 GH-3 owner/repo#4 deadbeefcafe",
+    "https://example.com www.example.com mailto:a@b.c [x](https://example.com) ![x](y) <https://example.com> [^1]",
+    ":smile: $x^2$ $`y`$ **bold** _it_ ~~no~~ &amp; &#64;octocat \\",
+    "</details></script></title><img src=x onerror='document.title=1'><script>document.title=1</script><!--",
+    "\x1b[2J\x1b]8;;x\x07\u202e\r::error::x\n::warning::y\n  ::add-mask::z ##[group] [bold red]x[/] \x00",
+    "word " * 14 + "::error::wrapped " * 30,
+    "{{ 7 * 7 }} {% raw %} \ud800 😀",
+    " ",
+    "",
+]
+"""Text that tries to be more than text."""

@@ -55,11 +55,14 @@ def render(
     for budget in BUDGETS:
         if len((text := comment.within(budget)).encode()) <= limit:
             return text
-    cut = f"{comment.title()}\n\nThe rest is left out for lack of room"
-    for text in (f"{cut}: see {comment.full_report()}.\n", f"{cut}.\n"):
-        if len(text.encode()) <= limit:
-            return text
-    return comment.title().encode()[: max(limit, 0)].decode(errors="ignore")
+    cut = "\n\nThe rest is left out."
+    if len((text := f"{comment.title()}{cut} See {comment.full_report()}.\n").encode()) <= limit:
+        return text
+    return _prefix(_prefix(comment.title(), limit - len(cut)) + cut, limit)
+
+
+def _prefix(text: str, size: int) -> str:
+    return text.encode()[: max(size, 0)].decode(errors="ignore")
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,7 @@ class _Comment:
             for row in _fitted(self.outline.apart, budget.rows * 2 // 3)
         ]
         lines += [f"{MARKS['neutral']} {inline(remark)}" for remark in summary.remarks(self.report)]
-        return "<br>\n".join(lines)
+        return "  \n".join(lines)
 
     def mark(self, row: Row) -> str:
         blocks = row.subject is Subject.SKIPPED and "skipped" in self.report.failed_on
@@ -159,7 +162,7 @@ class _Comment:
         example = edit.example
         same: Phrase = (f"the same edit in {edit.extent}",) if len(edit.changes) > 1 else ()
         caption = [phrase for phrase in (self.names.one(example.case), edits.title(example.pair), same) if phrase]
-        return [inline(joined(caption, " · ")), block(excerpt(example.lines, budget.lines, WIDTH), "diff")]
+        return [inline(joined(caption, " · ")), block(edits.preview(example, budget.lines, WIDTH), "diff")]
 
     def assertions(self, budget: Budget) -> str:
         rows = self.rows(Subject.FAILING, Subject.STILL_FAILING)

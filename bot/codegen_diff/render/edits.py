@@ -1,11 +1,15 @@
 """The distinct edits in a report's diffs, each with its smallest example."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 
-from codegen_diff.render.text import Phrase, code, count
+from codegen_diff.render.text import Phrase, code, count, excerpt
 from codegen_diff.report.schema import CaseResult, SectionPair
+
+_HEADER = re.compile(r"@@ [-+,\d ]+ @@")
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,8 @@ class Change:
     """One section's hunks. The pair is null for a diff that no section claims."""
 
     case: CaseResult
+    position: int
+    """Among the case's `changes`."""
     pair: SectionPair | None
     lines: list[str]
 
@@ -50,18 +56,18 @@ def changes(case: CaseResult) -> Iterator[Change]:
         if start < pair.diff_end:
             rest += lines[done:start]
             hunks[index], done = lines[start : pair.diff_end], pair.diff_end
-    yield from (Change(case, pair, hunks.get(index, [])) for index, pair in enumerate(case.sections))
+    yield from (Change(case, index, pair, hunks.get(index, [])) for index, pair in enumerate(case.sections))
     if rest := rest + lines[done:]:
-        yield Change(case, None, rest)
+        yield Change(case, len(case.sections), None, rest)
 
 
 def distinct(cases: Sequence[CaseResult]) -> list[Edit]:
     """Of equally small examples, each edit takes the one whose fixture has served least."""
-    groups: dict[str | int, list[Change]] = {}
+    groups: dict[Hashable, list[Change]] = {}
     for case in cases:
         for change in changes(case):
             if change.lines:
-                groups.setdefault((change.pair and change.pair.edit) or len(groups), []).append(change)
+                groups.setdefault((change.pair and change.pair.edit) or tuple(change.lines), []).append(change)
     served: Counter[str] = Counter()
     edits = []
     for group in groups.values():
@@ -79,11 +85,31 @@ def gist(change: Change, width: int = 70) -> Phrase:
         return (size([change]),)
     if not (old and new):
         return ("adds " if new else "removes ", code(old or new, width))
-    if max(len(old), len(new)) > width:
-        shared = next((index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(old))
-        if (start := min(shared, len(new)) - width // 3) > 0:
-            old, new = f"…{old[start:]}", f"…{new[start:]}"
-    return (code(old, width), " → ", code(new, width))
+    return (code(_focused(old, [new], width), width), " → ", code(_focused(new, [old], width), width))
+
+
+def preview(change: Change, most: int, width: int) -> list[str]:
+    """The start of `change` for a narrow column, under a caption that names its section."""
+    lines = change.lines[: most + 1]
+    bodies = [line[1:] for line in lines if not line.startswith("@") and line[1:].strip()]
+    indent = min((len(body) - len(body.lstrip(" ")) for body in bodies), default=0)
+    shown = []
+    for line in lines:
+        if line.startswith("@"):
+            shown.append(header[0] if change.pair and (header := _HEADER.match(line)) else line)
+            continue
+        opposite = {"+": "-", "-": "+"}.get(line[:1])
+        others = [other[1 + indent :] for other in lines if other[:1] == opposite]
+        shown.append(line[:1] + _focused(line[1 + indent :], others, width - 1))
+    return excerpt(shown + change.lines[most + 1 :], most, width)
+
+
+def _focused(line: str, others: list[str], width: int) -> str:
+    """`line` without its start, where clipping it would hide how it differs from the most like of `others`."""
+    if len(line) <= width and all(len(other) <= width for other in others):
+        return line
+    shared = max((len(commonprefix([line[:10_000], other])) for other in others), default=0)  # noqa: RUF071 (no paths)
+    return f"…{line[shared - width // 3 :]}" if shared > width * 2 // 3 else line
 
 
 def size(group: Sequence[Change]) -> str:

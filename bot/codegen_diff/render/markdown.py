@@ -16,12 +16,14 @@ _LIVE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_MARKUP = re.compile(r"[\\*_~\[\]<>&#!]|^[-+=]|(?<=\d)[.)]$")
+# An underscore inside a word is no markup.
+_MARKUP = re.compile(r"[\\*~\[\]<&]|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9])")
 # cmark-gfm cannot count a delimiter of more than 80 backticks, so no longer one may be needed.
 _ENDLESS = re.compile(r"(`{40})`+")
 
 
 def inline(phrase: Phrase) -> str:
+    """Markdown for the middle of a line: only a phrase that starts with code or our own words may begin one."""
     pieces: list[str] = []
     for is_code, run in groupby(filter(None, phrase), lambda piece: isinstance(piece, Code)):
         text = "".join(run)

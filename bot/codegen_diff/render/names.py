@@ -24,7 +24,7 @@ class Names:
         return (code(self._short[case.id], 60),)
 
     def some(self, cases: Sequence[CaseResult], most: int = 2) -> Phrase:
-        """Such as `rms_norm` ×2, `block` +3. Every number counts cases."""
+        """The first `most` fixtures of `cases` and a count of the other cases, or only a count if they are many."""
         groups = list(grouped(cases, lambda case: case.fixture).values())
         if len(groups) > 3 * most:
             return (count(len(cases), "case"),)

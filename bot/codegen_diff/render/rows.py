@@ -84,6 +84,8 @@ class Outline:
     """What the change did not cause, but a reader should know."""
     edits: list[Edit]
     """Those that matter most come first, taking fixtures in turn."""
+    cases: list[CaseResult]
+    """In the order of their first rows."""
 
 
 def outline(report: Report) -> Outline:
@@ -92,7 +94,11 @@ def outline(report: Report) -> Outline:
     rows = ranked([*status_rows(cases), *check_rows(cases), *_finding_rows(cases), *_edit_rows(cases, distinct)])
     order = list(Subject)
     happened = [row for row in rows if order.index(row.subject) < order.index(Subject.STILL_BROKEN)]
-    return Outline(happened, rows[len(happened) :], _spread(distinct, happened))
+    rank = dict.fromkeys((case.id for case in cases), len(rows))
+    for index, row in reversed(list(enumerate(rows))):
+        rank.update((case.id, index) for case in row.cases)
+    ordered = sorted(cases, key=lambda case: rank[case.id])
+    return Outline(happened, rows[len(happened) :], _spread(distinct, rank), ordered)
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
@@ -142,17 +148,13 @@ def _turns(keys: Sequence[Hashable]) -> list[int]:
     return turns
 
 
-def _spread(distinct: list[Edit], happened: list[Row]) -> list[Edit]:
-    rank: dict[str, int] = {}
-    for index, row in enumerate(happened):
-        for case in row.cases:
-            rank.setdefault(case.id, index)
-
-    def weight(edit: Edit) -> tuple[int, int, bool, int]:
-        best = min(rank.get(case.id, len(happened)) for case in edit.cases)
+def _spread(distinct: list[Edit], rank: dict[str, int]) -> list[Edit]:
+    def weight(edit: Edit) -> tuple[int, ...]:
+        best = min(rank[case.id] for case in edit.cases)
         pair = edit.example.pair
         rewritten = pair is not None and pair.base is not None and pair.head is not None
-        return best, -len(edit.changes), not rewritten, len(edit.example.lines)
+        traced = pair is not None and any(line.changed for line in pair.lines)
+        return best, not traced, -len(edit.changes), not rewritten, len(edit.example.lines)
 
     ordered = sorted(distinct, key=weight)
     turns = _turns([edit.example.case.fixture for edit in ordered])
@@ -167,7 +169,7 @@ def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
     for (subject, text), group in grouped(said, lambda item: (item[1], item[2])).items():
         members = _unique(item[0] for item in group)
         places = {Place(case.file, case.line, case.head is not None) if case.file else None for case in members}
-        located = subject in (Subject.BROKEN, Subject.REMOVED, Subject.ADDED) and len(places) == 1
+        located = subject in (Subject.REMOVED, Subject.ADDED) and len(places) == 1
         rows.append(Row(subject, text, members, places.pop() if located else None, group[0][3]))
     return rows
 
@@ -184,10 +186,9 @@ def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
         cause = (": base had ", *prose(brief(base.error))) if base.error else ()
         yield Subject.FIXED, ("Fails on base, passes on head", *cause), ""
     elif case.status == "added":
-        yield Subject.ADDED, ("Added",), ""
+        yield Subject.ADDED, ("Added to the suite",), ""
     elif case.status == "removed":
-        checked = ", assertions included" if case.checks else ""
-        yield Subject.REMOVED, (f"Removed{checked}",), ""
+        yield Subject.REMOVED, ("Removed from the suite",), ""
     elif case.status == "flaky":
         yield Subject.FLAKY, ("Flaky, so not compared: two captures of the same commit differ",), ""
     elif case.status == "skipped":
@@ -209,10 +210,13 @@ def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
     rows = []
     for (subject, file, line, _), group in grouped(checks, key).items():
         assert subject is not None
-        check = group[0][1]
+        case, check = group[0]
+        text = _check_text(subject, check)
+        if len({(other.base, brief(other.detail or "")) for _, other in group}) > 1:
+            text += _varies(case)
         place = Place(file, line, on_head=subject is not Subject.DELETED)
         members = _unique(case for case, _ in group)
-        rows.append(Row(subject, _check_text(subject, check), members, place, check.detail or ""))
+        rows.append(Row(subject, text, members, place, check.detail or ""))
     return rows
 
 
@@ -238,6 +242,11 @@ def _check_text(subject: Subject, check: Check) -> Phrase:
     return (text, " passed on base and now fails" if check.base == "pass" else " fails", *why)
 
 
+def _varies(case: CaseResult) -> Phrase:
+    """Ends a row whose figures are those of its first case alone."""
+    return (" (in ", code(case.fixture, 60), "; others vary)")
+
+
 def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
     def key(item: tuple[CaseResult, Finding]) -> Hashable:
         finding = item[1]
@@ -248,7 +257,7 @@ def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
         members = _unique(case for case, _ in group)
         text = prose(finding.text)
         if any(other.text != finding.text for _, other in group):
-            text += (" (in ", code(case.fixture), f"; {len(group) - 1:,} more alike)")
+            text += _varies(case)
         place = Place(finding.file, finding.line) if finding.file else None
         yield Row(Subject[finding.effect.upper()], text, members, place, kind=finding.kind)
 

@@ -92,7 +92,7 @@ def _diff(console: Console, edit: Edit, names: Names) -> None:
     example = edit.example
     caption = "".join(joined([part for part in (names.one(example.case), edits.title(example.pair)) if part], ": "))
     _line(console, caption + (f" (the same edit in {edit.extent})" if len(edit.changes) > 1 else ""), "bold")
-    for line in excerpt(example.lines, LINES, WIDTH):
+    for line in edits.preview(example, LINES, WIDTH):
         _line(console, f"  {line}", SIGNS.get(line[:1], ""))
     console.line()
 

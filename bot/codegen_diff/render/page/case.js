@@ -1,0 +1,191 @@
+// One case in full.
+
+const NODE_HEIGHT = 30; // as in the style sheet
+const MOST_NODES = 40;
+const VERIFIED = {
+  matched: "built, and agrees with eager",
+  ran: "built and ran, with nothing to compare",
+  built: "built, but could not run here",
+  mismatch: "built, but disagrees with eager",
+  failed: "did not build or run",
+};
+
+function svg(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+/** Which of base's kernels became which of head's. A dashed line: some operators moved, in a split or a merge. */
+function kernelMap(changes, reveal) {
+  const all = changes.filter((change) => change.kind === "kernel");
+  const fate = (change) =>
+    change.base === null ? "added" : change.head === null ? "removed" : change.lines.length ? "changed" : "unchanged";
+  const donors = new Set(all.flatMap((change) => change.related));
+  const involved = all.filter((change) => fate(change) !== "unchanged" || donors.has(change.base));
+  if (!involved.length) return null;
+  const shown = (all.length > MOST_NODES / 3 ? involved : all).slice(0, MOST_NODES);
+  const [left, right] = ["base", "head"].map((side) => shown.filter((change) => change[side] !== null));
+  const curve = (from, to, name) => {
+    const [y1, y2] = [from, to].map((index) => (index + 0.5) * NODE_HEIGHT);
+    return from < 0 ? [] : svg("path", { d: `M0 ${y1}C50 ${y1} 50 ${y2} 100 ${y2}`, class: name });
+  };
+  const curves = right
+    .flatMap((change, to) => [
+      curve(left.indexOf(change), to, fate(change)),
+      ...change.related.map((title) =>
+        curve(
+          left.findIndex(({ base }) => base === title),
+          to,
+          "related",
+        ),
+      ),
+    ])
+    .flat();
+  const column = (side, members) =>
+    el(
+      "div",
+      members.map((change) =>
+        el(
+          `button.node.${fate(change)}`,
+          { title: `${change[side]}: ${fate(change)}`, disabled: !change.lines.length, onclick: () => reveal(change) },
+          change[side],
+        ),
+      ),
+    );
+  const height = Math.max(left.length, right.length) * NODE_HEIGHT;
+  const notes = [
+    donors.size && "A dashed line shows operators that moved to another kernel.",
+    all.length > shown.length && `Not drawn: ${count(all.length - shown.length, "other kernel")}.`,
+  ];
+  return [
+    el("h2", "Kernels"),
+    el(
+      "div.map",
+      el("h4", "Base"),
+      el("span"),
+      el("h4", "Head"),
+      column("base", left),
+      svg("svg", { viewBox: `0 0 100 ${height}`, height, preserveAspectRatio: "none" }, ...curves),
+      column("head", right),
+    ),
+    el("p.muted", notes.filter(Boolean).join(" ")),
+  ];
+}
+
+function findings(item) {
+  const row = (finding) =>
+    el(
+      "tr",
+      el("td", badge(finding.mark)),
+      el("td", say(finding.text)),
+      el("td.muted", finding.kind),
+      el("td.place", finding.place),
+    );
+  return item.findings.length && [el("h2", "What happened"), el("table.rows", item.findings.map(row))];
+}
+
+function remarks(item) {
+  const sides = Object.entries(item.sides);
+  const reasons = (name, label) =>
+    [...new Set(sides.map(([, side]) => side[name]))]
+      .filter(Boolean)
+      .map((text) => el("p.callout", `${label}: ${text}`));
+  return [
+    reasons("skipped", "Skipped"),
+    reasons("approximate", "Approximate"),
+    item.notes.map((note) => el("p.callout", say(note))),
+    sides.toReversed().map(([name, side]) => side.error && [el("h2", `Error on ${name}`), el("pre.error", side.error)]),
+  ];
+}
+
+function checks(item) {
+  if (!item.checks.length) return null;
+  const row = (check) =>
+    el(
+      "tr",
+      el("td", el("code", check.text), check.detail && el("pre", check.detail)),
+      el("td", badge(check.base)),
+      el("td", badge(check.head)),
+      el("td.place", check.place),
+    );
+  const open = item.checks.some((check) => check.head !== "pass" || check.base === "fail");
+  const passing = item.checks.filter((check) => check.head === "pass").length;
+  return el(
+    "details.fold",
+    { open },
+    el("summary", el("h2", `Assertions: ${passing} of ${item.checks.length} pass`)),
+    table("checks", ["Assertion", "Base", "Head", ""], item.checks.map(row)),
+  );
+}
+
+function figures(item) {
+  const { base, head } = item.sides;
+  const links = (side) => side?.sources.map(([name, href]) => [el("a", { href }, name), " "]);
+  const rows = item.metrics.map((cells) =>
+    el(
+      cells[1] === cells[2] ? "tr" : "tr.differs",
+      cells.map((cell) => el("td", cell)),
+    ),
+  );
+  const add = (name, cell) =>
+    (cell(base)?.length || cell(head)?.length) &&
+    rows.push(
+      el(
+        "tr",
+        [name, cell(base), cell(head)].map((part) => el("td", part)),
+      ),
+    );
+  add("verification", (side) => VERIFIED[side?.verified]);
+  add("generated files", links);
+  return rows.length && [el("h2", "Metrics"), table("figures", ["", "Base", "Head"], rows)];
+}
+
+function tunings(item) {
+  const one = (tuning) => [
+    el("p", el("code", tuning.title), " · ", say(tuning.timing)),
+    paged(
+      table("figures", ["Candidate", "", "Base", "Head"], []),
+      tuning.candidates,
+      12,
+      ([name, fate, ...times]) =>
+        el(
+          "tr",
+          el("td", el("code", name)),
+          el("td", badge(fate)),
+          times.map((time) => el("td", time)),
+        ),
+      "candidate",
+    ),
+  ];
+  return item.tunings.length && [el("h2", "Autotune"), item.tunings.map(one)];
+}
+
+function casePage(item, layout) {
+  const all = item.changes.filter((change) => change.lines.length);
+  const changed = sought(item);
+  const [cards, more] = paged(el("div"), changed, 15, (change) => changeCard(change, layout), "diff");
+  const reveal = (change) => {
+    const index = changed.indexOf(change);
+    if (index < 0) return;
+    while (cards.children.length <= index) more.click();
+    Object.assign(cards.children[index], { open: true }).scrollIntoView();
+  };
+  return el(
+    "article",
+    el("h2.name", badge(item.status), " ", el("a", { href: hashOf(item), title: "Link to this case" }, item.id)),
+    el("p.muted", [item.target, item.place].filter(Boolean).join(" · ")),
+    remarks(item),
+    findings(item),
+    checks(item),
+    kernelMap(item.changes, reveal),
+    changed.length && [
+      el("h2", changed.length === all.length ? "Diffs" : `Diffs: ${changed.length} of ${all.length} match the search`),
+      cards,
+      more,
+    ],
+    tunings(item),
+    figures(item),
+  );
+}

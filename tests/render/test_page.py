@@ -1,0 +1,158 @@
+"""`report.html`, driven in Chromium from a file."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import reports
+from codegen_diff.render import html
+from codegen_diff.render.colours import Palette
+from codegen_diff.report.schema import SourceLine
+from reports import HOSTILE, case, check, finding, report, saturated, section
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report. The test fails if the page raises, breaks its content policy or loads anything else."""
+    page = browser.new_page(viewport={"width": 1300, "height": 900}, color_scheme="light")
+    file = tmp_path / "report.html"
+    faults = []
+    page.on("pageerror", faults.append)
+    page.on("console", faults.append)
+    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request))
+
+    def visit(compared, fragment=""):
+        file.write_text(html.render(compared), encoding="utf-8")
+        page.goto(file.as_uri() + fragment)
+        return page
+
+    yield visit
+    page.close()
+    assert not faults
+
+
+def sample():
+    pair, hunk = section(
+        [" // 😀", "-auto y = x * x;", "+double w = widen(x);", "+auto y = w * x;"], "fused", head="first"
+    )
+    line = SourceLine(file="mylib/norm.py", line=12, text="log.info(x)", changed=True)
+    changes = [
+        (pair | {"lines": [line]}, hunk),
+        section(["+return 1;"], "second", base=None, related=["fused"]),
+        section([], "untouched"),
+    ]
+    checks = [check(head="fail", detail="head has 2")]
+    return report(
+        case("calm"),
+        case("rms_norm", "changed", params="n=1", changes=changes, findings=[finding()], checks=checks),
+        case("relu", "changed", device="cuda", findings=[finding()]),
+        case("empty", "broken", error="ZeroDivisionError\nthe traceback"),
+    )
+
+
+def test_filters_and_search_narrow_the_cases_rows_and_edits(visit):
+    page = visit(sample())
+    names = page.locator("#list a span")
+    expect(names).to_have_text(["empty", "rms_norm[n=1]", "relu", "calm"])
+    page.keyboard.press("/")
+    page.keyboard.type("WIDEN")
+    expect(names).to_have_text(["rms_norm[n=1]"])
+    expect(page.locator(".rows tr:visible")).to_have_count(2)
+    expect(page.locator("#edits .title")).to_have_text(["fused → first"])
+    page.click("#clear")
+    page.click("#statuses [value=changed]")
+    expect(names).to_have_text(["rms_norm[n=1]", "relu"])
+    page.select_option("#target", "inductor on cuda")
+    expect(names).to_have_text(["relu"])
+    page.click("#clear")
+    page.locator(".rows tr", has_text="1 kernel became 2").locator("button").click()
+    expect(page.locator("#matches")).to_have_text("2 of 4 cases")
+    page.keyboard.press("j")
+    expect(page.locator("h2.name")).to_contain_text("relu")
+    page.go_back()
+    expect(page.locator("h2.name")).to_contain_text("rms_norm")
+
+
+def test_a_link_opens_a_case_with_its_kernels_source_and_diffs(visit):
+    page = visit(sample(), "#norms::rms_norm[n=1]@inductor:cpu")
+    expect(page.locator(".checks pre")).to_have_text("head has 2")
+    expect(page.locator(".map .node")).to_have_text(["fused", "untouched", "first", "second", "untouched"])
+    expect(page.locator(".map path")).to_have_count(3)
+    expect(page.locator(".map path.related")).to_have_attribute("d", "M0 15C50 15 50 45 100 45")
+    card = page.locator("#case .card").first
+    expect(card.locator("aside .edited")).to_contain_text("log.info(x)")
+    expect(card.locator("tr").last.locator("td")).to_have_text(["2", "auto y = x * x;", "3", "auto y = w * x;"])
+    expect(card.locator("mark")).to_have_text(["x", "w"])
+    expect(card.locator(".diff .type")).to_have_text("double")
+    expect(card.locator(".comment")).to_have_text(["// 😀"] * 2)
+    page.click("#unified")
+    expect(card.locator(".code")).to_have_text(["// 😀", "auto y = x * x;", "double w = widen(x);", "auto y = w * x;"])
+    page.locator("#list a").first.click()
+    expect(page.locator("pre.error")).to_contain_text("the traceback")
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(visit):
+    page = visit(sample())
+    body = page.locator("body")
+    expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.emulate_media(color_scheme="dark")
+    expect(body).to_have_css("background-color", "rgb(16, 20, 26)")
+    page.click("#theme")
+    expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_a_thousand_kernels_are_drawn_only_on_demand(visit):
+    changes = [section([f"-a = {n};", f"+a = {n + 1};"], f"k{n}") for n in range(1000)]
+    page = visit(report(case("model", "changed", changes=changes)))
+    page.click("#list a")
+    cards = page.locator("#case .card")
+    expect(cards).to_have_count(15)
+    assert page.locator("*").count() < 2000
+    page.locator(".node", has_text="k20").first.click()
+    expect(cards.nth(20)).to_be_in_viewport()
+    page.fill("#search", "k777")
+    expect(cards.locator(".title")).to_have_text(["k777"])
+
+
+def test_hostile_text_stays_text(visit):
+    text = " ".join(HOSTILE)
+    page = visit(saturated(text))
+    assert "<img src=x" in page.inner_text("#edits")
+    for link in page.locator("#list a").all():
+        page.evaluate(
+            "hash => new Promise(done => { onhashchange = done; location.hash = hash })", link.get_attribute("href")
+        )
+        assert "<img src=x" in page.inner_text("h2.name")
+        assert page.locator("img, script").count() == 2
+        assert page.inner_text("body").replace("\n", "").replace("\t", "").isprintable()
+    assert page.title().startswith("codegen-diff: ")
+
+
+def test_lines_that_differ_only_in_numbers_are_lexed_once():
+    palette = Palette()
+    assert palette.index("int64_t tmp12 = 34;", "cpp") == palette.index("int64_t tmp56 = 78;", "cpp") == 1
+    assert palette.colourings[1][:3] == [(7, "type"), (9, ""), (2, "number")]
+    assert palette.index("x", "no such language") == 0
+
+
+def test_an_unchanged_report_needs_no_lexer():
+    script = (
+        "import sys, reports; from codegen_diff.render import comment, html;"
+        "same = reports.report(reports.case()); html.render(same); comment.render(same);"
+        "sys.exit('pygments' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=Path(reports.__file__).parent, check=True)
