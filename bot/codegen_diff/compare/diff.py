@@ -1,0 +1,187 @@
+"""The difference between two listings of a case."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from codegen_diff.compare.align import align
+from codegen_diff.compare.edit import signature
+from codegen_diff.compare.hunks import header, hunks, text
+from codegen_diff.compare.pair import pair_sections
+from codegen_diff.compare.sequence import gaps
+from codegen_diff.listing import Kernel, Listing, Section
+from codegen_diff.listing.code import Code, digest, verbatim
+from codegen_diff.report.schema import SectionPair
+
+
+class Pair(NamedTuple):
+    """A section and what it became. One that a side lacks is None there, and changed."""
+
+    base: Section | None
+    head: Section | None
+    changed: bool
+
+
+@dataclass(frozen=True)
+class ListingDiff:
+    changed: bool
+    text: str
+    """Unified hunks. Base's variables appear under head's names."""
+    pairs: list[Pair]
+    """Every section of both sides, in head's order, with a removed one where it stood."""
+    sections: list[SectionPair]
+    """One for each of `pairs`."""
+    preamble: list[str]
+    """Lines removed (`-`) and added (`+`). They change no case."""
+
+
+class _Kernels(NamedTuple):
+    """How a wrapper's mentions of kernels compare across the sides, and how base's are shown."""
+
+    base: Mapping[str, str]
+    head: Mapping[str, str]
+    shown: Mapping[str, str]
+
+
+def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
+    """A side is None for an added or a removed case."""
+    old, new = base.sections if base else [], head.sections if head else []
+    moved: set[Section] = set()
+    if base and head and _identity(base) == _identity(head):
+        found = dict(zip(new, old, strict=True))
+    else:
+        found, moved = pair_sections(base.units if base else (), head.units if head else ())
+    kernels = _KernelNames(old, new, found)
+    related = _Related(old, found)
+
+    lines: list[str] = []
+    pairs = []
+    sections = []
+    for before, after in _in_order(old, new, found):
+        start = len(lines)
+        edit = None
+        either = after or before
+        assert either
+        if before and after:
+            if difference := _compare(before, after, kernels.of(before, after), after in moved):
+                lines += difference[0]
+                edit = difference[1]
+        else:
+            lines += _whole(either, "+" if after else "-")
+            edit = digest("+" if after else "-", either.code.digest)
+        pairs.append(Pair(before, after, edit is not None))
+        sections.append(
+            SectionPair(
+                kind=either.kind,
+                language=either.language,
+                base=before and before.title,
+                head=after and after.title,
+                diff_start=start if edit else 0,
+                diff_end=len(lines) if edit else 0,
+                edit=edit,
+                related=related.of(before, after) if edit else [],
+            )
+        )
+    changed = any(pair.changed for pair in pairs) or (base is None) != (head is None)
+    return ListingDiff(changed, "\n".join(lines), pairs, sections, _preamble(base, head) if base and head else [])
+
+
+def _identity(listing: Listing) -> list[tuple[str, str, tuple[str, ...]]]:
+    return [(section.title, section.code.digest, section.code.kernels) for section in listing.sections]
+
+
+def _in_order(
+    old: list[Section], new: list[Section], found: dict[Section, Section]
+) -> Iterator[tuple[Section | None, Section | None]]:
+    kept = set(found.values())
+    removed_before: dict[Section, list[Section]] = {}
+    waiting: list[Section] = []
+    for section in old:
+        if section in kept:
+            removed_before[section], waiting = waiting, []
+        else:
+            waiting.append(section)
+    for section in new:
+        if before := found.get(section):
+            yield from ((removed, None) for removed in removed_before[before])
+        yield before, section
+    yield from ((removed, None) for removed in waiting)
+
+
+class _KernelNames:
+    """A launch is the same launch if it is of the same code, or of what that code became."""
+
+    def __init__(self, old: list[Section], new: list[Section], found: dict[Section, Section]) -> None:
+        self.base: dict[str, dict[str, str]] = defaultdict(dict)
+        self.head: dict[str, dict[str, str]] = defaultdict(dict)
+        self.shown: dict[str, dict[str, str]] = defaultdict(dict)
+        became = {before: after for after, before in found.items()}
+        taken = {(section.graph, section.name) for section in new}
+        homes = {before.graph: after.graph for after, before in found.items() if after.kind == "wrapper"}
+        for section in old:
+            home = homes.get(section.graph)
+            after = became.get(section)
+            self.base[section.graph][section.name] = section.code.digest
+            unmatched = f"{section.name}_old" if (home, section.name) in taken else section.name
+            self.shown[section.graph][section.name] = after.name if after and after.graph == home else unmatched
+        for section in new:
+            self.head[section.graph][section.name] = found.get(section, section).code.digest
+
+    def of(self, before: Section, after: Section) -> _Kernels:
+        return _Kernels(self.base[before.graph], self.head[after.graph], self.shown[before.graph])
+
+
+def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) -> tuple[list[str], str] | None:
+    """The hunks and the edit's signature, or None if the sections are the same."""
+    base, head = before.code, after.code
+    if moved or (after.kind == "text" and before.name != after.name):
+        base, head = _titled(before), _titled(after)
+    if base.digest == head.digest and [kernels.base[name] for name in base.kernels] == [
+        kernels.head[name] for name in head.kernels
+    ]:
+        return None
+    alignment = align(base, head, kernels.base, kernels.head)
+    changes = list(gaps(alignment.matches, len(base.lines), len(head.lines)))
+    removed = [base.lines[i] for lines, _ in changes for i in lines]
+    added = [head.lines[j] for _, lines in changes for j in lines]
+    return hunks(alignment, after.title, kernels.shown), signature(removed, added)
+
+
+def _titled(section: Section) -> Code:
+    """Code whose name or place is part of the change."""
+    return replace(section.code, lines=(*verbatim([f"== {section.title} =="]).lines, *section.code.lines))
+
+
+def _whole(section: Section, sign: str) -> list[str]:
+    lines = [sign + text(line, section.code.variables) for line in section.code.lines]
+    present, absent = range(len(lines)), range(0)
+    return [header(*((absent, present) if sign == "+" else (present, absent)), section.title), *lines]
+
+
+class _Related:
+    """Finds the base kernels that lost operators which a head kernel gained."""
+
+    _MOST = 4
+
+    def __init__(self, old: list[Section], found: dict[Section, Section]) -> None:
+        became = {before: after for after, before in found.items()}
+        self.losers: dict[object, list[Section]] = defaultdict(list)
+        for section in old:
+            for mark in _marks(section) - _marks(became.get(section)):
+                self.losers[mark].append(section)
+
+    def of(self, before: Section | None, after: Section | None) -> list[str]:
+        gained = _marks(after) - _marks(before) if self.losers else ()
+        # An operator that many kernels lost does not tell which of them this one took it from.
+        losers = [self.losers[mark] for mark in gained if len(self.losers.get(mark, ())) in range(1, self._MOST + 1)]
+        return sorted({section.title for sections in losers for section in sections})
+
+
+def _marks(section: Section | None) -> set[str]:
+    return set(section.origin.operators) if isinstance(section, Kernel) and section.origin else set()
+
+
+def _preamble(base: Listing, head: Listing) -> list[str]:
+    old, new = (dict.fromkeys(line for unit in side.units for line in unit.preamble) for side in (base, head))
+    return [f"-{line}" for line in old if line not in new] + [f"+{line}" for line in new if line not in old]

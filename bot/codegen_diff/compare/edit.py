@@ -1,0 +1,53 @@
+"""A signature of what an edit did, which does not depend on names, on sizes, or on how often it was made."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from codegen_diff.listing.code import SEPARATOR, SLOT, Line, digest
+from codegen_diff.listing.tokens import tokenize
+
+_INTEGER = re.compile(r"\d+L{0,2}")
+_SIZE = "<size>"
+
+
+def signature(removed: Sequence[Line], added: Sequence[Line]) -> str:
+    """The tokens that went and came. Failing those, the numbers that did; failing those, the lines that moved."""
+    old, new = Counter(line.shape for line in removed), Counter(line.shape for line in added)
+    went, came = list((old - new).elements()), list((new - old).elements())
+    if not went and not came:
+        return _signature("rewired", {" ".join(_sizeless(line.shape)) for line in removed}, ())
+
+    resized = Counter(map(_sizeless, went)) & Counter(map(_sizeless, came))
+    other_went, other_came = (Counter(map(_sizeless, shapes)) - resized for shapes in (went, came))
+    if other_went or other_came:
+        # Counts such as `num_load` follow from the edit. A changed size is an edit of its own.
+        sizes = any(not line.minor and line.shape not in new and _sizeless(line.shape) in resized for line in removed)
+        tokens = _difference(other_went.elements(), other_came.elements())
+        reordered = ({" ".join(line) for line in side} for side in (other_went, other_came))
+        return _signature(f"tokens {sizes}", *(tokens if any(tokens) else reordered))
+    settings = {" ".join(_sizeless(line.shape)) for line in removed if line.minor and line.shape not in new}
+    major = any(not line.minor for line in removed)
+    return _signature(
+        f"numbers {'' if major else sorted(settings)}", *_difference(map(_tokens, went), map(_tokens, came))
+    )
+
+
+def _signature(kind: str, went: Iterable[str], came: Iterable[str]) -> str:
+    return digest(kind, repr(sorted(went)), repr(sorted(came)))
+
+
+def _difference(old: Iterable[Sequence[str]], new: Iterable[Sequence[str]]) -> tuple[set[str], set[str]]:
+    before, after = (Counter(token for line in side for token in line) for side in (old, new))
+    return set(before - after), set(after - before)
+
+
+def _tokens(shape: str) -> tuple[str, ...]:
+    tokens = shape.split(SEPARATOR) if SEPARATOR in shape or shape == SLOT else tokenize(shape)
+    return tuple(token for token in tokens if token.strip(" "))
+
+
+@lru_cache(maxsize=1 << 16)
+def _sizeless(shape: str) -> tuple[str, ...]:
+    return tuple(_SIZE if _INTEGER.fullmatch(token) else token for token in _tokens(shape))

@@ -1,0 +1,160 @@
+"""Code in the form that sides are compared in: lines whose variables are numbered by first appearance."""
+
+from collections.abc import Collection, Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+from codegen_diff.listing.bindings import BIND, CLOSE, MEMBER, OPEN, PARAMETER, QUOTED, USE, lex
+
+SEPARATOR = "\x1f"
+SLOT = "\n"
+"""Stands for a name. No line holds one of its own."""
+
+
+class Line(NamedTuple):
+    shape: str
+    """Its tokens between `SEPARATOR`s, with a `SLOT` for each variable or kernel."""
+    names: tuple[int | str, ...]
+    """What fills the slots: a variable's number, or a kernel's name."""
+    template: str
+    """Its text, with the same slots."""
+    minor: bool = False
+    """Bookkeeping: compared like any other line, but it says little about what the code computes."""
+
+
+@dataclass(frozen=True)
+class Code:
+    lines: tuple[Line, ...]
+    variables: tuple[str, ...] = ()
+    """The compiler's name for each number. Variables of different scopes may share a name."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two pieces of code that differ only in what their variables and kernels are called."""
+        numbers = [name for line in self.lines for name in line.names if isinstance(name, int)]
+        return digest("\n\n\x1e".join([line.shape for line in self.lines]), str(numbers))
+
+    @cached_property
+    def kernels(self) -> tuple[str, ...]:
+        """Each mention of a kernel, in order."""
+        return tuple(name for line in self.lines for name in line.names if isinstance(name, str))
+
+
+def digest(*parts: str) -> str:
+    return blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def verbatim(lines: Iterable[str]) -> Code:
+    """Code in which every character counts."""
+    return Code(tuple(Line(line, (), line) for line in lines))
+
+
+def resolve(
+    lines: Sequence[str],
+    language: str,
+    *,
+    kernels: Container[str] = (),
+    declared: Collection[str] = (),
+    fixed: Collection[str] = (),
+    minor: Container[str] = (),
+) -> Code:
+    """Finds the variables of Python or C++ that has no comments, scope by scope.
+
+    `declared` names are variables from the first line on. `fixed` names mean something outside this code, so they
+    are compared as they stand, as is any name that the code does not declare.
+    """
+    code, escaped, members = _resolve(lines, language, kernels, declared, fixed, minor)
+    if language == "python" and escaped:
+        # Python's blocks are not scopes. They are taken for scopes, so that the branches of one kernel can be
+        # numbered apart, except for names that turn out to be used outside their block.
+        return _resolve(lines, language, kernels, {*declared, *escaped}, fixed, minor)[0]
+    if language == "cpp" and members:
+        return _resolve(lines, language, kernels, declared, {*fixed, *members}, minor)[0]
+    return code
+
+
+def _resolve(
+    lines: Sequence[str],
+    language: str,
+    kernels: Container[str],
+    declared: Collection[str],
+    fixed: Collection[str],
+    minor: Container[str],
+) -> tuple[Code, set[str], set[str]]:
+    """Also gives the declared names that are used out of scope, and those that are used as members."""
+    python = language == "python"
+    variables: list[str] = []
+    visible = {name: -1 for name in declared if name not in fixed}  # -1: not numbered yet
+    scopes: list[tuple[int, list[tuple[str, int | None]]]] = [(-1, [])]  # an indent, and the names that it hides
+    free: set[str] = set()
+    members: set[str] = set()
+    result = []
+
+    def close() -> None:
+        for name, hidden in reversed(scopes.pop()[1]):
+            if hidden is None:
+                del visible[name]
+            else:
+                visible[name] = hidden
+
+    for text in lines:
+        tokens, events, indent = lex(text, language)
+        if python:
+            while indent <= scopes[-1][0]:
+                close()
+        block: list[tuple[str, int | None]] = []
+        slots = []
+        names: list[int | str] = []
+        for index, token, role in events:
+            number = visible.get(token)
+            if role == OPEN:
+                scopes.append((0, []))
+                continue
+            if role == CLOSE:
+                if len(scopes) > 1:
+                    close()
+                continue
+            if token in kernels:
+                slots.append(index)
+                names.append(token)
+                continue
+            if role == MEMBER:
+                members.add(token)
+                continue
+            if role in (USE, QUOTED) or token in fixed:
+                if number is None:
+                    free.add(token)
+                    continue
+            elif number is None or (number >= 0 and token not in declared and (role == PARAMETER or not python)):
+                (scopes[-1][1] if role == BIND else block).append((token, number))
+                number = -1
+            if number < 0:
+                number = visible[token] = len(variables)
+                variables.append(token)
+            slots.append(index)
+            names.append(number)
+        if python and (block or tokens[-1:] == (":",)):
+            scopes.append((indent, block))
+        shape, template = _blank(text, language, tuple(slots))
+        result.append(Line(shape, tuple(names), template, text in minor))
+    return Code(tuple(result), tuple(variables)), free.intersection(variables), members.intersection(variables)
+
+
+@lru_cache(maxsize=1 << 16)
+def _blank(text: str, language: str, slots: tuple[int, ...]) -> tuple[str, str]:
+    tokens, _, indent = lex(text, language)
+    shape = list(tokens)
+    pieces = []
+    position = copied = done = 0
+    for slot in slots:
+        for token in tokens[done : slot + 1]:
+            position = text.index(token, position) + len(token)
+        pieces.append(text[copied : position - len(tokens[slot])])
+        shape[slot] = SLOT
+        copied, done = position, slot + 1
+    pieces.append(text[copied:])
+    if language == "python":
+        shape.insert(0, " " * indent)
+    return SEPARATOR.join(shape), SLOT.join(pieces)

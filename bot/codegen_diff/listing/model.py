@@ -1,0 +1,206 @@
+"""A listing and its typed sections: all that later stages know of generated code."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, Literal
+
+from codegen_diff.listing.code import Code
+from codegen_diff.listing.tokens import tokenize
+from codegen_diff.records import Capture, Origin, Resources
+
+Size = int | str
+"""A number, or an expression in symbols such as `s27*s77`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Section:
+    """A piece of a listing. Sections are equal only to themselves, so they serve as keys."""
+
+    kind: ClassVar[str] = "text"
+    name: str
+    graph: str = ""
+    """The name of the graph that holds it, if any."""
+    language: str
+    """A Pygments lexer's name: `cpp` for a C++ kernel, `python` for a Triton kernel."""
+    lines: tuple[str, ...]
+    """As the listing shows them."""
+    code: Code
+    """As the sides are compared."""
+
+    @property
+    def title(self) -> str:
+        """Unique within a listing."""
+        return self.name
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A `for` loop of a C++ kernel."""
+
+    variable: str
+    start: Size
+    end: Size
+    step: Size
+    parallel: bool
+    """Threads share its iterations."""
+    vectorized: bool
+    """Its own statements, apart from those of inner loops, use vector types."""
+    children: tuple["Loop", ...]
+
+    def walk(self) -> Iterator["Loop"]:
+        """This loop and all inside it."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    dtype: str
+    """torch's name, such as `float32`, for a pointer that of its elements; else the type as it is written."""
+    pointer: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Kernel(Section):
+    kind: ClassVar[str] = "kernel"
+    body: tuple[str, ...] = ()
+    """Its lines without comments, launch settings or launcher."""
+    parameters: tuple[Parameter, ...] = ()
+    order: tuple[tuple[int, ...], ...] = ()
+    """The positions of its parameters in the order that `code` has them. Those in one group are interchangeable."""
+    loops: tuple[Loop, ...] = ()
+    """The outermost loop of each nest. C++ only."""
+    parallel_regions: tuple[int, ...] = ()
+    """For each `omp parallel`, how many loops stand around it."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Triton only, as source text: `heuristic` (such as `pointwise`), the decorator's keywords (`size_hints`,
+    `reduction_hint`, `num_warps`, `configs`), and the keys of `triton_meta` and `inductor_meta` after those names and a
+    dot (`inductor_meta.num_load`)."""
+    origin: Origin | None = None
+    resources: tuple[Resources, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.graph} kernel {self.name}".lstrip()
+
+    @cached_property
+    def statements(self) -> tuple[tuple[str, ...], ...]:
+        """The tokens of each line of `body`. `tl.float64` is three tokens, and a string literal is one."""
+        return tuple(map(tokenize, self.body))
+
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        return tuple(token for statement in self.statements for token in statement)
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A tensor that a wrapper allocates or receives."""
+
+    name: str
+    dtype: str
+    """torch's name, such as `float32`."""
+    device: str
+    shape: tuple[Size, ...]
+    strides: tuple[Size, ...]
+    bytes: int | None
+    """Of its storage; with symbols, at the sizes that the case was compiled for. None where those are not known."""
+
+    @property
+    def symbolic(self) -> bool:
+        return any(isinstance(size, str) for size in self.shape + self.strides)
+
+
+CallKind = Literal["launch", "extern", "fallback", "copy"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """`launch`: of a generated kernel. `extern`: of a library's kernel that the compiler chose, such as a matmul.
+    `fallback`: of an operator that it generates no code for. `copy`: of a whole tensor, as between devices."""
+
+    kind: CallKind
+    name: str
+    """The kernel's name; `addmm` for an extern call; `aten.sort.stable` or `aten.sort_stable` for a fallback."""
+    arguments: tuple[str, ...]
+    result: str | None = None
+    """The buffer that an extern or fallback call defines."""
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Wrapper(Section):
+    """The host code of a graph, with that of its subgraphs and partitions."""
+
+    kind: ClassVar[str] = "wrapper"
+    inputs: tuple[Buffer, ...] = ()
+    """As the case passed them, where the source says."""
+    allocations: tuple[Buffer, ...] = ()
+    calls: tuple[Call, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.graph} {self.name}"
+
+    @property
+    def launches(self) -> list[Call]:
+        return [call for call in self.calls if call.kind == "launch"]
+
+    @property
+    def extern_calls(self) -> list[Call]:
+        return [call for call in self.calls if call.kind == "extern"]
+
+    @property
+    def fallback_calls(self) -> list[Call]:
+        return [call for call in self.calls if call.kind == "fallback"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Unit:
+    """What a parser makes of a compiler's output for one graph, or of a source that is not a graph."""
+
+    graph: str = ""
+    """Such as `graph 0`; empty for what is not a graph."""
+    role: str = ""
+    """`inference`, `forward` or `backward`."""
+    sections: tuple[Section, ...]
+    preamble: tuple[str, ...] = ()
+    """Imports and runtime support, which the listing leaves out."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Listing:
+    capture: Capture
+    units: tuple[Unit, ...]
+    metrics: dict[str, int]
+    notes: list[str]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [section for unit in self.units for section in unit.sections]
+
+    @property
+    def graphs(self) -> list[Unit]:
+        return [unit for unit in self.units if unit.graph]
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [section for section in self.sections if isinstance(section, Kernel)]
+
+    @property
+    def wrappers(self) -> list[Wrapper]:
+        return [section for section in self.sections if isinstance(section, Wrapper)]
+
+    @cached_property
+    def text(self) -> str:
+        """What `show` prints and assertions run on."""
+        lines = []
+        for unit in self.units:
+            if unit.graph:
+                lines.append(f"==== {unit.graph} ({unit.role}) ====" if unit.role else f"==== {unit.graph} ====")
+            for section in unit.sections:
+                lines += [f"== {section.title} ==", *section.lines]
+        return "".join(f"{line}\n" for line in lines)

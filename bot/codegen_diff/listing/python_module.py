@@ -1,0 +1,118 @@
+"""The top level of a Python module of Inductor's: kernels, host code, benchmark harness and preamble."""
+
+import ast
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from codegen_diff.listing.cpp_kernel import parse_cpp_kernel
+from codegen_diff.listing.model import Kernel
+from codegen_diff.listing.site import Site
+from codegen_diff.listing.tokens import CLOSERS, OPENERS, PYTHON_STRING, ParseError, code_lines, strip_comments
+from codegen_diff.listing.triton_kernel import DECORATOR, DEF, PREAMBLE, parse_triton_kernel
+
+_MARK = re.compile(rf"{PYTHON_STRING}|#[^\n]*|[][(){{}}]|\n(?=[^\s#])(?!(?:else|elif|except|finally)\b)", re.DOTALL)
+_COMPILE = re.compile(r"(\w+) = async_compile\.(\w+)\(")
+_HARNESS = re.compile(r"def get_args\(|def benchmark_compiled_module\(|if __name__ ==")
+_SUPPORT = re.compile(
+    r"\w+ = (?:torch|runner)\.[\w.]+\s*$|async_compile = |async_compile\.wait\(|del async_compile|runner = Runner\(partitions=\[\]\)"
+    r"|def _wrap_func\(|call = _wrap_func\(|inductor_entry = CppWrapperCodeCache\.load_pybinding"
+)
+_METHOD = re.compile(r"^(?=    def )", re.MULTILINE)
+
+
+@dataclass
+class Module:
+    kernels: list[Kernel] = field(default_factory=list)
+    host: list[str] = field(default_factory=list)
+    """Every statement that is nothing else, so that none is lost."""
+    cpp: list[str] = field(default_factory=list)
+    """Under `cpp_wrapper`, the C++ that it holds."""
+    harness: str = ""
+
+
+def parse_module(site: Site, text: str) -> Module:
+    module = Module()
+    statements = _statements(text)
+    at = 0
+    while at < len(statements):
+        statement = statements[at]
+        end = at + 1
+        if statement.startswith("@triton"):
+            end = _kernel_end(statements, at)
+            code = "\n".join(statements[at:end])
+            decorator = DECORATOR.search(code)
+            definition = decorator and DEF.search(code, decorator.end())
+            if not definition:
+                raise ParseError("a Triton function belongs to no kernel")
+            module.kernels.append(parse_triton_kernel(site, definition[1], code))
+        elif statement.startswith(PREAMBLE) or (_SUPPORT.match(statement) and not _holds_cpp(statement)):
+            site.add_preamble([line for line in code_lines(statement, "python")[1] if "num_outputs=" not in line])
+        elif _HARNESS.match(statement):
+            module.harness += f"{statement}\n"
+        elif statement.startswith("class Runner:"):
+            for method in _METHOD.split(statement):
+                if method.startswith(("class Runner:", "    def __init__(", "    def recursively_apply_fns(")):
+                    site.add_preamble(code_lines(method, "python")[1])
+                else:
+                    module.host.append(textwrap.dedent(method))
+        elif (call := _COMPILE.match(statement)) and call[2] in ("triton", "cpp_pybinding", "cpp"):
+            parse = parse_triton_kernel if call[2] == "triton" else parse_cpp_kernel
+            module.kernels.append(parse(site, call[1], max(strings(statement), key=len, default="")))
+        elif _holds_cpp(statement):
+            module.cpp += [string for string in strings(statement) if "\n" in string]
+        else:
+            module.host.append(statement)
+        at = end
+    return module
+
+
+def strings(statement: str) -> list[str]:
+    """The values of its string literals."""
+    nodes = [node for node in ast.walk(ast.parse(statement)) if isinstance(node, ast.Constant)]
+    return [node.value for node in nodes if isinstance(node.value, str)]
+
+
+def _holds_cpp(statement: str) -> bool:
+    return (
+        statement.startswith(("cpp_wrapper_src", "cpp_kernel_src", "kernel_src", "inductor_entry"))
+        and "#include" in statement
+    )
+
+
+def _statements(text: str) -> list[str]:
+    """Cuts the module without building its syntax tree, which takes a megabyte for every few Triton kernels."""
+    starts = [0]
+    depth = 0
+    for match in _MARK.finditer(text):
+        mark = match[0]
+        if mark in OPENERS:
+            depth += 1
+        elif mark in CLOSERS:
+            depth -= 1
+        elif mark == "\n" and not depth:
+            starts.append(match.end())
+    if depth:
+        raise ParseError("its brackets do not match")
+    statements = [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
+    return statements if strip_comments(statements[0], "python").strip() else statements[1:]
+
+
+def _kernel_end(statements: list[str], start: int) -> int:
+    """A kernel that stands at the top level runs, with its helpers and constants, up to the next one's imports."""
+    end = start
+    found = False
+    while end < len(statements):
+        statement = statements[end]
+        if statement.startswith("@triton_heuristics"):
+            if found:
+                break
+            found = True
+        elif not (
+            statement.startswith("@triton")
+            or (statement.startswith("def ") and statements[end - 1].startswith("@"))
+            or re.match(r"\w+\s*(?::[^=\n]*constexpr[^=\n]*=|=\s*[\w.]*constexpr\()", statement)
+        ):
+            break
+        end += 1
+    return end

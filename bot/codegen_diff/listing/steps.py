@@ -1,0 +1,99 @@
+"""One order for the statements of a wrapper whose order follows from how its inputs happen to be numbered."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from itertools import groupby
+from typing import NamedTuple
+
+from codegen_diff.listing.model import Kernel
+from codegen_diff.listing.symbols import SYMBOL, order_expressions, rank_symbols
+from codegen_diff.listing.tokens import indent_of
+
+_WORD = re.compile(r"[^\W\d]\w*")
+
+
+class Phase(IntEnum):
+    """Neighbouring statements that are not `WORK` may stand in any order, and are put in this one."""
+
+    WORK = 0
+    INPUT = 1
+    SIZES = 2
+    SYMBOL = 3
+    ASSERT = 4
+    ALIGN = 5
+    FREE = 6
+
+
+class Step(NamedTuple):
+    text: str
+    phase: Phase = Phase.WORK
+    subject: str = ""
+    """The variable that it is about."""
+    arguments: tuple[tuple[str, ...], ...] = ()
+    """Of a launch, in groups as in `Kernel.order`. They belong at the line break in `text`."""
+
+
+def launch(before: str, kernel: Kernel, arguments: Sequence[str], after: str) -> Step:
+    """A launch with its arguments in the order of the kernel's compared parameters."""
+    groups = [tuple(arguments[i] for i in group if i < len(arguments)) for group in kernel.order]
+    groups += [(argument,) for argument in arguments[len(kernel.parameters) :]]
+    return Step(f"{before}(\n){after}", arguments=tuple(filter(None, groups)))
+
+
+def first_uses(steps: Iterable[Step]) -> dict[str, int]:
+    """Ranks words by their first use in real work."""
+    work = (_text(step, {}) for step in steps if step.phase == Phase.WORK)
+    return {word: rank for rank, word in enumerate(dict.fromkeys(_WORD.findall("\n".join(work))))}
+
+
+def arrange(steps: list[Step], free: str) -> list[str]:
+    """The lines to compare. Neighbouring `FREE` steps become one line, through the format `free`."""
+    rank = first_uses(steps)
+    runs = [list(run) for _, run in groupby(steps, key=_run)]
+    _sort(runs, rank)
+    symbols = rank_symbols(
+        step.text for run in runs for step in run if step.phase in (Phase.WORK, Phase.ASSERT) and not step.arguments
+    )
+    for step in steps:
+        for group in step.arguments:
+            for symbol in SYMBOL.findall(" ".join(group)):
+                symbols.setdefault(symbol, len(steps) + len(symbols))
+    _sort(runs, rank | symbols)
+    lines = []
+    for run in runs:
+        if run[0].phase == Phase.FREE:
+            lines.append(indent_of(run[0].text) + free.format(", ".join(step.subject for step in run)))
+        else:
+            lines += [order_expressions(_text(step, symbols), symbols) for step in run]
+    return lines
+
+
+def _run(step: Step) -> tuple[bool, bool, str]:
+    return step.phase == Phase.WORK, step.phase == Phase.FREE, indent_of(step.text)
+
+
+def _sort(runs: list[list[Step]], rank: dict[str, int]) -> None:
+    """A subject that no work uses is ranked where it first stands."""
+    for run in runs:
+        if run[0].phase != Phase.WORK:
+            run.sort(
+                key=lambda step: (
+                    step.phase,
+                    _rank(step.subject, rank),
+                    SYMBOL.sub("", step.text.replace(step.subject, "")),
+                )
+            )
+            for step in run:
+                rank.setdefault(step.subject, len(rank))
+
+
+def _rank(subject: str, rank: Mapping[str, int]) -> float:
+    return rank.get(subject, float("inf"))
+
+
+def _text(step: Step, symbols: Mapping[str, int]) -> str:
+    if "\n" not in step.text:
+        return step.text
+    groups = (sorted(group, key=lambda argument: _rank(argument, symbols)) for group in step.arguments)
+    return step.text.replace("\n", ", ".join(argument for group in groups for argument in group))

@@ -1,0 +1,104 @@
+"""Tokens, comments, brackets and paths in generated Python, C++ and IR."""
+
+import re
+from functools import lru_cache
+
+_STRING = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
+_LONG_STRING = r"""(?:'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|\"\"\"[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*\"\"\")"""
+PYTHON_STRING = f"(?:{_LONG_STRING}|{_STRING})"
+CPP_STRING = rf"""(?:R"(?P<fence>\w{{0,16}})\(.*?\)(?P=fence)"|{_STRING})"""
+
+_TOKEN = re.compile(
+    rf"[^\W\d]\w*|{_STRING}|\.?\d(?:[eEpP][-+]|[\w.])*|::|->|\+\+|--|&&|\|\||(?:<<|\*\*|//|>>(?==)|[-+*/%&|^<>=!:])=?|\S"
+)
+_COMMENTS = {
+    "python": re.compile(rf"{PYTHON_STRING}|(?P<comment>#[^\n]*)", re.DOTALL),
+    "cpp": re.compile(rf"{CPP_STRING}|(?P<comment>//[^\n]*|/\*.*?\*/)", re.DOTALL),
+}
+_PUNCTUATION = re.compile(rf"{_STRING}|[][(){{}},]")
+_PATH = re.compile(
+    r"""(?<![\w.)\]>/*])/(?:[^\s/'"`:;,()*]+(?: [^\s/'"`:;,()*]+)*/)+[\w.+-]+\.(?:py|cubin|hsaco|ptx|so|cpp)\b"""
+    r"""(?::\d+(?::\d+)?|(\\?["'])?, line \d+)?"""
+)
+_PATH_HINT = re.compile(r"\.(?:py|cubin|hsaco|ptx|so|cpp)\b")
+OPENERS = frozenset("([{")
+CLOSERS = frozenset(")]}")
+
+
+class ParseError(Exception):
+    """The code does not have the form that its parser knows."""
+
+
+@lru_cache(maxsize=1 << 16)
+def tokenize(line: str) -> tuple[str, ...]:
+    """Every character but white space lands in a token. A string literal is one token."""
+    return tuple(_TOKEN.findall(line))
+
+
+def strip_comments(text: str, language: str) -> str:
+    """Keeps the number of lines."""
+    if not ("#" in text if language == "python" else "//" in text or "/*" in text):
+        return text
+    return _COMMENTS[language].sub(lambda m: "\n" * m[0].count("\n") or " " if m["comment"] else m[0], text)
+
+
+def strip_paths(text: str) -> str:
+    """Replaces the absolute path of a source file or a binary, and a line number after it."""
+    if not _PATH_HINT.search(text):
+        return text
+    lines = text.split("\n")
+    return "\n".join(_PATH.sub(r"<path>\1", line) if _PATH_HINT.search(line) else line for line in lines)
+
+
+def code_lines(text: str, language: str) -> tuple[list[str], list[str]]:
+    """The lines that hold code: as they are written, and without their comments."""
+    pairs = zip(text.split("\n"), strip_comments(text, language).split("\n"), strict=True)
+    kept = [(written.rstrip(), bare.rstrip()) for written, bare in pairs if bare and not bare.isspace()]
+    return [written for written, _ in kept], [bare for _, bare in kept]
+
+
+def join_brackets(lines: list[str]) -> list[str]:
+    """One line for each statement of Python that is continued inside brackets."""
+    joined: list[str] = []
+    depth = 0
+    for line in lines:
+        if depth > 0:
+            joined[-1] += ("" if joined[-1][-1] in OPENERS or line.lstrip()[0] in CLOSERS else " ") + line.lstrip()
+        else:
+            joined.append(line)
+        depth = max(0, depth + _depth(line))
+    return joined
+
+
+@lru_cache(maxsize=1 << 16)
+def _depth(line: str) -> int:
+    if "'" in line or '"' in line:
+        line = re.sub(_STRING, "", line)
+    return sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+
+
+def split_items(text: str, start: int = 0) -> tuple[list[str], int]:
+    """The comma-separated items in the bracket that opens at `start`, and the position after it closes."""
+    if text[start : start + 1] not in OPENERS:
+        raise ParseError(f"expected a bracket in `{text[:60].strip()}`")
+    items = []
+    depth = 0
+    begin = start + 1
+    for match in _PUNCTUATION.finditer(text, start):
+        mark = match[0]
+        if mark == ",":
+            if depth == 1:
+                items.append(text[begin : match.start()].strip())
+                begin = match.end()
+        elif mark in OPENERS:
+            depth += 1
+        elif mark in CLOSERS:
+            depth -= 1
+            if not depth:
+                last = text[begin : match.start()].strip()
+                return [*items, last] if last else items, match.end()
+    raise ParseError(f"a bracket is never closed in `{text[start : start + 60].strip()}`")
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
