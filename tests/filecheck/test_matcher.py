@@ -52,6 +52,7 @@ EXAMPLES = {
     "the longest alternative": ["+CHECK: [[V:x|xnumel]]{{.*}} = 1024", "-CHECK: [[V]]"],
     "numbers": ["+CHECK: xnumel = [[#N:]]", "+CHECK: (([[#mul(N,2)]], )", "-CHECK: float[[#N-1]]"],
     "an undefined variable fails a not": ["-CHECK-NOT: [[MISSING]]", "-CHECK-NOT: [[#MISSING]]"],
+    "a variable keeps its format": ["+CHECK-NOT: never [[#%x,N:]]", "-CHECK: = [[#N:]]", "-CHECK: [[N:.]]"],
     "one changed line": ["+CHECK: tmp0 =", "-CHECK-NEXT: tmp9", "+CHECK-NEXT: tmp2 =", "-CHECK-NEXT: graph 1"],
     "one added line": ["+CHECK: xnumel =", "-CHECK-NEXT: tmp1 =", "+CHECK-SAME: in_ptr1", "+CHECK-NEXT: tmp2 ="],
     "a not outlives a failure": ["-CHECK-NOT: tl.load", "-CHECK: nothing", "+CHECK: tl.store"],

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from codegen_diff.filecheck.directive import LINES_DOWN, UNORDERED, Directive, Kind, Result
 from codegen_diff.filecheck.explain import Evidence
-from codegen_diff.filecheck.numeric import Number, Undecided, Undefined
+from codegen_diff.filecheck.numeric import Format, Number, Undecided, Undefined
 from codegen_diff.filecheck.pattern import canonical
 from codegen_diff.filecheck.search import Span, deadline, search
 
@@ -39,6 +39,12 @@ class _Matcher:
         """The last directive that should have moved the position failed."""
 
     def run(self) -> dict[int, str]:
+        formats: dict[str, Format | None] = {}
+        for index, directive in enumerate(self.directives):
+            try:
+                directive.pattern.declare(formats)
+            except Undecided as why:
+                self.give_up(index, why)
         # A label is found before the directives above it, and fences them in.
         first = start = 0
         for index, directive in enumerate(self.directives):

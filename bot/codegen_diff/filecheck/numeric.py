@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError, suggest
@@ -91,28 +91,46 @@ class Numeric:
     """If absent: that of the expression's variables, or else unsigned with at least `digits` digits."""
     digits: int
 
-    def resolve(self, variables: Variables) -> tuple[Format, int | None]:
-        """The format to match, and the value, if the block asks for one."""
-        inherited: set[Format] = set()
-        value = None if self.expression is None else _evaluate(self.expression, variables, inherited)
+    @property
+    def uses(self) -> list[str]:
+        return list(_names(self.expression))
+
+    def format_among(self, used: Iterable[Format]) -> Format:
+        """Its format, given those of the variables that it uses."""
+        inherited = set(used)
         if self.format is None and len(inherited) > 1:
             raise Undecided("The expression mixes formats, so it needs one of its own, such as [[#%u,...]]")
-        return self.format or next(iter(inherited), Format(digits=self.digits)), value
+        return self.format or next(iter(inherited), Format(digits=self.digits))
+
+    def resolve(self, variables: Variables) -> tuple[Format, int | None]:
+        """The format to match, and the value, if the block asks for one."""
+        numbers = {name: _number(name, variables) for name in self.uses}
+        value = None if self.expression is None else _evaluate(self.expression, numbers)
+        return self.format_among(number.format for number in numbers.values()), value
 
 
-def _evaluate(expression: Expression, variables: Variables, formats: set[Format]) -> int:
-    if isinstance(expression, int):
-        return expression
+def _names(expression: Expression | None) -> Iterator[str]:
+    if isinstance(expression, str):
+        yield expression
+    elif isinstance(expression, Call):
+        yield from _names(expression.left)
+        yield from _names(expression.right)
+
+
+def _number(name: str, variables: Variables) -> Number:
+    if name not in variables:
+        raise Undefined(name)
+    held = variables[name]
+    if not isinstance(held, Number):
+        raise Undecided(f"The variable {name} holds text: use it as [[{name}]]")
+    return held
+
+
+def _evaluate(expression: Expression, numbers: Mapping[str, Number]) -> int:
     if isinstance(expression, Call):
-        left, right = (_evaluate(side, variables, formats) for side in (expression.left, expression.right))
+        left, right = _evaluate(expression.left, numbers), _evaluate(expression.right, numbers)
         return _FUNCTIONS[expression.function](left, right)
-    if expression not in variables:
-        raise Undefined(expression)
-    number = variables[expression]
-    if not isinstance(number, Number):
-        raise Undecided(f"The variable {expression} holds text: use it as [[{expression}]]")
-    formats.add(number.format)
-    return number.value
+    return numbers[expression].value if isinstance(expression, str) else expression
 
 
 def parse_numeric(source: str, just_defined: set[str]) -> Numeric:

@@ -55,7 +55,6 @@ def search(pattern: Pattern, variables: Variables, text: str, region: Span, unti
     """The leftmost match in `region`, whose ends count as the ends of a line. Raises `Undecided`."""
     try:
         parts = list(_parts(pattern, variables))
-        _check_definitions(parts, variables)
         if all(part.text is not None and not part.name for part in parts):
             fixed = "".join(part.text or "" for part in parts)
             start = text.find(fixed, region.start, region.end)
@@ -99,13 +98,6 @@ def _parts(pattern: Pattern, variables: Variables) -> Iterator[_Part]:
             form, value = piece.resolve(variables)
             digits = None if value is None else form.write(value)
             yield _Part((form.wildcard() if digits is None else re.escape(digits),), digits, piece.name, form)
-
-
-def _check_definitions(parts: list[_Part], variables: Variables) -> None:
-    formats = {name: held.format if isinstance(held, Number) else None for name, held in variables.items()}
-    for part in parts:
-        if part.name and formats.setdefault(part.name, part.format) != part.format:
-            raise Undecided(f"The variable {part.name} is defined elsewhere with another type or format")
 
 
 def _text_of(name: str, variables: Variables) -> str:
