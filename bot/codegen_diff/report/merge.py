@@ -1,0 +1,144 @@
+"""Joining the parts of one comparison: its shards, and the jobs that each took some devices or backends."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+
+from msgspec.structs import replace
+
+from codegen_diff.errors import UsageError
+from codegen_diff.report.gate import judge
+from codegen_diff.report.schema import Part, Report, Side
+
+SELECTORS = ("--device", "--backend")
+RUN_ALL = "Run every shard, device and backend, and join all their reports with `codegen-diff merge`."
+
+
+def merge(parts: Mapping[str, Report]) -> Report:
+    """The report that one run over all the cases would have given. The keys name the parts in errors."""
+    if not parts:
+        raise UsageError("There are no parts to merge.", RUN_ALL)
+    parts = dict(sorted(parts.items()))
+    _require_alike(parts)
+    _require_distinct(parts)
+    reports = list(parts.values())
+    _require_complete(reports)
+    whole = replace(
+        reports[0],
+        base=_join_sides([report.base for report in reports]),
+        head=_join_sides([report.head for report in reports]),
+        cases=sorted((case for report in reports for case in report.cases), key=lambda case: case.id),
+        preamble=_join_preambles([report.preamble for report in reports]),
+        warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
+        uncompiled_tests=sum(report.uncompiled_tests for report in reports),
+        reproduce=_join_commands(reports),
+        part=Part(shard=1, shards=1, cases=_part(reports[0]).cases),
+    )
+    return judge(whole, whole.fail_on)
+
+
+def require_whole(report: Report) -> None:
+    """Refuse a report that speaks for only some of a comparison, or for nothing."""
+    _require_complete([report])
+
+
+def _part(report: Report) -> Part:
+    return report.part or Part(shard=1, shards=1, cases=[case.id for case in report.cases])
+
+
+def _facts(report: Report) -> dict[str, str]:
+    """What two parts must agree on, where both state it."""
+    facts = {"codegen-diff's version": report.version, "fail-on": ",".join(report.fail_on) or "never"}
+    for name, side in (("base", report.base), ("head", report.head)):
+        facts[f"{name}'s commit"] = f"{side.commit}{' with uncommitted edits' if side.dirty else ''}"
+        facts |= {f"{name}'s {setting}": value for setting, value in side.settings.items()}
+        for package, version in side.versions.items():
+            # A CPU runner may have `2.14.1+cpu` beside a GPU runner's `2.14.1+cu130`, and another patch of Python.
+            release = ".".join(version.split(".")[:2]) if package == "python" else version.partition("+")[0]
+            facts[f"{name}'s {package}"] = release
+    return facts
+
+
+def _require_alike(parts: Mapping[str, Report]) -> None:
+    fix = "Run every part on the same commits, with the same settings, filter and versions."
+    seen: dict[str, tuple[str, str]] = {}
+    for name, report in parts.items():
+        for fact, value in _facts(report).items():
+            other, expected = seen.setdefault(fact, (name, value))
+            if value != expected:
+                raise UsageError(f"The parts disagree on {fact}: {other} has {expected}, {name} has {value}.", fix)
+    first = next(iter(parts))
+    listed = set(_part(parts[first]).cases)
+    for name, report in parts.items():
+        if odd := listed.symmetric_difference(_part(report).cases):
+            raise UsageError(f"{first} and {name} disagree on the cases: only one lists {_some(odd)}.", fix)
+        if odd := {case.id for case in report.cases} - listed:
+            raise UsageError(f"{name} holds cases that the comparison does not list: {_some(odd)}.", fix)
+
+
+def _require_distinct(parts: Mapping[str, Report]) -> None:
+    fix = "Give each part once, and each job its own `--shard`, `--device` or `--backend`."
+    held = {name: {case.id for case in report.cases} for name, report in parts.items()}
+    for one, other in combinations(parts, 2):
+        if twice := held[one] & held[other]:
+            raise UsageError(f"{one} and {other} are duplicates: both hold {_some(twice)}.", fix)
+        if parts[one] == parts[other]:
+            raise UsageError(f"{one} and {other} are duplicates.", fix)
+
+
+def _require_complete(reports: Sequence[Report]) -> None:
+    shards: dict[int, set[int]] = defaultdict(set)
+    for part in map(_part, reports):
+        shards[part.shards].add(part.shard)
+    problems = []
+    for count, present in shards.items():
+        # The count is untrusted, so look no further than it takes to name a few.
+        if lost := [f"{i}/{count}" for i in range(1, min(count, len(present) + 5) + 1) if i not in present]:
+            problems.append(f"no report of shard {_some(lost, count - len(present))}")
+    cases = [case for report in reports for case in report.cases]
+    absent = set(_part(reports[0]).cases) - {case.id for case in cases}
+    # Tests that compiled nothing are listed, but only counted.
+    if len(absent) > sum(report.uncompiled_tests for report in reports):
+        problems.append(f"no result for {_some(absent)}")
+    if problems:
+        raise UsageError(f"Part of the comparison is missing: {'; '.join(problems)}.", RUN_ALL)
+    if all(case.status == "skipped" for case in cases):
+        cause = "Every case was skipped." if cases else "The comparison has no cases."
+        raise UsageError(cause, "Check the fixtures and the filter, and that the runners have the backends they need.")
+
+
+def _some(names: Iterable[str], total: int | None = None) -> str:
+    ordered = sorted(names)
+    shown = ordered[:5]
+    more = (total or len(ordered)) - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if more > 0 else "")
+
+
+def _join_sides(sides: Sequence[Side]) -> Side:
+    # The part that knows most goes first, which keeps the order of an unsharded run.
+    fullest = sorted(sides, key=lambda side: -len(side.settings))
+    versions: dict[str, str] = {}
+    settings: dict[str, str] = {}
+    for side in fullest:
+        versions |= {name: value for name, value in side.versions.items() if name not in versions}
+        settings |= side.settings
+    return replace(sides[0], versions=versions, settings=settings)
+
+
+def _join_preambles(preambles: Sequence[str]) -> str:
+    lines = {line for preamble in preambles for line in preamble.splitlines()}
+    return "\n".join(sorted(lines, key=lambda line: (not line.startswith("-"), line)))
+
+
+def _join_commands(reports: Sequence[Report]) -> list[str]:
+    if all(report.reproduce == reports[0].reproduce for report in reports):
+        return reports[0].reproduce
+    # Only a part that ran CUDA cases knows the right `--gpu`.
+    words = iter(max(reports, key=lambda report: "gpu" in report.head.settings).reproduce)
+    kept = []
+    for word in words:
+        if word in SELECTORS:
+            next(words, None)
+        elif word.partition("=")[0] not in SELECTORS:
+            kept.append(word)
+    return kept

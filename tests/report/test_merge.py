@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from codegen_diff.errors import UsageError
+from codegen_diff.report.merge import merge
+from codegen_diff.report.schema import Part
+from reports import case, check, report, side
+
+CPU = [case("a"), case("b", "changed"), case("c", checks=[check(head="fail")]), case("d", "skipped")]
+CUDA = [case("a", "changed", device="cuda")]
+CASES = sorted(CPU + CUDA, key=lambda each: each.id)
+IDS = [each.id for each in CASES]
+COMMAND = ["codegen-diff", "compare", "a1b2c3d", "e4f5a6b"]
+
+
+def part(cases, shard=1, shards=1, *, ids=IDS, **fields):
+    return report(*cases, part=Part(shard=shard, shards=shards, cases=ids), **fields)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.integers(1, 4), min_size=len(CASES), max_size=len(CASES)), st.permutations("wxyz"))
+def test_four_shards_merge_into_the_unsharded_report(homes, names):
+    parts = {
+        name: part([each for each, home in zip(CASES, homes, strict=True) if home == shard], shard, 4)
+        for shard, name in enumerate(names, 1)
+    }
+    assert merge(parts) == part(CASES)
+
+
+def test_cpu_shards_and_a_gpu_job_merge():
+    def job(cases, *shard, gpu, flags):
+        sides = {name: side(settings={"threads": "8"} | gpu) for name in ("base", "head")}
+        return part(cases, *shard, reproduce=COMMAND + flags, warnings=["Shared"], **sides)
+
+    real = {"gpu": "H200"}
+    parts = {
+        "cpu-1": job(CPU[:1], 1, 2, gpu={}, flags=["--device", "cpu"]),
+        "cpu-2": job(CPU[1:], 2, 2, gpu={}, flags=["--device", "cpu"]),
+        "gpu": job(CUDA, gpu=real, flags=["--device=cuda", "--backend", "inductor", "--gpu", "real"]),
+    }
+    assert merge(parts) == job(CASES, gpu=real, flags=["--gpu", "real"])
+
+
+def test_preambles_are_joined():
+    parts = {"x": part(CPU, preamble="-import a\n+import c"), "y": part(CUDA, preamble="-import a\n-import b")}
+    assert merge(parts).preamble == "-import a\n-import b\n+import c"
+
+
+def test_tests_that_compiled_nothing_are_not_missing():
+    parts = {"x": part(CPU[:2], 1, 2, uncompiled_tests=1), "y": part(CUDA, 2, 2, uncompiled_tests=1)}
+    assert merge(parts).uncompiled_tests == 2
+
+
+def test_another_build_of_the_same_torch_is_no_mismatch():
+    build = side(versions={"python": "3.11.9", "torch": "2.14.1+cpu"})
+    assert merge({"x": part(CPU, base=build), "y": part(CUDA)}).cases == CASES
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ({}, "no parts"),
+        ({"x": part(CPU[:2], 1, 3), "z": part(CPU[2:], 3, 3)}, "shard 2/3; no result for norms::a@inductor:cuda"),
+        ({"x": part(CASES, 1, 2)}, r"no report of shard 2/2\.\n"),
+        ({"x": part(CASES, 1, 10**15)}, "shard 2/1000000000000000, .* and 999999999999994 more"),
+        ({"cpu": part(CPU)}, r"missing: no result for norms::a@inductor:cuda\.\n"),
+        ({"x": part(CPU[:2], uncompiled_tests=2)}, "no result for"),
+        ({"x": part(CPU), "y": part(CUDA + CPU[:1])}, "x and y are duplicates: both hold norms::a@inductor:cpu"),
+        ({"x": part(CASES, 1, 2), "y": part([], 2, 2), "z": part([], 2, 2)}, "y and z are duplicates"),
+        ({"x": part(CPU), "y": part(CUDA, ids=IDS[1:])}, "x and y disagree on the cases: only one lists norms::a@"),
+        ({"x": part([*CASES, case("z")])}, "x holds cases .* norms::z@"),
+        ({"x": part([], 1, 2, ids=[]), "y": part([], 2, 2, ids=[])}, "no cases"),
+        ({"x": part(CPU[3:], ids=[CPU[3].id])}, "Every case was skipped"),
+    ],
+)
+def test_it_refuses_and_names(parts, words):
+    with pytest.raises(UsageError, match=words):
+        merge(parts)
+
+
+@pytest.mark.parametrize(
+    ("changes", "fact"),
+    [
+        ({"version": "9.0"}, "codegen-diff's version"),
+        ({"fail_on": ["changed"]}, "fail-on"),
+        ({"head": side("f" * 40)}, "head's commit"),
+        ({"base": side(dirty=True)}, "base's commit"),
+        ({"base": side(versions={"torch": "2.13.0"})}, "base's torch"),
+        ({"base": side(settings={"gpu": "virtual A100"})}, "base's gpu"),
+    ],
+)
+def test_parts_must_agree(changes, fact):
+    with pytest.raises(UsageError, match=f"disagree on {fact}: x has .*, y has "):
+        merge({"x": part(CPU), "y": replace(part(CUDA), **changes)})
