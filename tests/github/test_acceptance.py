@@ -1,0 +1,137 @@
+"""The label accepts one diff, when someone with write access adds it after that diff was posted."""
+
+import pytest
+from msgspec.structs import replace
+
+from codegen_diff.errors import UsageError
+from codegen_diff.github.acceptance import digest
+from codegen_diff.report.schema import SideResult, Tuning
+from reports import case, check, finding, report, section, side
+
+GATE = ("broken", "checks", "changed")
+CASE = case(status="changed", changes=[section([" x", "-a", "+b"])], findings=[finding(file="lib.py", line=3)])
+DIFF = report(CASE, fail_on=GATE)
+OTHER = report(case(status="changed", changes=[section([" x", "-a", "+c"])]), fail_on=GATE)
+REBASED = report(
+    replace(CASE, diff="@@ -7,2 +7,2 @@ kernel 3\n y\n-a\n+b", line=50, findings=[finding(file="lib.py", line=30)]),
+    case("new_on_base"),
+    fail_on=GATE,
+    base=side("b" * 40),
+    head=side("c" * 40),
+)
+
+
+@pytest.fixture
+def accepted(github, runner):
+    assert runner.publish(DIFF) == 1
+    github.label("maintainer")
+    assert runner.publish(DIFF) == 0
+
+
+@pytest.mark.usefixtures("accepted")
+class TestOnceAccepted:
+    def test_the_status_and_comment_say_who_did(self, github, runner):
+        assert github.state(runner.head) == "success"
+        assert github.statuses[-1]["description"].startswith("Accepted by maintainer")
+        assert "`maintainer` accepted this diff" in runner.comment
+        assert runner.outputs == "verdict=changed\n"
+
+    def test_it_survives_a_rebase(self, github, runner):
+        github.push("2" * 40)
+        assert runner.publish(REBASED) == 0
+        assert github.state("2" * 40) == "success"
+
+    def test_it_survives_a_crash(self, runner):
+        (runner.folder / "report.json").unlink()
+        with pytest.raises(UsageError):
+            runner.publish(None)
+        assert runner.publish(DIFF) == 0
+
+    def test_it_lapses_with_the_diff_and_can_be_given_again(self, github, runner):
+        github.push("2" * 40)
+        assert runner.publish(OTHER) == 1
+        assert "added before this diff was posted" in runner.comment
+        assert github.pulls[7]["labels"] == []
+        github.label("maintainer")
+        assert runner.publish(OTHER) == 0
+
+    def test_it_stays_lapsed_if_the_label_cannot_be_removed(self, github, runner):
+        github.fail("remove_label", 403, times=99)
+        assert [runner.publish(OTHER), runner.publish(OTHER), runner.publish(DIFF)] == [1, 1, 1]
+
+    def test_removing_the_label_withdraws_it(self, github, runner):
+        github.pulls[7]["labels"].clear()
+        assert runner.publish(DIFF) == 1
+
+    def test_it_does_not_excuse_a_failed_check(self, runner):
+        assert runner.publish(report(replace(CASE, checks=[check(head="fail")]), fail_on=GATE)) == 1
+
+    def test_it_does_not_hold_if_github_cannot_confirm_it(self, github, runner):
+        github.fail("get_permission", 500, times=99)
+        with pytest.raises(UsageError):
+            runner.publish(DIFF)
+        assert github.state(runner.head) == "failure"
+
+    @pytest.mark.parametrize(("result", "state"), [(REBASED, "success"), (OTHER, "failure")])
+    def test_it_carries_into_the_merge_queue(self, github, runner, result, state):
+        before = runner.comment
+        group = {"head_sha": "3" * 40, "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-" + "0" * 40}
+        runner.publish(result, event="merge_group", payload={"merge_group": group})
+        assert (github.state("3" * 40), runner.comment) == (state, before)
+
+    def test_a_forks_two_runs_agree(self, github, runner):
+        github.read_only = True
+        assert runner.publish(REBASED) == 0
+        github.read_only = False
+        assert runner.publish(REBASED, **runner.workflow_run()) == 0
+
+
+@pytest.mark.parametrize("permission", ["read", None])
+def test_a_labeller_needs_write_access(github, runner, permission):
+    runner.publish(DIFF)
+    github.label("triager", permission)
+    assert runner.publish(DIFF) == 1
+    assert "no write access" in runner.comment
+
+
+def test_a_label_does_not_accept_a_diff_that_was_not_yet_posted(github, runner):
+    runner.publish(DIFF)
+    github.push("2" * 40)
+    github.label("maintainer")
+    assert runner.publish(OTHER) == 1
+
+
+def test_a_strangers_comment_cannot_vouch_for_a_diff(github, runner):
+    github.label("maintainer")
+    github.say("stranger", f"<!-- codegen-diff: diff={digest(DIFF)} after=0 -->")
+    assert runner.publish(DIFF) == 1
+
+
+def test_the_labelling_is_found_among_many_events(github, runner):
+    runner.publish(DIFF)
+    for number in range(120):
+        github.label("triager", "read", name=f"area-{number}")
+    github.label("maintainer")
+    github.label("triager", "read", name="later")
+    assert runner.publish(DIFF) == 0
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"id": "another"},
+        {"status": "added"},
+        {"diff": "@@ -1 +1 @@\n-a\n+b\n+b"},
+        {"head": SideResult(metrics={"graphs": 1, "kernels": 1, "spills": 87})},
+        {"findings": [finding(), finding(kind="time")]},
+        {"tunings": [Tuning(operator="mm", shapes="8x8", removed=["BLOCK=16"])]},
+    ],
+    ids=lambda changes: next(iter(changes)),
+)
+def test_the_digest_covers(changes):
+    assert digest(report(replace(CASE, **changes))) != digest(DIFF)
+
+
+def test_the_digest_ignores_timings():
+    timed = replace(CASE, tunings=[Tuning(operator="mm", shapes="8x8", base_winner="a", head_winner="b", ratio=1.01)])
+    assert digest(report(timed)) == digest(DIFF)

@@ -1,0 +1,222 @@
+"""One comment and one status, for each event."""
+
+import pytest
+
+import fake_github
+from codegen_diff.errors import UsageError
+from codegen_diff.github.publish import publish
+from fake_github import BOT
+from reports import case, check, finding, report, side
+
+CHANGED = report(case(status="changed"), case("other"))
+UNCHANGED = report(case(), case("other"))
+FAILED = report(case(checks=[check(head="fail", detail="head has 2")]))
+MERGE = CHANGED.head.commit
+MANUAL = "codegen-diff (manual)"
+
+
+def test_the_first_push_comments_and_the_next_edits(github, runner):
+    assert runner.publish(CHANGED) == 0
+    assert "1 of 2 cases changed" in runner.comment
+    first = github.comments[0]["id"]
+    github.push("2" * 40)
+    assert runner.publish(FAILED) == 1
+    assert "1 assertion newly fails" in runner.comment
+    assert github.comments[0]["id"] == first
+    assert (github.state("1" * 40), github.state("2" * 40)) == ("success", "failure")
+    assert github.statuses[-1]["target_url"] == "https://github.example/acme/lib/actions/runs/42"
+    assert runner.outputs == "verdict=failed\n"
+
+
+def test_no_change_makes_no_comment(github, runner):
+    assert runner.publish(UNCHANGED) == 0
+    assert github.comments == []
+    assert github.state(runner.head) == "success"
+    assert "no change in 2 cases" in runner.summary
+
+
+def test_no_change_updates_an_earlier_comment(runner):
+    runner.publish(CHANGED)
+    runner.publish(UNCHANGED)
+    assert "no change in 2 cases" in runner.comment
+
+
+@pytest.mark.parametrize(
+    ("news", "words"),
+    [
+        (report(case(), warnings=["The change sets fail-on to never"]), "fail-on to never"),
+        (report(case(checks=[check(head=None, declared="base")])), "kernels <= 1"),
+    ],
+)
+def test_a_loosened_gate_is_news_although_no_case_changed(runner, news, words):
+    runner.publish(news)
+    assert words in runner.comment
+
+
+def test_the_same_result_is_not_written_twice(github, runner):
+    runner.publish(CHANGED)
+    runner.publish(CHANGED)
+    assert "edit_comment" not in github.calls
+
+
+def test_a_late_run_sets_only_its_own_status(github, runner):
+    github.push("2" * 40)
+    runner.publish(FAILED)
+    runner.publish(CHANGED, commit="1" * 40)
+    assert "newly fails" in runner.comment
+    assert (github.state("1" * 40), github.state("2" * 40)) == ("success", "failure")
+
+
+def test_the_comment_links_to_the_artifact_and_names_the_pushed_commit(runner):
+    runner.publish(CHANGED, CODEGEN_DIFF_REPORT_URL="https://github.example/artifacts/9")
+    assert "(https://github.example/artifacts/9)" in runner.comment
+    assert "`a1b2c3d` → `1111111`" in runner.comment
+
+
+@pytest.mark.parametrize(("parents", "linked"), [(["0" * 40, "1" * 40], MERGE), (["0" * 40, "9" * 40], "1" * 40)])
+def test_lines_link_to_the_reports_commit_only_if_it_merges_this_head(github, runner, parents, linked):
+    github.parents[MERGE] = parents
+    runner.publish(report(case(status="changed", findings=[finding(file="lib/norm.py", line=12)])))
+    assert f"https://github.example/acme/lib/blob/{linked}/lib/norm.py#L12" in runner.comment
+    assert {status["sha"] for status in github.statuses} == {"1" * 40}
+
+
+@pytest.mark.parametrize("login", [BOT, "some-app[bot]", "a-user"])
+def test_only_the_tokens_own_comment_is_edited(github, runner, login):
+    github.login = login
+    runner.publish(CHANGED)
+    ours = github.comments.pop()["body"]
+    copied, quoted = github.say("stranger", ours), github.say(login, f"> {ours}")
+    runner.publish(CHANGED)
+    runner.publish(FAILED)
+    assert (copied["body"], quoted["body"]) == (ours, f"> {ours}")
+    assert len(github.comments) == 3
+    assert "newly fails" in github.comments[2]["body"]
+
+
+def test_the_comment_is_found_on_a_later_page(github, runner):
+    for number in range(230):
+        github.say("someone", f"remark {number}")
+    runner.publish(CHANGED)
+    runner.publish(FAILED)
+    assert len(github.comments) == 231
+    assert "newly fails" in github.comments[-1]["body"]
+
+
+def test_two_runs_at_once_leave_one_comment(github, runner):
+    github.hooks["create_comment"] = lambda: github.say(BOT, "<!-- codegen-diff: -->\nthe other run's")
+    runner.publish(CHANGED)
+    assert "1 of 2 cases changed" in runner.comment
+
+
+def test_workflow_run_finds_the_forks_pull_request(github, runner):
+    github.push("1" * 40, number=5, repo={"id": 3})  # another fork, with the same branch and commit
+    github.push("1" * 40, number=6, repo=None)  # a deleted fork
+    assert runner.publish(FAILED, **runner.workflow_run(conclusion="failure")) == 1
+    assert [comment["issue"] for comment in github.comments] == [7]
+    assert github.state(runner.head) == "failure"
+    assert github.statuses[-1]["target_url"].endswith("/runs/41")
+
+
+@pytest.mark.parametrize("changes", [{"head_sha": "0" * 40}, {"head_repository": None}])
+def test_workflow_run_without_a_current_pull_request_only_sets_the_status(github, runner, changes):
+    assert runner.publish(CHANGED, **runner.workflow_run(**changes)) == 0
+    assert github.comments == []
+    assert github.state(changes.get("head_sha", runner.head)) == "success"
+
+
+def test_a_run_that_awaits_approval_is_pending(github, runner):
+    assert runner.publish(None, **runner.workflow_run(conclusion="action_required")) == 0
+    assert (github.state(runner.head), github.comments) == ("pending", [])
+
+
+def test_a_merge_group_gets_a_status_and_no_comment(github, runner):
+    group = {"head_sha": "3" * 40, "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-" + "0" * 40}
+    assert runner.publish(FAILED, event="merge_group", payload={"merge_group": group}) == 1
+    assert (github.state("3" * 40), github.state(runner.head), github.comments) == ("failure", None, [])
+
+
+def test_a_push_cannot_turn_a_pull_requests_status_green(github, runner):
+    runner.publish(FAILED)
+    runner.publish(UNCHANGED, event="push", payload={"before": "0" * 40}, GITHUB_SHA=runner.head)
+    assert (github.state(runner.head), github.state(runner.head, "codegen-diff (push)")) == ("failure", "success")
+
+
+def dispatch(runner, result, **inputs):
+    given = {"pull-request": "7", "base": "", "filter": ""} | inputs
+    return runner.publish(result, event="workflow_dispatch", payload={"inputs": given})
+
+
+def test_dispatch_of_a_whole_pull_request_sets_its_status(github, runner):
+    github.parents[MERGE] = ["0" * 40, runner.head]
+    assert dispatch(runner, CHANGED) == 0
+    assert github.state(runner.head) == "success"
+    assert "1 of 2 cases changed" in runner.comment
+
+
+def test_a_filtered_dispatch_leaves_the_gate_and_its_comment_alone(github, runner):
+    github.parents[MERGE] = ["0" * 40, runner.head]
+    runner.publish(FAILED)
+    dispatch(runner, UNCHANGED, filter="other")
+    assert (github.state(runner.head), github.state(runner.head, MANUAL)) == ("failure", "success")
+    gate, manual = (comment["body"] for comment in github.comments)
+    assert "newly fails" in gate
+    assert "no change" in manual
+
+
+def test_a_dispatch_that_a_push_overtook_posts_nothing(github, runner):
+    github.parents[MERGE] = ["0" * 40, runner.head]
+    github.push("2" * 40)
+    dispatch(runner, CHANGED)
+    assert (github.statuses, github.comments) == ([], [])
+
+
+def test_dispatch_of_two_refs_only_writes_the_summary(github, runner):
+    assert dispatch(runner, report(case(status="changed"), head=side(runner.head)), **{"pull-request": ""}) == 0
+    assert github.calls == []
+    assert "1 of 1 case changed" in runner.summary
+
+
+def test_dispatch_refuses_what_is_no_number(runner):
+    with pytest.raises(UsageError, match="not a pull request's number"):
+        dispatch(runner, CHANGED, **{"pull-request": "7; true"})
+
+
+def test_annotations_mark_assertions_and_causes_once(runner, capsys):
+    trouble = {
+        "checks": [check(head="fail", detail="head has 2\n100% sure")],
+        "findings": [finding("New graph break", file="lib/a,b.py", line=12), finding(file="<site>/torch/x.py", line=1)],
+    }
+    runner.publish(report(case("a", "changed", **trouble), case("b", "changed", **trouble), case("c", "broken")))
+    assert [line for line in capsys.readouterr().out.splitlines() if line.startswith("::")] == [
+        "::error title=codegen-diff,file=fixtures/norms.py,line=6::kernels <= 1 fails%0Ahead has 2%0A100%25 sure"
+        "%0AIn norms::a@inductor:cpu and 1 more",
+        "::error title=codegen-diff,file=fixtures/norms.py,line=5::RuntimeError: no kernel%0AIn norms::c@inductor:cpu",
+        "::warning title=codegen-diff,file=lib/a%2Cb.py,line=12::New graph break%0AIn norms::a@inductor:cpu and 1 more",
+    ]
+
+
+def test_a_report_cannot_issue_workflow_commands(runner, capsys):
+    text = "x\n::add-mask::a\r::stop-commands::b ##[error]c"
+    runner.publish(report(case(status="changed", findings=[finding(text, file=text, line=1)])))
+    command, last = capsys.readouterr().out.splitlines()
+    assert command.startswith("::warning ")
+    assert "##[" not in command
+    assert last.startswith("codegen-diff: ")
+
+
+def test_outside_a_workflow_it_says_so(github, tmp_path):
+    with pytest.raises(UsageError, match="GITHUB_EVENT_NAME is not set"):
+        publish(tmp_path, {"GITHUB_API_URL": github.url})
+
+
+def test_the_fake_notices_requests_that_github_does_not_describe():
+    fake = fake_github.FakeGitHub()
+    fake.answer("POST", "/repos/acme/lib/statuses/abc", None, {"state": "green"})
+    fake.answer("GET", "/repos/acme/lib/pulls?branch=x", None, None)
+    fake.answer("GET", "/user", None, None)
+    assert [text.split(": ", 1)[1][:20] for text in fake.violations] == [
+        "'green' is not one o",
+        "unknown parameter br",
+        "no such operation",
+    ]
