@@ -1,0 +1,1 @@
+"""What the Action does around `codegen-diff`: commits, containers, caches and artifacts."""

@@ -1,0 +1,105 @@
+"""One use of the Action: its inputs, its event and its folders."""
+
+import hashlib
+import json
+import shlex
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from codegen_diff.errors import UsageError, suggest
+from codegen_diff.github.event import read_event
+
+ACTION = Path(__file__).resolve().parents[2]
+INPUTS = ("base", "head", "args", "step", "container", "image", "gpus", "install")
+CHOICES = {"step": ("all", "compare", "publish"), "container": ("auto", "docker", "podman", "none")}
+PRIVILEGED = ("pull_request_target", "workflow_run")
+
+
+def fingerprint(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Job:
+    env: Mapping[str, str]
+    folder: Path
+    """This use's own, under RUNNER_TEMP."""
+
+    @classmethod
+    def start(cls, env: Mapping[str, str]) -> "Job":
+        """Make the folder, and leave the inputs there for the later steps."""
+        job = cls(env, Path(tempfile.mkdtemp(prefix="codegen-diff.", dir=env["RUNNER_TEMP"])))
+        job.out.mkdir()
+        inputs = {name: env.get(f"INPUT_{name.upper()}", "").strip() for name in INPUTS}
+        (job.folder / "inputs.json").write_text(json.dumps(inputs))
+        return job
+
+    def input(self, name: str) -> str:
+        return self._inputs.get(name) or CHOICES.get(name, ("",))[0]
+
+    @cached_property
+    def _inputs(self) -> dict[str, str]:
+        return dict(json.loads((self.folder / "inputs.json").read_bytes()))
+
+    @property
+    def event(self) -> str:
+        return self.env["GITHUB_EVENT_NAME"]
+
+    @cached_property
+    def payload(self) -> dict[str, Any]:
+        return read_event(self.env)
+
+    @property
+    def default_branch(self) -> str:
+        return str(self.payload.get("repository", {}).get("default_branch", "main"))
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.env["GITHUB_WORKSPACE"])
+
+    @property
+    def out(self) -> Path:
+        return self.folder / "out"
+
+    @property
+    def kept(self) -> Path:
+        """For what a self-hosted runner keeps from job to job."""
+        return Path(self.env["RUNNER_TOOL_CACHE"]) / "codegen-diff"
+
+    @property
+    def args(self) -> list[str]:
+        try:
+            return shlex.split(self.input("args"))
+        except ValueError as error:
+            raise UsageError(f"Cannot split `args`: {error}.", "Quote it as for a shell.") from error
+
+    @property
+    def variant(self) -> str:
+        """Tells this job from the others of a run or matrix, and is the same from run to run."""
+        inputs = map(self.input, ("args", "container", "image", "gpus", "install"))
+        return fingerprint(self.env.get("GITHUB_JOB", ""), self.env.get("CODEGEN_DIFF_MATRIX", ""), *inputs)
+
+    def validate(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := self.input(name)) not in choices:
+                raise UsageError(f"`{name}` cannot be {value!r}.", suggest(value, choices))
+        for name in ("base", "head", "image", "gpus"):
+            if (value := self.input(name)).startswith("-") or len(value.split()) > 1:
+                raise UsageError(f"`{name}` cannot be {value!r}.", "Give one word that does not start with `-`.")
+        if self.input("container") == "none" and self.input("image"):
+            raise UsageError("`image` has no effect with `container: none`.", "Remove one of them.")
+        if self.input("step") != "publish" and self.event in PRIVILEGED:
+            raise UsageError(
+                f"Refusing to run a pull request's code under `{self.event}`, which holds secrets and write access.",
+                "Compare under `pull_request`, and use `step: publish` under `workflow_run`.",
+            )
+
+    def record(self, error: UsageError) -> None:
+        """Leave `error` where the publisher looks for it, unless an earlier one is there."""
+        path = self.out / "error.txt"
+        if not (path.is_symlink() or path.exists()):
+            path.write_text(f"{error}\n", encoding="utf-8")

@@ -1,0 +1,193 @@
+"""Where `codegen-diff` runs: in a container, or on the runner itself."""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from codegen_diff.errors import UsageError
+from launcher.cache import is_idle
+from launcher.job import ACTION, Job, fingerprint
+from launcher.process import Finished, ask, relay
+
+Role = Literal["compare", "publish"]
+"""Also the stage of the Dockerfile. Only `publish` is trusted."""
+
+# What would let code under test use the runner's services, or change later steps.
+RUNNER_ONLY = re.compile(
+    r"ACTIONS_.*|INPUT_.*|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE|STEP_SUMMARY)|CODEGEN_DIFF_.*"
+)
+PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+@dataclass(frozen=True)
+class Mount:
+    name: str
+    path: Path
+    writable: bool = True
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a command may use."""
+
+    mounts: Sequence[Mount]
+    """The first is the working directory."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    gpus: str = ""
+
+
+class Place(Protocol):
+    def path(self, mount: Mount) -> str:
+        """Where a command sees `mount`."""
+
+    def tool(self) -> list[str]:
+        """The `codegen-diff` command, built if need be."""
+
+    def run(self, command: Sequence[str], launch: Launch) -> Finished: ...
+
+
+def choose(job: Job, role: Role) -> Place:
+    wanted = job.input("container")
+    if wanted == "none":
+        return Host(job, role)
+    engines = [name for name in ("docker", "podman") if wanted in (name, "auto")]
+    for engine in engines:
+        if info := ask([engine, "info", "--format", "{{json .}}"], job.env):
+            facts = json.loads(info)
+            # `docker` is sometimes Podman under another name.
+            if "host" in facts:
+                return Container(job, role, engine, podman=True, rootless=facts["host"]["security"]["rootless"])
+            if not facts.get("ServerErrors"):
+                return Container(job, role, engine, False, "name=rootless" in (facts.get("SecurityOptions") or []))
+    raise UsageError(
+        f"No container engine answers on this runner (tried {' and '.join(engines)}).",
+        "Install Docker or Podman, or set `container: none` to run the pull request's code on the runner itself.",
+    )
+
+
+@dataclass(frozen=True)
+class Host:
+    job: Job
+    role: Role
+
+    def path(self, mount: Mount) -> str:
+        return str(mount.path)
+
+    def tool(self) -> list[str]:
+        requirements = ACTION / "action" / "requirements.txt"
+        venv = self.job.kept / "tools" / fingerprint(requirements.read_text(), sys.executable, sys.version)
+        python = [str(venv / "bin" / "python"), "-I"]
+        venv.parent.mkdir(parents=True, exist_ok=True)
+        with venv.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (venv / "complete").exists():
+                for command in (
+                    [sys.executable, "-I", "-m", "venv", "--clear", str(venv)],
+                    [*python, "-m", "pip", "install", "--quiet", "--no-deps", "--requirement", str(requirements)],
+                ):
+                    relay(command, self._env()).require("Installing codegen-diff", "The runner needs venv and pip.")
+                (venv / "complete").touch()
+        return [*python, str(ACTION / "action" / "tool.py")]
+
+    def run(self, command: Sequence[str], launch: Launch) -> Finished:
+        return relay(command, {**self._env(), **launch.env}, launch.mounts[0].path, trusted=self.role == "publish")
+
+    def _env(self) -> dict[str, str]:
+        return {name: value for name, value in self.job.env.items() if not RUNNER_ONLY.fullmatch(name)}
+
+
+@dataclass(frozen=True)
+class Container:
+    job: Job
+    role: Role
+    engine: str
+    podman: bool
+    rootless: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.job.folder.name}-{self.role}"
+
+    def path(self, mount: Mount) -> str:
+        return f"/{mount.name}"
+
+    def tool(self) -> list[str]:
+        return ["codegen-diff"]
+
+    def run(self, command: Sequence[str], launch: Launch) -> Finished:
+        image = self.image()
+        env = {name: self.job.env[name] for name in PROXIES if name in self.job.env} | dict(launch.env)
+        flags = ["--rm", f"--name={self.name}", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only"]
+        flags += ["--shm-size=2g", f"--workdir={self.path(launch.mounts[0])}", *self._user(), *self._gpus(launch.gpus)]
+        for mount in launch.mounts:
+            flags.append(f"--volume={mount.path}:{self.path(mount)}:{'rw' if mount.writable else 'ro'},z")
+        # torch wants a user's name, and the image knows none for this id. Values stay off the command line.
+        flags += ["--env=HOME=/tmp", "--env=USER=runner", *(f"--env={name}" for name in env)]
+        # The shell stays as process 1, to reap what fixtures orphan.
+        start = ["--entrypoint=bash", image, "-c", 'PATH="/tmp/project/bin:$PATH"; "$@"; exit', "-", *command]
+        try:
+            done = relay([self.engine, "run", *flags, *start], {**self.job.env, **env}, trusted=self.role == "publish")
+        except BaseException:
+            self.stop()
+            raise
+        if done.status == 125:
+            done.require(f"`{self.engine} run`", "Check the runner's container engine, and `gpus` if it is set.")
+        return done
+
+    def stop(self) -> None:
+        ask([self.engine, "kill", self.name], self.job.env)
+        ask([self.engine, "rm", "--force", self.name], self.job.env)
+
+    def _user(self) -> list[str]:
+        if self.rootless and not self.podman:
+            return ["--user=0:0"]  # which is the runner's user outside
+        return [f"--user={os.getuid()}:{os.getgid()}", *(["--userns=keep-id"] if self.rootless else [])]
+
+    def _gpus(self, gpus: str) -> list[str]:
+        if not gpus:
+            return []
+        if self.podman:
+            return [f"--device=nvidia.com/gpu={each}" for each in gpus.split(",")]
+        # Docker reads the value as CSV, and a bare number as a count.
+        return ["--gpus=all" if gpus == "all" else f'--gpus="device={gpus}"']
+
+    def image(self) -> str:
+        """Build the image, unless the runner has one made from the same files and base."""
+        base = self.job.input("image")
+        if base and not self._identify(base):
+            pulled = relay([self.engine, "pull", "--quiet", base], self.job.env)
+            pulled.require(f"Pulling {base}", "Check `image`, and log in to its registry in an earlier step.")
+        tag = f"{self.role}-{fingerprint(_sources(), self._identify(base) if base else '')}"
+        stamps = self.job.kept / "images" / self.engine
+        stamps.mkdir(parents=True, exist_ok=True)
+        (stamps / tag).touch()
+        if not self._identify(f"codegen-diff:{tag}"):
+            for stamp in filter(is_idle, list(stamps.iterdir())):
+                ask([self.engine, "rmi", f"codegen-diff:{stamp.name}"], self.job.env)
+                stamp.unlink(missing_ok=True)
+            build = [self.engine, "build", f"--target={self.role}", f"--tag=codegen-diff:{tag}"]
+            print(f"::group::Building the image that is to {self.role}", flush=True)
+            built = relay([*build, *([f"--build-arg=BASE={base}"] if base else []), str(ACTION)], self.job.env)
+            print("::endgroup::", flush=True)
+            built.require(
+                "Building the image", "A base `image` needs apt, or else Python 3.10+ with venv, git and g++."
+            )
+        return f"codegen-diff:{tag}"
+
+    def _identify(self, image: str) -> str:
+        return ask([self.engine, "image", "inspect", "--format={{.Id}}", image], self.job.env) or ""
+
+
+def _sources() -> str:
+    digest = hashlib.sha256()
+    for path in sorted([ACTION / "Dockerfile", *(ACTION / "action").glob("*"), *(ACTION / "bot").rglob("*")]):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(f"{path.relative_to(ACTION)}\0{path.stat().st_size}\0".encode() + path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,49 @@
+"""A repository as GitHub holds it, with pull request refs and trial merges."""
+
+import os
+import subprocess
+
+GIT_ENV = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    **{f"GIT_{role}_{what}": "test@example.com" for role in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+}
+
+
+def git(folder, *arguments):
+    command = ["git", "-c", "safe.directory=*", "-C", folder, *arguments]
+    return subprocess.check_output(command, env={**os.environ, **GIT_ENV}, text=True).strip()
+
+
+class Origin:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+        git(path, "init", "--quiet", "--initial-branch=main")
+        git(path, "config", "uploadpack.allowAnySHA1InWant", "true")
+
+    def commit(self, branch, files):
+        """A new branch starts from main."""
+        if git(self.path, "branch", "--list", branch):
+            git(self.path, "checkout", "--quiet", branch)
+        elif branch != "main":
+            git(self.path, "checkout", "--quiet", "-b", branch, "main")
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(exist_ok=True)
+            (self.path / name).write_text(text)
+        git(self.path, "add", "--all")
+        git(self.path, "commit", "--quiet", "--allow-empty", "--message=Change")
+        return git(self.path, "rev-parse", "HEAD")
+
+    def trial_merge(self, branch, number=7):
+        git(self.path, "checkout", "--quiet", "--detach", "main")
+        git(self.path, "merge", "--quiet", "--no-ff", "--no-edit", branch)
+        git(self.path, "update-ref", f"refs/pull/{number}/merge", "HEAD")
+        return git(self.path, "rev-parse", "HEAD")
+
+    def check_out(self, commit, workspace):
+        """As actions/checkout does: one commit deep."""
+        workspace.mkdir()
+        git(workspace, "init", "--quiet", "--initial-branch=unborn")
+        git(workspace, "remote", "add", "origin", self.path.as_uri())
+        git(workspace, "fetch", "--quiet", "--depth=1", "origin", commit)
+        git(workspace, "checkout", "--quiet", "--detach", commit)

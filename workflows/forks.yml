@@ -1,0 +1,29 @@
+# Posts the result for forks and Dependabot, whose own runs get a read-only token. It runs none of their code.
+# Goes with pull-request.yml or matrix.yml, and takes effect once it is on the default branch.
+name: codegen-diff for forks
+
+on: # zizmor: ignore[dangerous-triggers] the artifact is read as untrusted data
+  workflow_run:
+    workflows: [codegen-diff]
+    types: [completed]
+
+permissions: {}
+
+jobs:
+  publish:
+    name: Publish
+    if: >-
+      github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'skipped' &&
+      (github.event.workflow_run.head_repository.id != github.event.repository.id ||
+      startsWith(github.event.workflow_run.head_branch, 'dependabot/'))
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      actions: read # the other run's artifacts
+      contents: read # to confirm which commit was compared
+      pull-requests: write # the comment and the label
+      statuses: write # the status
+    steps:
+      - uses: OWNER/codegen-diff@0000000000000000000000000000000000000000 # name the repository and pin a commit
+        with:
+          step: publish
