@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from codegen_diff.compare.align import align
 from codegen_diff.compare.edit import signature
-from codegen_diff.compare.hunks import header, hunks, text
+from codegen_diff.compare.hunks import hunks, whole
 from codegen_diff.compare.pair import pair_sections
 from codegen_diff.compare.sequence import gaps
 from codegen_diff.listing import Kernel, Listing, Section
@@ -68,15 +68,15 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
                 lines += difference[0]
                 edit = difference[1]
         else:
-            lines += _whole(either, "+" if after else "-")
+            lines += whole(either.code, either.title, "+" if after else "-")
             edit = digest("+" if after else "-", either.code.digest)
         pairs.append(Pair(before, after, edit is not None))
         sections.append(
             SectionPair(
                 kind=either.kind,
                 language=either.language,
-                base=before and before.title,
-                head=after and after.title,
+                base=before.title if before else None,
+                head=after.title if after else None,
                 diff_start=start if edit else 0,
                 diff_end=len(lines) if edit else 0,
                 edit=edit,
@@ -151,12 +151,6 @@ def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) ->
 def _titled(section: Section) -> Code:
     """Code whose name or place is part of the change."""
     return replace(section.code, lines=(*verbatim([f"== {section.title} =="]).lines, *section.code.lines))
-
-
-def _whole(section: Section, sign: str) -> list[str]:
-    lines = [sign + text(line, section.code.variables) for line in section.code.lines]
-    present, absent = range(len(lines)), range(0)
-    return [header(*((absent, present) if sign == "+" else (present, absent)), section.title), *lines]
 
 
 class _Related:

@@ -1,13 +1,15 @@
 """An alignment as unified hunks, in head's names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from codegen_diff.compare.align import Alignment
 from codegen_diff.compare.sequence import gaps
-from codegen_diff.listing.code import SLOT, Line
+from codegen_diff.listing.code import Code
 
-CONTEXT = 1
+_SETTING = re.compile(r" {8}'\w+': ")
 
 
 class _Gap(NamedTuple):
@@ -20,40 +22,52 @@ def hunks(alignment: Alignment, title: str, kernels: Mapping[str, str]) -> list[
     base, head = alignment.base, alignment.head
     old_names = _old_names(alignment)
     lines = []
-    for group in _groups([_Gap(*gap) for gap in gaps(alignment.matches, len(base.lines), len(head.lines))]):
-        before = min(CONTEXT, group[0].head.start)
-        after = min(CONTEXT, len(head.lines) - group[-1].head.stop)
+    for group in _groups([_Gap(*gap) for gap in gaps(alignment.matches, len(base.lines), len(head.lines))], head):
+        before, after = _context(head, group[0].head.start - 1), _context(head, group[-1].head.stop)
         old = range(group[0].base.start - before, group[-1].base.stop + after)
         new = range(group[0].head.start - before, group[-1].head.stop + after)
-        lines.append(header(old, new, title))
+        lines.append(_header(old, new, title))
         at = new.start
         for gap in group:
-            lines += [" " + text(head.lines[j], head.variables) for j in range(at, gap.head.start)]
-            lines += ["-" + text(base.lines[i], old_names, kernels) for i in gap.base]
-            lines += ["+" + text(head.lines[j], head.variables) for j in gap.head]
+            lines += [" " + head.lines[j].text(head.variables) for j in range(at, gap.head.start)]
+            lines += ["-" + base.lines[i].text(old_names, kernels) for i in gap.base]
+            lines += ["+" + head.lines[j].text(head.variables) for j in gap.head]
             at = gap.head.stop
-        lines += [" " + text(head.lines[j], head.variables) for j in range(at, new.stop)]
+        lines += [" " + head.lines[j].text(head.variables) for j in range(at, new.stop)]
     return lines
 
 
-def header(old: range, new: range, title: str) -> str:
+def _header(old: range, new: range, title: str) -> str:
     return f"@@ -{old.start + bool(old)},{len(old)} +{new.start + bool(new)},{len(new)} @@ {title}"
 
 
-def text(line: Line, variables: Sequence[str], kernels: Mapping[str, str] | None = None) -> str:
-    if not line.names:
-        return line.template
-    names = [variables[name] if isinstance(name, int) else kernels[name] if kernels else name for name in line.names]
-    return "".join(piece + name for piece, name in zip(line.template.split(SLOT), [*names, ""], strict=True))
+def whole(code: Code, title: str, sign: str) -> list[str]:
+    """The hunk of a section that was added (`+`) or removed (`-`). A Triton kernel's tables of settings are folded."""
+    lines = []
+    for folds, run in groupby(code.lines, key=lambda line: line.minor and bool(_SETTING.match(line.template))):
+        texts = [line.text(code.variables) for line in run]
+        lines += [f"        ...  # {len(texts)} settings"] if folds and len(texts) > 1 else texts
+    present, absent = range(len(lines)), range(0)
+    return [
+        _header(*((absent, present) if sign == "+" else (present, absent)), title),
+        *(sign + line for line in lines),
+    ]
 
 
-def _groups(changes: list[_Gap]) -> Iterator[list[_Gap]]:
-    """A header takes a line too, so changes with one line more than their context between them share a hunk."""
+def _context(code: Code, at: int) -> int:
+    """One line of context, unless it would be a brace or other bookkeeping."""
+    return int(0 <= at < len(code.lines) and not code.lines[at].minor)
+
+
+def _groups(changes: list[_Gap], head: Code) -> Iterator[list[_Gap]]:
+    """Changes share a hunk where the lines between them take no more room than context and a header would."""
     group: list[_Gap] = []
     for gap in changes:
-        if group and gap.head.start - group[-1].head.stop > 2 * CONTEXT + 1:
-            yield group
-            group = []
+        if group:
+            start, stop = group[-1].head.stop, gap.head.start
+            if stop - start > _context(head, start) + 1 + _context(head, stop - 1):
+                yield group
+                group = []
         group.append(gap)
     if group:
         yield group

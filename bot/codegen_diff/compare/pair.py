@@ -22,7 +22,7 @@ class _Pairing(Generic[T]):
     """Each step pairs some of the items that are left."""
 
     def __init__(self, base: Sequence[T], head: Sequence[T], found: dict[T, T]) -> None:
-        self.found = found
+        self.found: dict[T, T] = found
         """From head's item to base's."""
         self.base: list[T] = list(base)
         self.head: list[T] = list(head)

@@ -67,7 +67,7 @@ def _anchors(a: list[int], b: list[int]) -> list[Match]:
 
 def _windowed(a: list[int], b: list[int], left: range, right: range) -> list[Match]:
     """Slides along both sides, trusting the first half of what each window finds."""
-    matches = []
+    matches: list[Match] = []
     while left and right:
         found = _exact(
             a[left.start : left[:_WINDOW].stop], b[right.start : right[:_WINDOW].stop], left.start, right.start

@@ -15,39 +15,11 @@ _CPP_TYPES = frozenset(
     {"auto", "bool", "char", "const", "double", "float", "half", "bfloat16", "int", "long", "short", "unsigned", "void"}
 )
 _CPP_KEYWORDS = frozenset(
-    [
-        "return",
-        "else",
-        "case",
-        "goto",
-        "new",
-        "delete",
-        "throw",
-        "struct",
-        "class",
-        "enum",
-        "namespace",
-        "using",
-        "do",
-        "sizeof",
-        "operator",
-        "and",
-        "or",
-        "not",
-        "template",
-        "typedef",
-        "if",
-        "for",
-        "while",
-        "switch",
-        "static_cast",
-        "constexpr",
-        "noexcept",
-        "override",
-        "final",
-        "public",
-        "private",
-    ]
+    tokenize(
+        "return else case goto new delete throw struct class enum namespace using do sizeof operator and or not"
+        " template typedef if for while switch static_cast constexpr noexcept override final public private"
+        " static inline extern"
+    )
 )
 _AFTER_DECLARATION = frozenset("=;,)([{:")
 
@@ -153,11 +125,8 @@ def _declares(tokens: tuple[str, ...], i: int) -> bool:
     if before not in ("*", "&", ">") or i < 2:
         return False
     kind = tokens[i - 2]
-    if (
-        _is_type(kind)
-        or (kind == ">" and before != ">")
-        or (i > 2 and before != ">" and tokens[i - 3] == "::" and kind[0].isupper() and after != "(")
-    ):
+    qualified = i > 2 and tokens[i - 3] == "::" and kind[0].isupper() and after != "("
+    if _is_type(kind) or (before != ">" and (kind == ">" or qualified or tokens[i - 3 : i - 2] == ("const",))):
         return True
     if after == "=":
         return before == ">" or kind.isidentifier()

@@ -1,6 +1,6 @@
 """Code in the form that sides are compared in: lines whose variables are numbered by first appearance."""
 
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from hashlib import blake2b
@@ -22,6 +22,13 @@ class Line(NamedTuple):
     """Its text, with the same slots."""
     minor: bool = False
     """Bookkeeping: compared like any other line, but it says little about what the code computes."""
+
+    def text(self, variables: Sequence[str], kernels: Mapping[str, str] | None = None) -> str:
+        """The line with these names for its variables, and perhaps others for its kernels."""
+        if not self.names:
+            return self.template
+        names = [variables[n] if isinstance(n, int) else kernels[n] if kernels else n for n in self.names]
+        return "".join(piece + name for piece, name in zip(self.template.split(SLOT), [*names, ""], strict=True))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class CppModule:
 def parse_cpp_module(site: Site, texts: list[str]) -> CppModule:
     module = CppModule()
     launchers = {}
-    triton = []
+    triton: list[tuple[str, str]] = []
     for text in texts:
         triton += _triton_sources(text)
         pending: list[str] | None = None  # the helpers of the coming kernel
@@ -55,7 +55,7 @@ def parse_cpp_module(site: Site, texts: list[str]) -> CppModule:
                 (module.support if pending is None else pending).append(item)
         module.support += pending or []
     for name, source in dict(triton).items():
-        kernel = parse_triton_kernel(site, name, source, permute=False)
+        kernel = parse_triton_kernel(site, name, source)
         module.kernels.append(_with_launcher(kernel, launchers.pop(name, "")))
     module.host[:0] = launchers.values()
     names = {kernel.name for kernel in module.kernels}

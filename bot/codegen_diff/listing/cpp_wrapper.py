@@ -30,6 +30,8 @@ _EXTERN = re.compile(
     r"(?:addmm|baddbmm|bmm|mm|_int_mm|_scaled_mm|mm_dtype)_out|convolution|mkldnn\w*|_(?:mkl|q?linear|q?conv)\w*"
 )
 _DISPATCHED = ("aoti_torch_proxy_executor_call_function", "aoti_torch_call_dispatcher")
+# A call through the proxy executor gives only an index into a file beside the code. Its comment names the operator.
+_PROXY = re.compile(rf"Original ATen: \[(?:.*, )?([\w.]+)\]\n(?:(?!.*Original ATen).*\n)*?.*{_DISPATCHED[0]}\(")
 _BOOKKEEPING = re.compile(r"\s*(?:reset\(|AtenTensorHandle \w+;|RAIIAtenTensorHandle |.*assert_size_stride|[{}]$)")
 
 
@@ -37,9 +39,12 @@ def parse_cpp_wrapper(site: Site, module: CppModule, examples: Examples, *, expo
     """An `exported` model's callers pass its inputs by position, so there their order counts."""
     if not module.host:
         raise ParseError("it has no entry function")
-    shown, bare = code_lines("\n".join(module.host), "cpp")
+    text = "\n".join(module.host)
+    shown, bare = code_lines(text, "cpp")
+    if _DISPATCHED[0] in text:
+        bare = code_lines(_PROXY.sub(r'\g<0>"\1", ', text), "cpp")[1]
     reader = _Reader(site, module, examples, exported)
-    lines = arrange([step for line in bare for step in reader.read(line)], "reset({});")
+    lines = arrange([step for line in bare for step in reader.read(line)], reader.kernels, "reset({});")
     return Wrapper(
         name="wrapper",
         graph=site.graph,

@@ -136,6 +136,8 @@ class Wrapper(Section):
     """The host code of a graph, with that of its subgraphs and partitions."""
 
     kind: ClassVar[str] = "wrapper"
+    arguments: tuple[str, ...] = ()
+    """The names of a Python wrapper's inputs, in their order."""
     inputs: tuple[Buffer, ...] = ()
     """As the case passed them, where the source says."""
     allocations: tuple[Buffer, ...] = ()
@@ -166,6 +168,8 @@ class Unit:
     """Such as `graph 0`; empty for what is not a graph."""
     role: str = ""
     """`inference`, `forward` or `backward`."""
+    program: str = ""
+    """The same for a forward graph and its backward graph."""
     sections: tuple[Section, ...]
     preamble: tuple[str, ...] = ()
     """Imports and runtime support, which the listing leaves out."""

@@ -8,6 +8,7 @@ from codegen_diff.listing.formats import FORMATS, text
 from codegen_diff.listing.metrics import measure
 from codegen_diff.listing.model import Kernel, Listing, Unit
 from codegen_diff.listing.tokens import ParseError, strip_paths
+from codegen_diff.listing.training import link
 from codegen_diff.records import Capture, Source
 
 # What differs between two runs of one compiler on one program, or names the user's variables.
@@ -30,17 +31,16 @@ def parse(capture: Capture) -> Listing:
         try:
             if not known:
                 raise ParseError(f"there is no parser for the format `{sources[0].format}`")
-            units.append(
-                _counted(known.parse(sources, graph), sources)
-                if known.parse is not text.parse
-                else known.parse(sources, graph)
-            )
+            unit = known.parse(sources, graph)
+            if known.graph:
+                _check_kernels(unit, sources)
+            units.append(unit)
         except (ParseError, SyntaxError, ValueError, RecursionError) as error:
             notes.append(f"`{sources[0].name}` could not be parsed ({error}), so it is diffed as text.")
             steady = [replace(source, text=strip_paths(_VOLATILE.sub("", source.text))) for source in sources]
             units.append(text.parse(steady, graph))
     return Listing(
-        capture=capture, units=tuple(units), metrics=measure(capture, units, complete=not notes), notes=notes
+        capture=capture, units=tuple(link(units)), metrics=measure(capture, units, complete=not notes), notes=notes
     )
 
 
@@ -49,11 +49,10 @@ def _unit(source: Source) -> tuple[str, str]:
     return source.format, known.unit(source.name) if known else source.name
 
 
-def _counted(unit: Unit, sources: list[Source]) -> Unit:
+def _check_kernels(unit: Unit, sources: list[Source]) -> None:
     found = [section.name for section in unit.sections if isinstance(section, Kernel)]
     defined = max(source.kernels or 0 for source in sources)
     if len(found) < defined:
         raise ParseError(f"the compiler defined {defined} kernels and {len(found)} were found")
     if len(set(found)) < len(found):
         raise ParseError("two kernels have one name")
-    return unit

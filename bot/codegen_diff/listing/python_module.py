@@ -5,9 +5,10 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
+from codegen_diff.listing.code import verbatim
 from codegen_diff.listing.cpp_kernel import parse_cpp_kernel
 from codegen_diff.listing.model import Kernel
-from codegen_diff.listing.site import Site
+from codegen_diff.listing.site import Site, anonymous
 from codegen_diff.listing.tokens import CLOSERS, OPENERS, PYTHON_STRING, ParseError, code_lines, strip_comments
 from codegen_diff.listing.triton_kernel import DECORATOR, DEF, PREAMBLE, parse_triton_kernel
 
@@ -15,8 +16,10 @@ _MARK = re.compile(rf"{PYTHON_STRING}|#[^\n]*|[][(){{}}]|\n(?=[^\s#])(?!(?:else|
 _COMPILE = re.compile(r"(\w+) = async_compile\.(\w+)\(")
 _HARNESS = re.compile(r"def get_args\(|def benchmark_compiled_module\(|if __name__ ==")
 _SUPPORT = re.compile(
-    r"\w+ = (?:torch|runner)\.[\w.]+\s*$|async_compile = |async_compile\.wait\(|del async_compile|runner = Runner\(partitions=\[\]\)"
-    r"|def _wrap_func\(|call = _wrap_func\(|inductor_entry = CppWrapperCodeCache\.load_pybinding"
+    r"\w+ = (?:torch|runner)\.[\w.]+$|async_compile = |async_compile\.wait\(|del async_compile"
+    r"|runner = Runner\(partitions=\[\]\)"
+    r"|def _wrap_func\(|call = _wrap_func\(|inductor_entry = CppWrapperCodeCache\.load_pybinding",
+    re.MULTILINE,
 )
 _METHOD = re.compile(r"^(?=    def )", re.MULTILINE)
 
@@ -59,6 +62,8 @@ def parse_module(site: Site, text: str) -> Module:
         elif (call := _COMPILE.match(statement)) and call[2] in ("triton", "cpp_pybinding", "cpp"):
             parse = parse_triton_kernel if call[2] == "triton" else parse_cpp_kernel
             module.kernels.append(parse(site, call[1], max(strings(statement), key=len, default="")))
+        elif call and "multi_kernel" not in call[2]:
+            module.kernels.append(_foreign_kernel(site, call[1], statement))
         elif _holds_cpp(statement):
             module.cpp += [string for string in strings(statement) if "\n" in string]
         else:
@@ -71,6 +76,15 @@ def strings(statement: str) -> list[str]:
     """The values of its string literals."""
     nodes = [node for node in ast.walk(ast.parse(statement)) if isinstance(node, ast.Constant)]
     return [node.value for node in nodes if isinstance(node.value, str)]
+
+
+def _foreign_kernel(site: Site, name: str, statement: str) -> Kernel:
+    """One in a language that has no parser here, such as CUTLASS or Halide."""
+    written = statement.rstrip().split("\n")
+    while written[-1].startswith("#") or not written[-1].strip():  # the provenance of what follows
+        written.pop()
+    code = verbatim(anonymous(line, name) for line in written)
+    return site.kernel(Kernel(name=name, language="text", lines=tuple(written), code=code, body=tuple(written)))
 
 
 def _holds_cpp(statement: str) -> bool:

@@ -27,15 +27,12 @@ _BOOKKEEPING = re.compile(r"\s*(?:del |assert_|args\.clear|\w*stream\d+ = )")
 
 
 def parse_python_wrapper(site: Site, host: list[str], kernels: list[Kernel], examples: Examples) -> Wrapper:
-    text = "\n".join(host)
-    shown = code_lines(_CONSTANT.sub(r"\1 = None  # \2", text), "python")[0]
-    # Only its comment says what a frozen constant is.
-    bare = code_lines(_CONSTANT.sub(r"\1 = constant(\2)", text), "python")[1]
+    shown, bare = host_lines(host)
     reader = _Reader(site, {kernel.name: kernel for kernel in kernels}, examples)
-    steps = [step for line in join_brackets(bare) for step in reader.read(line)]
+    steps = [step for line in bare for step in reader.read(line)]
     if not reader.entered:
         raise ParseError("it has no `call` function")
-    lines = arrange(reader.with_inputs(steps), "del {}")
+    lines = arrange(reader.with_inputs(steps), reader.kernels, "del {}")
     minor = set(filter(_BOOKKEEPING.match, lines))
     return Wrapper(
         name="wrapper",
@@ -43,10 +40,18 @@ def parse_python_wrapper(site: Site, host: list[str], kernels: list[Kernel], exa
         language="python",
         lines=tuple(shown),
         code=resolve(lines, "python", kernels=reader.kernels, declared=reader.inputs, fixed={"call"}, minor=minor),
+        arguments=tuple(reader.inputs),
         inputs=tuple(examples.tensors.values()),
         allocations=tuple(reader.allocations),
         calls=tuple(reader.calls),
     )
+
+
+def host_lines(host: list[str]) -> tuple[list[str], list[str]]:
+    """As the listing shows them, and as they are compared. Only its comment says what a frozen constant is."""
+    text = "\n".join(host)
+    shown = code_lines(_CONSTANT.sub(r"\1 = None  # \2", text), "python")[0]
+    return shown, join_brackets(code_lines(_CONSTANT.sub(r"\1 = constant(\2)", text), "python")[1])
 
 
 class _Reader:

@@ -11,6 +11,8 @@ from codegen_diff.listing.symbols import SYMBOL, order_expressions, rank_symbols
 from codegen_diff.listing.tokens import indent_of
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_BINDING = re.compile(r"(\w+) = (\w+);?$")
+_STRING = re.compile(r'"[^"\n]*"')
 
 
 class Phase(IntEnum):
@@ -41,15 +43,15 @@ def launch(before: str, kernel: Kernel, arguments: Sequence[str], after: str) ->
     return Step(f"{before}(\n){after}", arguments=tuple(filter(None, groups)))
 
 
-def first_uses(steps: Iterable[Step]) -> dict[str, int]:
-    """Ranks words by their first use in real work."""
-    work = (_text(step, {}) for step in steps if step.phase == Phase.WORK)
+def _first_uses(steps: Iterable[Step]) -> dict[str, int]:
+    """Ranks words by their first use in real work. Results are left out, as `training` may reorder them."""
+    work = (_text(step, {}) for step in steps if step.phase == Phase.WORK and not step.text.startswith("    return ("))
     return {word: rank for rank, word in enumerate(dict.fromkeys(_WORD.findall("\n".join(work))))}
 
 
-def arrange(steps: list[Step], free: str) -> list[str]:
+def arrange(steps: list[Step], kernels: Mapping[str, Kernel], free: str) -> list[str]:
     """The lines to compare. Neighbouring `FREE` steps become one line, through the format `free`."""
-    rank = first_uses(steps)
+    rank = _first_uses(steps)
     runs = [list(run) for _, run in groupby(steps, key=_run)]
     _sort(runs, rank)
     symbols = rank_symbols(
@@ -59,14 +61,23 @@ def arrange(steps: list[Step], free: str) -> list[str]:
         for group in step.arguments:
             for symbol in SYMBOL.findall(" ".join(group)):
                 symbols.setdefault(symbol, len(steps) + len(symbols))
-    _sort(runs, rank | symbols)
+    # An integer input goes with the symbol that names it.
+    bound = (_BINDING.search(step.text) for step in steps if step.phase == Phase.SYMBOL)
+    _sort(runs, rank | symbols | {match[2]: len(rank) + symbols.get(match[1], len(steps)) for match in bound if match})
     lines = []
     for run in runs:
         if run[0].phase == Phase.FREE:
             lines.append(indent_of(run[0].text) + free.format(", ".join(step.subject for step in run)))
         else:
             lines += [order_expressions(_text(step, symbols), symbols) for step in run]
-    return lines
+    return lines + _unread_launches(steps, kernels)
+
+
+def _unread_launches(steps: list[Step], kernels: Mapping[str, Kernel]) -> list[str]:
+    """Where a kernel is used in some other way than `launch` knows, the order of its parameters counts again."""
+    others = _STRING.sub("", "\n".join(step.text for step in steps if step.phase == Phase.WORK and not step.arguments))
+    named = [word for word in dict.fromkeys(_WORD.findall(others)) if word in kernels]
+    return [f"parameter_order({name}, {[i for group in kernels[name].order for i in group]})" for name in named]
 
 
 def _run(step: Step) -> tuple[bool, bool, str]:

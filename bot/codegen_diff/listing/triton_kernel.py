@@ -33,8 +33,7 @@ _HARNESS = re.compile(r"^def get_args\(\):", re.MULTILINE)
 _POSITION = re.compile(r"\((\d{1,6}),\)")
 
 
-def parse_triton_kernel(site: Site, name: str, text: str, *, permute: bool = True) -> Kernel:
-    """`permute` is off where the kernel is called through a launcher, which has the parameters in their own order."""
+def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
     decorator = DECORATOR.search(text)
     if not decorator:
         raise ParseError(f"`{name}` has no `triton_heuristics` decorator")
@@ -60,8 +59,8 @@ def parse_triton_kernel(site: Site, name: str, text: str, *, permute: bool = Tru
     declarations, end = split_items(after[at], definition.end())
     names = [re.split(r"\W", declaration)[0] for declaration in declarations]
     rest = after[at + 1 :]
-    order = tuple((i,) for i in range(len(names)))
-    if permute and "custom_kernel" not in settings:
+    order: tuple[tuple[int, ...], ...] = tuple((i,) for i in range(len(names)))
+    if "custom_kernel" not in settings:
         order, rest = order_parameters(names, rest)
     ordered = [i for group in order for i in group]
 
@@ -79,12 +78,13 @@ def parse_triton_kernel(site: Site, name: str, text: str, *, permute: bool = Tru
         if "constexpr" in declaration or own.endswith("numel") or (repr(own) in quoted and not own[-1:].isdigit())
     )
     header = _decorator(decorator[1], compared)
+    fixed.update(compared)  # on a line of its own, a keyword looks like an assignment
     signature = [
-        f"    {' '.join(filter(None, [declarations[i], types.get(names[i]), hints.get(names[i])]))}," for i in ordered
+        f"    {declarations[i]},  # {types.get(names[i], '')} {hints.get(names[i], '')}".rstrip("# ") for i in ordered
     ]
     ending = ")" + after[at][end:]
     lines = [*join_brackets(before), *header, *after[:at], "def kernel(", *signature, ending, *rest]
-    if "custom_kernel" not in settings and "\n".join(lines).count(name):
+    if "custom_kernel" not in settings:
         lines = [anonymous(line, name) if name in line else line for line in lines]
     minor = {line for line in header if line.startswith(("        ", "    }", ")")) or line.endswith("{")}
     return site.kernel(
