@@ -1,0 +1,3 @@
+from codegen_diff.cli import main
+
+main()

@@ -1,0 +1,168 @@
+"""Reuse a result for as long as nothing that it touched has changed.
+
+A result rests on three layers of dependencies: the worker's start, the import of the fixture file, and the case itself.
+A layer maps names of paths to their states. Paths within a side are named relative to it, so a result serves any
+checkout in which those paths are the same: the other side, another commit, another clone.
+"""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from codegen_diff.capture.side import Side
+from codegen_diff.capture.states import MISSING, States
+from codegen_diff.capture.store import Store
+from codegen_diff.protocol import DISTRIBUTIONS, Trace
+
+_PACKAGE = str(Path(__file__).resolve().parents[1])
+# The machine's own state, which every process reads and no generated code shows.
+_MACHINE = re.compile(
+    r"/(?:proc|sys|run|var/run|dev(?!/shm/(?!sem\.|__KMP|cuda))|usr/share/(?:locale|zoneinfo)|usr/lib/locale)(?:/|$)"
+    r"|/etc/(?:passwd|group|nsswitch\.conf|ld\.so\.[a-z]+|localtime)$|.*/glibc-hwcaps/|.*/__pycache__(?:/|$)"
+)
+_LIBRARY = re.compile(r"\.so[.\d]*$")
+_PATH, _LISTING, _DISTRIBUTIONS = "P", "L", "D"
+_CLOCK_TICK_NS = 20_000_000
+
+
+@dataclass(frozen=True)
+class View:
+    """How one job names paths."""
+
+    side: Side
+    suite: Path
+    ours: tuple[str, ...] = ()
+    """Scratch and cache folders, on which nothing depends."""
+
+    @cached_property
+    def _folders(self) -> list[tuple[str, str | None]]:
+        overlay = self.side.overlay
+        folders: dict[str, str | None] = {
+            **dict.fromkeys((*self.ours, _PACKAGE)),
+            **{folder: folder for folder in self.side.interpreter.folders},
+            f"{_PACKAGE}/builtin": f"{_PACKAGE}/builtin",
+            **({} if str(self.suite) == _PACKAGE else {str(self.suite): "suite"}),
+            str(self.side.root): "side",
+        }
+        if overlay:
+            folders |= {str(overlay.folder): None, **overlay.installed}
+            folders |= {link: f"side/{path}" for link, path in overlay.own.items()}
+        return sorted(folders.items(), key=lambda item: -len(item[0]))
+
+    def name(self, path: str) -> str | None:
+        """None for a path that does not count."""
+        for folder, name in self._folders:
+            if path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("", "/"):
+                return name and name + path[len(folder) :]
+        return path
+
+    def path(self, name: str) -> str:
+        if name.startswith("/"):
+            return name
+        top, slash, rest = name.partition("/")
+        return f"{self.side.root if top == 'side' else self.suite}{slash}{rest}"
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.store = Store(folder / "store")
+        self._states = States(folder / "digests")
+        self._holds: dict[tuple[str, Path, Path], bool] = {}
+        self._layers: dict[str, tuple[bool, dict[str, str]] | None] = {}
+
+    def find(self, key: str, view: View) -> bytes | None:
+        for variant in self.store.variants(key):
+            result, *layers = variant.decode().split()
+            if all(self.holds(layer, view) for layer in reversed(layers)) and (data := self.store.get(result)):
+                self.store.used(key, variant)
+                return data
+        return None
+
+    def keep(self, key: str, layers: list[str], result: bytes) -> None:
+        self.store.add(key, " ".join([self.store.put(result), *layers]).encode())
+
+    def layer(self, trace: Trace, view: View, since_ns: int, startup: bool = False) -> str | None:
+        """Store what a process depends on. None if that is in doubt, or if it changed while the process ran.
+
+        `startup`: the process is a server that belongs to no side yet.
+        """
+        if not trace.complete or any(_counts(path) and view.name(path) for path in trace.written):
+            return None
+        names = {_PATH + name for path in trace.paths if (name := view.name(path))}
+        names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
+        # Of a program that the compiler started, only what it took from the side: the rest is in the key.
+        names |= {_PATH + name for path in trace.indirect if (name := view.name(path)) and name[0] != "/"}
+        states = {}
+        for name in sorted(names):
+            if name.endswith(DISTRIBUTIONS):
+                name = _DISTRIBUTIONS + name[1:].removesuffix(DISTRIBUTIONS)
+            if not _counts(name[1:]) or (startup and _in_a_checkout(name[1:], view)):
+                continue
+            state, changed_ns = self._state(name, view)
+            if state == MISSING and name[1] == "/" and _LIBRARY.search(name):  # The dynamic linker's search.
+                continue
+            if state == MISSING and name[1] != "/":
+                changed_ns = _folder_changed_ns(view.path(name[1:]))
+            if changed_ns > since_ns - _CLOCK_TICK_NS or state == "special":
+                return None
+            states[name] = state
+        try:
+            return self.store.put(msgspec.msgpack.encode(states))
+        except UnicodeError:
+            return None
+
+    def holds(self, layer: str, view: View) -> bool:
+        """Whether every path of a layer is as it was."""
+        memo = (layer, view.side.root, view.suite)
+        if memo not in self._holds:
+            if layer not in self._layers:
+                self._layers[layer] = self._load(layer, view)
+            shared, own = self._layers[layer] or (False, {})
+            self._holds[memo] = shared and all(self._state(name, view)[0] == state for name, state in own.items())
+        return self._holds[memo]
+
+    def close(self) -> None:
+        self._states.save()
+        self.store.trim()
+
+    def _load(self, layer: str, view: View) -> tuple[bool, dict[str, str]] | None:
+        """Whether a layer's paths outside the side hold, which need be asked only once, and those inside."""
+        data = self.store.get(layer)
+        if data is None:
+            return None
+        states = msgspec.msgpack.decode(data, type=dict[str, str])
+        shared = all(self._state(name, view)[0] == state for name, state in states.items() if name[1] == "/")
+        return shared, {name: state for name, state in states.items() if name[1] != "/"}
+
+    def _state(self, name: str, view: View) -> tuple[str, int]:
+        kind, path, own = name[0], view.path(name[1:]), name[1] != "/"
+        if kind == _PATH:
+            return self._states.of(path, own)
+        if kind == _LISTING:
+            return self._states.listing(path)
+        return self._states.listing(path, only=("-info", ".egg"))[0], 0
+
+
+def _counts(name: str) -> bool:
+    return not _MACHINE.match(name)
+
+
+def _in_a_checkout(name: str, view: View) -> bool:
+    """An editable install puts a checkout on the path, and the server's imports search it in vain."""
+    overlaid = view.side.overlay.own.values() if view.side.overlay else ()
+    if name.startswith("/"):
+        installed = name.startswith(view.side.interpreter.folders)
+        return not installed and any(f"{name}/".startswith(f"{other}/") for other in view.side.others)
+    return not any(f"{name}/".startswith(f"side/{path}/") for path in overlaid)
+
+
+def _folder_changed_ns(path: str) -> int:
+    """A file that is missing now may have been there when the process looked."""
+    try:
+        return os.stat(os.path.dirname(path)).st_ctime_ns  # noqa: PTH116, PTH120
+    except OSError:
+        return 0

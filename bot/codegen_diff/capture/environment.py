@@ -1,0 +1,79 @@
+"""The environment variables that a worker runs under."""
+
+import os
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from codegen_diff.protocol import Target
+
+# Settings of the compiler: a case's output must not depend on the shell that it was started from.
+_COMPILER = r"TORCHINDUCTOR_.*|TORCHDYNAMO_.*|TORCH_(COMPILE|DYNAMO|INDUCTOR|LOGS|TRACE).*|INDUCTOR_.*|AOT_?I.*|AOT_.*"
+_LIBRARIES = r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*"
+_PYTHON = r"PYTHON(?!HOME$|USERBASE$|NOUSERSITE$).*|PYTEST_.*|COV(ERAGE|_CORE)_.*"
+_SECRETS = r"GITHUB_.*|GH_.*|ACTIONS_.*|INPUT_.*|SSH_.*"
+# What differs from one terminal or CI job to the next. Every variable that is kept is part of the cache's keys, and
+# these are dropped so that nothing can depend on them.
+_VOLATILE = (
+    r"_|OLDPWD|PWD|SHLVL|HOSTNAME|TE?MP(DIR)?|(COLOR)?TERM.*|COLUMNS|LINES|LS_COLORS|(NO|FORCE)_COLOR|PS\d|TMUX.*|STY|"
+    r"WINDOW.*|(WAYLAND_)?DISPLAY|DBUS_.*|XDG_(SESSION.*|RUNTIME_DIR|VTNR)|VSCODE_.*|GIT_.*|MAKE(FLAGS|LEVEL)|MFLAGS|"
+    r"RUNNER_.*|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_.*|Image(OS|Version)|CODEGEN_DIFF_.*"
+)
+_DROPPED = re.compile("|".join((_COMPILER, _LIBRARIES, _PYTHON, _SECRETS, _VOLATILE)))
+
+
+def inherited(checkout: Path) -> tuple[dict[str, str], list[str]]:
+    """What workers inherit, and apart from it the folders of `checkout` that are on PYTHONPATH, relative to it."""
+    variables = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
+    entries = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    own = [entry for entry in entries if entry.is_relative_to(checkout) and "site-packages" not in entry.parts]
+    if others := [str(entry) for entry in entries if entry not in own]:
+        variables["PYTHONPATH"] = os.pathsep.join(others)
+    pins = {"PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+    return variables | pins, [str(entry.relative_to(checkout)) for entry in own]
+
+
+def pinned(target: Target) -> dict[str, str]:
+    variables = {
+        # One thread until a case begins, since a process with threads cannot fork.
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "OMP_WAIT_POLICY": "PASSIVE",
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    }
+    if target.cpu_isa in ("avx2", "avx512") and host_runs(target.cpu_isa):
+        variables["ATEN_CPU_CAPABILITY"] = target.cpu_isa
+        variables["ONEDNN_MAX_CPU_ISA"] = {"avx2": "AVX2", "avx512": "AVX512_CORE"}[target.cpu_isa]
+    if target.gpu == "none":
+        variables["CUDA_VISIBLE_DEVICES"] = ""
+    return variables
+
+
+def host_runs(cpu_isa: str) -> bool:
+    needed = {"avx2": {"avx2", "fma"}, "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"}}
+    return needed.get(cpu_isa, set()) <= cpu_features()
+
+
+@cache
+def cpu_features() -> set[str]:
+    with Path("/proc/cpuinfo").open() as info:
+        return next(
+            (set(line.partition(":")[2].split()) for line in info if line.startswith(("flags", "Features"))), set()
+        )
+
+
+def has_gpu() -> bool:
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
+    return not hidden and any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+@cache
+def gpu_name() -> str:
+    """Of the real card, with its driver's version left out."""
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    query += [f"--id={visible.split(',')[0]}"] if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) else []
+    try:
+        return subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout.splitlines()[0]
+    except (OSError, subprocess.SubprocessError, IndexError):
+        return "NVIDIA GPU"

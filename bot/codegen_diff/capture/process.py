@@ -1,0 +1,196 @@
+"""The controller's end of a worker: start it, give it jobs, and say how a job ended."""
+
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from codegen_diff.protocol import Job, Launch, Trace, channel_pair, receive, send
+
+_BOOT = Path(__file__).resolve().parents[1] / "worker" / "boot.py"
+_LOG_TAIL = 6000
+_START_TIMEOUT = 600
+_MEMORY_SHARE = 0.75
+
+
+class CancelledError(Exception):
+    """The run is being shut down."""
+
+
+@dataclass
+class Process:
+    """A process of a worker's, watched through its channel and its log."""
+
+    channel: socket.socket
+    log: int
+    pid: int | None = None
+    ready: bool | None = None
+    failure: str | None = None
+    """How it ended, if not by exiting with status 0."""
+    tail: bytes = b""
+    started_ns: int = field(default_factory=time.time_ns)
+
+    def wait(self, timeout: float) -> None:
+        """Until it is ready or has ended. Past `timeout` seconds, or the memory limit, it is killed."""
+        waiting = select.poll()
+        waiting.register(self.channel, select.POLLIN)
+        waiting.register(self.log, select.POLLIN)
+        deadline, next_look = time.monotonic() + timeout, 0.0
+        try:
+            while True:
+                for fd, _ in waiting.poll(250):
+                    if fd == self.log:
+                        if not self._read_log():
+                            waiting.unregister(fd)
+                    elif self._read_message():
+                        return None
+                if (now := time.monotonic()) > deadline:
+                    return self._stop(f"It did not finish within {timeout:g} s. If it needs longer, raise `timeout`.")
+                if now > next_look:
+                    next_look = now + 0.25
+                    if self._memory() > memory_limit():
+                        return self._stop(f"It used over {memory_limit() / 2**30:.1f} GiB of memory. Make it smaller.")
+        finally:
+            os.set_blocking(self.log, False)
+            with suppress(BlockingIOError):
+                self._read_log()
+            os.close(self.log)
+
+    def submit(self, job: Job) -> "Process":
+        """Have this process fork for `job`."""
+        ours, theirs = channel_pair()
+        log, their_log = os.pipe()
+        # If it is gone, the new channel closes at once, and that is reported.
+        with theirs, suppress(OSError):
+            send(self.channel, asdict(job), [theirs.fileno(), their_log])
+        os.close(their_log)
+        return Process(ours, log)
+
+    def close(self) -> None:
+        """End it, with whatever it started."""
+        if self.pid:
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+        self.channel.close()
+
+    def explain(self) -> str:
+        """Why there is no result, then the end of the log."""
+        cause = self.failure or "The process exited with status 0 before the case was finished."
+        return f"{cause}\n{self.tail.decode(errors='replace')}".strip()
+
+    def _read_log(self) -> bool:
+        data = os.read(self.log, 1 << 20)
+        self.tail = (self.tail + data)[-_LOG_TAIL:]
+        return bool(data)
+
+    def _read_message(self) -> bool:
+        """Returns whether there is nothing more to wait for."""
+        message, _ = receive(self.channel)
+        if message is None:
+            self.failure = "The worker ended unexpectedly."
+        elif "pid" in message:
+            self.pid = message["pid"]
+            return False
+        elif "ready" in message:
+            self.ready = message["ready"]
+        elif message["exit"] > 0:
+            self.failure = f"The process exited with status {message['exit']} before the case was finished."
+        elif message["exit"] < 0:
+            name = next((known.name for known in signal.Signals if known == -message["exit"]), "a signal")
+            hint = "perhaps for want of memory" if name == "SIGKILL" else signal.strsignal(-message["exit"])
+            self.failure = f"The process was killed by {name} ({hint})."
+        return True
+
+    def _stop(self, failure: str) -> None:
+        self.failure = failure
+        if self.pid:
+            with suppress(OSError):  # It answers this signal by logging where it stands.
+                os.kill(self.pid, signal.SIGUSR2)
+                time.sleep(0.1)
+                os.killpg(self.pid, signal.SIGKILL)
+
+    def _memory(self) -> int:
+        try:
+            _, resident, shared, *_ = map(int, Path(f"/proc/{self.pid}/statm").read_text().split())
+        except OSError:
+            return 0
+        return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+
+
+class Worker:
+    """A supervisor, and under it a server that holds a warm compiler."""
+
+    def __init__(self, python: str, env: Mapping[str, str], launch: Launch) -> None:
+        self.scratch = Path(launch.scratch)
+        self._lock = threading.Lock()
+        self._starting = threading.Lock()
+        self._started = False
+        requests, their_requests = channel_pair()
+        self._control, their_control = channel_pair()
+        log, their_log = os.pipe()
+        self.server = Process(requests, log)
+        fds = [their_requests.fileno(), their_control.fileno()]
+        with their_requests, their_control:
+            self._supervisor = subprocess.Popen(
+                [python, str(_BOOT), *map(str, fds), json.dumps(asdict(launch))],
+                env={**env, "TMPDIR": launch.scratch, "TORCHINDUCTOR_CACHE_DIR": f"{launch.scratch}/inductor"},
+                cwd=launch.scratch,
+                stdin=subprocess.DEVNULL,
+                stdout=their_log,
+                stderr=their_log,
+                pass_fds=fds,
+                start_new_session=True,
+            )
+        os.close(their_log)
+
+    def wait_until_ready(self) -> bool:
+        with self._starting:
+            if not self._started:
+                self._started = True
+                self.server.wait(_START_TIMEOUT)
+        return bool(self.server.ready)
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch, prefix="job"))
+
+    def trace(self, process: Process) -> Trace:
+        """What `process` has touched since it started, or since it was last asked."""
+        with self._lock, suppress(OSError):
+            send(self._control, {"group": process.pid})
+            answer, _ = receive(self._control)
+            if answer and answer["trace"]:
+                file = Path(answer["trace"])
+                with suppress(msgspec.DecodeError):
+                    return msgspec.json.decode(file.read_bytes(), type=Trace)
+        return Trace(complete=False)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+        try:
+            self._supervisor.wait(10)
+        except subprocess.TimeoutExpired:
+            self._supervisor.kill()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+@cache
+def memory_limit() -> int:
+    """Of one case: most of what the machine, or its container, has."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(total * _MEMORY_SHARE)

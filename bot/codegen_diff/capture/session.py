@@ -1,0 +1,189 @@
+"""Answer questions about a side's cases, from the cache where it can and from a worker where it must."""
+
+import json
+import os
+import shutil
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from codegen_diff.capture import environment
+from codegen_diff.capture.cache import Cache, View
+from codegen_diff.capture.durations import Durations
+from codegen_diff.capture.pool import Pool, Request
+from codegen_diff.capture.side import FixtureFile, Side
+from codegen_diff.capture.store import digest
+from codegen_diff.errors import UsageError
+from codegen_diff.protocol import Opened, Target
+from codegen_diff.records import Capture, Case, Verification
+
+T = TypeVar("T")
+_GPU_BACKENDS = ("triton", "nvfuser")
+
+
+class _Answer(msgspec.Struct, Generic[T]):
+    result: T
+    packages: dict[str, str]
+
+
+class Session:
+    """Safe to use from many threads. At most `jobs` of them have a worker's process running at once."""
+
+    def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool) -> None:
+        self.target = target
+        self.jobs = jobs
+        self.packages: dict[str, set[str]] = {}
+        """For each top-level package that a case imported, the files that it came from."""
+        self.fresh = 0
+        """How many jobs the cache could not answer."""
+        self.durations = Durations(folder / "durations.json")
+        self._cache = Cache(folder) if cached else None
+        self._pool = Pool(folder, self._cache, timeout, warm)
+        self._slots = threading.Semaphore(jobs)
+        self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
+        self._sides: dict[Side, str] = {}
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pool.close()
+        self.durations.save()
+        if self._cache:
+            self._cache.close()
+
+    def open(self, side: Side, file: FixtureFile) -> Opened:
+        """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
+        opened = self._open(side, file, self.target if file.mentions_gpu else self._cpu)
+        if (opened.error or opened.skipped) and not file.mentions_gpu and self.target != self._cpu:
+            retried = self._open(side, file, self.target) if _blames_the_gpu(opened) else opened
+            if retried.cases:
+                self._needs_gpu.add((side, file))
+                return retried
+        return opened
+
+    def capture(self, side: Side, file: FixtureFile, case: Case, again: bool = False) -> Capture:
+        """`again`: a second capture, independent of the first."""
+        request = Request("capture", side, file, self._target_for(side, file, case), case.id)
+        capture = self._ask(request, Capture, lambda cause: Capture(error=cause), lambda got: not got.error, again)
+        _require_cxx(capture.error)
+        return capture
+
+    def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
+        request = Request("verify", side, file, self._target_for(side, file, case), case.id)
+        verification = self._ask(
+            request,
+            Verification,
+            lambda cause: Verification("failed", cause),
+            lambda got: got.outcome not in ("failed", "mismatch"),
+            sorted(environment.cpu_features()),
+        )
+        _require_cxx(verification.detail)
+        return verification
+
+    @cached_property
+    def _cpu(self) -> Target:
+        """CPU cases never see a GPU, so that their code is the same on every runner."""
+        return replace(self.target, gpu="none")
+
+    def _open(self, side: Side, file: FixtureFile, target: Target) -> Opened:
+        request = Request("open", side, file, target)
+        return self._ask(request, Opened, lambda cause: Opened(error=cause), lambda got: not got.error)
+
+    def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
+        if case.device == "cuda" or case.backend in _GPU_BACKENDS or (side, file) in self._needs_gpu:
+            return self.target
+        if file.mentions_gpu and self.target != self._cpu:
+            without = self._open(side, file, self._cpu)
+            return self._cpu if any(other.id == case.id for other in without.cases) else self.target
+        return self._cpu
+
+    def _ask(
+        self,
+        request: Request,
+        kind: type[T],
+        failed: Callable[[str], T],
+        sound: Callable[[T], bool],
+        salt: object = False,
+    ) -> T:
+        """Only `sound` results are kept: a failure may be the machine's, and must not outlive its cause."""
+        key, view = self._key(request, salt), View(request.side, request.file.suite)
+        if self._cache and (stored := self._cache.find(key, view)):
+            return self._decode(stored, kind)
+        self._pool.start(request.side, request.target)
+        with self._slots:
+            reply = self._pool.run(request)
+        self.fresh += 1
+        if request.action == "capture":
+            self.durations.note(request.case, reply.seconds)
+        if reply.answer is None:
+            return failed(reply.failure)
+        result = self._decode(reply.answer, kind)
+        if self._cache and reply.layers and sound(result):
+            self._cache.keep(key, reply.layers, reply.answer)
+        return result
+
+    def _decode(self, data: bytes, kind: type[T]) -> T:
+        answer: _Answer[T] = msgspec.json.decode(data, type=_Answer[kind])  # type: ignore[valid-type]
+        for package, file in answer.packages.items():
+            self.packages.setdefault(package, set()).add(file)
+        return answer.result
+
+    def _key(self, request: Request, salt: object) -> str:
+        side, file = request.side, request.file
+        if side not in self._sides:
+            overlay = sorted(side.overlay.own.values()) if side.overlay else []
+            facts = [
+                _own_code(),
+                _cxx(),
+                side.interpreter.fingerprint,
+                sorted(side.env.items()),
+                side.pythonpath,
+                overlay,
+            ]
+            self._sides[side] = digest(json.dumps(facts).encode())
+        job = [
+            request.action,
+            file.path,
+            file.name,
+            file.suite == side.root,
+            request.case,
+            asdict(request.target),
+            salt,
+        ]
+        job += [environment.gpu_name()] if request.target.gpu == "real" else []
+        return digest(json.dumps([self._sides[side], job]).encode())
+
+
+@cache
+def _own_code() -> str:
+    """Stands for our version, also between releases."""
+    package = Path(__file__).resolve().parents[1]
+    files = [*package.glob("*.py"), *package.glob("capture/*.py"), *package.glob("worker/**/*.*")]
+    return digest(b"\0".join(file.read_bytes() for file in sorted(files) if file.suffix != ".pyc"))
+
+
+@cache
+def _cxx() -> str:
+    found = shutil.which(os.environ.get("CXX", "g++"))
+    return f"{Path(found).resolve()} {Path(found).stat().st_size}" if found else ""
+
+
+def _require_cxx(error: str | None) -> None:
+    if error and "InvalidCxxCompiler" in error:
+        raise UsageError(
+            f"There is no working C++ compiler ({os.environ.get('CXX', 'g++')}), and one is needed to build kernels.",
+            "Install g++, set CXX to another compiler, or pass --verify none.",
+        )
+
+
+def _blames_the_gpu(opened: Opened) -> bool:
+    return any(word in (opened.error or opened.skipped or "").lower() for word in ("cuda", "gpu", "driver", "triton"))

@@ -1,0 +1,1 @@
+"""Two sides from git. The user's checkout is only ever read."""

@@ -1,0 +1,51 @@
+"""The command line."""
+
+import errno
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from codegen_diff.errors import UsageError
+
+
+def main() -> NoReturn:
+    """Exit status 1 means that the gate failed, so nothing else may end with it."""
+    from codegen_diff.cli.commands import app
+
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="codegen-diff")
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
+    except (UsageError, OSError) as error:
+        _refuse(as_usage_error(error))
+    except Exception:
+        import traceback
+
+        from codegen_diff.render.text import plain
+
+        print(plain(traceback.format_exc()), file=sys.stderr)
+        _refuse(UsageError("codegen-diff failed on an error of its own.", "Please report it, with the text above."))
+    sys.exit(0)
+
+
+def as_usage_error(error: UsageError | OSError) -> UsageError:
+    if isinstance(error, UsageError):
+        return error
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return UsageError(f"The disk is full{where}.", "Free some space, or move --out, --cache-dir or TMPDIR.")
+    return UsageError(f"{error.strerror or error}{where}.", "Check that path and its permissions.")
+
+
+def _refuse(error: UsageError) -> NoReturn:
+    from codegen_diff.render.text import plain
+
+    print(f"error: {plain(error.cause)}\n{plain(error.fix)}", file=sys.stderr)
+    sys.exit(2)

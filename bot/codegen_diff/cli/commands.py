@@ -1,0 +1,289 @@
+"""The commands. Each imports its stages when it runs, so that none waits for another's libraries."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from codegen_diff import __version__, settings
+from codegen_diff.cli import flags
+from codegen_diff.cli.progress import progress
+from codegen_diff.errors import UsageError
+from codegen_diff.pipeline.options import Options
+
+_OUT = Path("codegen-diff-out")
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+def _examples(*lines: str) -> str:
+    return "Examples:\n\n" + "\n\n".join(f"codegen-diff {line}" for line in lines)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"codegen-diff {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog=_examples("demo", "init", "compare"))
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Show what a change does to the code that PyTorch's compilers generate.
+
+    Exit status: 0 the gate passed, 1 it failed, 2 the comparison could not be made.
+    """
+
+
+@app.command(
+    epilog=_examples("compare", "compare v1.0 v1.1 -k attention --gpu a100", 'compare --pytest "tests -k int8"')
+)
+def compare(
+    base: Annotated[
+        str | None, typer.Argument(help="A commit.", show_default="the merge base with the default branch")
+    ] = None,
+    head: Annotated[str | None, typer.Argument(help="A commit.", show_default="the working tree")] = None,
+    out: flags.Out = _OUT,
+    fail_on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="What fails the gate: broken, checks, worse, changed, skipped; or never.",
+            show_default="broken,checks",
+        ),
+    ] = None,
+    verify: flags.Verify = None,
+    time: Annotated[bool, typer.Option("--time", help="Time both sides of each verified, changed case.")] = False,
+    keyword: flags.Keyword = None,
+    backend: flags.Backend = None,
+    device: flags.Device = None,
+    pytest: flags.Pytest = None,
+    builtin: flags.Builtin = False,
+    shard: flags.Shard = None,
+    repo: flags.Repo = Path(),
+    gpu: flags.Gpu = None,
+    python: flags.Python = None,
+    base_python: flags.SidePython = None,
+    head_python: flags.SidePython = None,
+    jobs: flags.Jobs = None,
+    cache_dir: flags.CacheDir = None,
+    no_cache: flags.NoCache = False,
+) -> None:
+    """Compare the generated code of two commits."""
+    from codegen_diff.checkout.git import Repository
+    from codegen_diff.cli.output import deliver, output
+    from codegen_diff.pipeline import comparison
+
+    with output(out) as folder:
+        options = Options(
+            repo=repo,
+            cache_dir=cache_dir,
+            cached=not no_cache,
+            selection=flags.selection(keyword, backend, device, shard),
+            builtin=builtin,
+            pytest=pytest,
+            jobs=jobs,
+            base_python=base_python or python,
+            head_python=head_python or python,
+            gpu=flags.gpu(gpu),
+            verify=flags.verify(verify),
+            fail_on=None if fail_on is None else settings.conditions("--fail-on", [fail_on]),
+            time=time,
+        )
+        repository = Repository.find(repo)
+        with progress() as bar:
+            report = comparison.compare(repository, *comparison.revisions(repository, base, head), options, folder, bar)
+        status = deliver(report, folder)
+    raise typer.Exit(status)
+
+
+@app.command(epilog=_examples("check", "check -k rms_norm --verify all"))
+def check(
+    verify: Annotated[
+        str, typer.Option(metavar="none|all", help="Also build every case, and run it against eager.")
+    ] = "none",
+    keyword: flags.Keyword = None,
+    backend: flags.Backend = None,
+    device: flags.Device = None,
+    builtin: flags.Builtin = False,
+    shard: flags.Shard = None,
+    repo: flags.Repo = Path(),
+    gpu: flags.Gpu = None,
+    python: flags.Python = None,
+    jobs: flags.Jobs = None,
+    cache_dir: flags.CacheDir = None,
+    no_cache: flags.NoCache = False,
+) -> None:
+    """Run the working tree's assertions."""
+    from codegen_diff.cli.output import console
+    from codegen_diff.pipeline import working_tree
+    from codegen_diff.render import terminal
+    from codegen_diff.report import gate
+
+    options = Options(
+        repo=repo,
+        cache_dir=cache_dir,
+        cached=not no_cache,
+        selection=flags.selection(keyword, backend, device, shard),
+        builtin=builtin,
+        jobs=jobs,
+        head_python=python,
+        gpu=flags.gpu(gpu),
+        verify=settings.choose("--verify", verify, ("none", "all")),
+    )
+    with progress() as bar:
+        cases = working_tree.check(options, bar)
+    terminal.show_checks(cases, console())
+    raise typer.Exit(int(any(gate.MEETS[condition](case) for condition in gate.DEFAULT for case in cases)))
+
+
+@app.command(epilog=_examples("show rms_norm", "show rms_norm --device cuda --gpu a100"))
+def show(
+    name: Annotated[str | None, typer.Argument(help="A case's id, a fixture's name, or a -k expression.")] = None,
+    keyword: flags.Keyword = None,
+    backend: flags.Backend = None,
+    device: flags.Device = None,
+    pytest: flags.Pytest = None,
+    builtin: flags.Builtin = False,
+    repo: flags.Repo = Path(),
+    gpu: flags.Gpu = None,
+    python: flags.Python = None,
+    jobs: flags.Jobs = None,
+    cache_dir: flags.CacheDir = None,
+    no_cache: flags.NoCache = False,
+) -> None:
+    """Print the working tree's listings: the text that assertions run on."""
+    from codegen_diff.pipeline import working_tree
+    from codegen_diff.render.text import plain
+
+    options = Options(
+        repo=repo,
+        cache_dir=cache_dir,
+        cached=not no_cache,
+        selection=flags.selection(
+            f"({name}) and ({keyword})" if name and keyword else name or keyword, backend, device
+        ),
+        builtin=builtin,
+        pytest=pytest,
+        jobs=jobs,
+        head_python=python,
+        gpu=flags.gpu(gpu),
+    )
+    with progress() as bar:
+        observations = working_tree.observations(options, bar, strict=False)
+    for observed in observations:
+        case_id, capture = observed.assertions.case.id, observed.capture
+        if observed.listing:
+            print(plain(f"######## {case_id}\n{observed.listing.text}"))
+        else:
+            why = f"is broken: {capture.error}" if capture.error else f"was skipped: {capture.skipped}"
+            print(plain(f"{case_id} {why}"), file=sys.stderr)
+    broken = any(observed.capture.error for observed in observations)
+    raise typer.Exit(1 if broken else 0 if any(observed.listing for observed in observations) else 2)
+
+
+@app.command("list", epilog=_examples("list", "list --builtin --backend aoti"))
+def list_cases(
+    keyword: flags.Keyword = None,
+    backend: flags.Backend = None,
+    device: flags.Device = None,
+    pytest: flags.Pytest = None,
+    builtin: flags.Builtin = False,
+    shard: flags.Shard = None,
+    repo: flags.Repo = Path(),
+    gpu: flags.Gpu = None,
+    python: flags.Python = None,
+    jobs: flags.Jobs = None,
+    cache_dir: flags.CacheDir = None,
+    no_cache: flags.NoCache = False,
+) -> None:
+    """Print the ids of the working tree's cases."""
+    from codegen_diff.pipeline import working_tree
+    from codegen_diff.render.text import plain
+
+    options = Options(
+        repo=repo,
+        cache_dir=cache_dir,
+        cached=not no_cache,
+        selection=flags.selection(keyword, backend, device, shard),
+        builtin=builtin,
+        pytest=pytest,
+        jobs=jobs,
+        head_python=python,
+        gpu=flags.gpu(gpu),
+    )
+    with progress() as bar:
+        entries = working_tree.entries(options, bar)
+    for entry in entries:
+        if entry.known is None:
+            print(plain(entry.case.id))
+        else:
+            why = (
+                f"cannot be imported: {entry.known.error}"
+                if entry.known.error
+                else f"skips itself: {entry.known.skipped}"
+            )
+            print(plain(f"{entry.file.path} {why}"), file=sys.stderr)
+    raise typer.Exit(int(any(entry.known and entry.known.error for entry in entries)))
+
+
+@app.command(epilog=_examples("merge shard-1 shard-2 gpu --out merged"))
+def merge(
+    parts: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The --out folders of the parts.")],
+    out: flags.Out = _OUT,
+) -> None:
+    """Join the parts of one comparison: its shards, and its CPU and GPU jobs."""
+    from codegen_diff.cli.output import deliver, output
+    from codegen_diff.report import files
+    from codegen_diff.report import merge as merging
+
+    if any(out.resolve() == part.resolve() for part in parts):
+        raise UsageError(f"{out} is one of the parts.", "Give --out another folder.")
+    with output(out) as folder:
+        if len({part.resolve() for part in parts}) < len(parts):
+            raise UsageError("A part is named twice.", "Name each once.")
+        reports = {part: files.load(part) for part in parts}
+        merged = merging.merge({str(part): report for part, report in reports.items()})
+        for part, report in reports.items():
+            sides = (side for case in report.cases for side in (case.base, case.head) if side)
+            for source in dict.fromkeys(source for side in sides for source in side.sources):
+                folder.copy_source(part, source)
+        status = deliver(merged, folder)
+    raise typer.Exit(status)
+
+
+@app.command(epilog=_examples("publish codegen-diff-out"))
+def publish(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a comparison.")]) -> None:
+    """Post a finished comparison to GitHub, from inside a workflow."""
+    from codegen_diff.github import publish as publishing
+
+    raise typer.Exit(publishing.publish(folder, os.environ))
+
+
+@app.command(epilog=_examples("demo"))
+def demo(
+    out: flags.Out = _OUT, python: flags.Python = None, cache_dir: flags.CacheDir = None, verify: flags.Verify = None
+) -> None:
+    """Run a real comparison in a scratch repository. Its gate fails on purpose, and the exit status is still 0."""
+    from codegen_diff.checkout.git import Repository
+    from codegen_diff.cli.output import deliver, output
+    from codegen_diff.pipeline import comparison
+    from codegen_diff.pipeline import demo as example
+
+    with output(out) as folder, tempfile.TemporaryDirectory(prefix="codegen-diff-demo-") as scratch:
+        options = Options(cache_dir=cache_dir, base_python=python, head_python=python, verify=flags.verify(verify))
+        example.create(Path(scratch))
+        repository = Repository.find(Path(scratch))
+        with progress() as bar:
+            sides = comparison.revisions(repository, "main", "pull-request")
+            report = comparison.compare(repository, *sides, options, folder, bar)
+        deliver(report, folder)
+    raise typer.Exit(int(any(case.status in ("broken", "still-broken") for case in report.cases)))

@@ -1,0 +1,115 @@
+"""The flags that several commands share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from codegen_diff.pipeline.selection import Selection, parse_shard
+from codegen_diff.records import BACKENDS, DEVICES
+from codegen_diff.settings import GPUS, VERIFY, choose
+
+_CASES, _MACHINE = "Which cases", "Where and how"
+
+
+def _completing(choices: Sequence[str]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        return [choice for choice in choices if choice.startswith(incomplete)]
+
+    return complete
+
+
+Repo = Annotated[Path, typer.Option(metavar="DIR", help="The project's checkout.", rich_help_panel=_MACHINE)]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write the report and both sides' code.")]
+CacheDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The cache.", show_default="~/.cache/codegen-diff", rich_help_panel=_MACHINE),
+]
+NoCache = Annotated[
+    bool, typer.Option("--no-cache", help="Capture everything afresh, and keep nothing.", rich_help_panel=_MACHINE)
+]
+Keyword = Annotated[
+    str | None,
+    typer.Option("-k", metavar="EXPR", help="Only cases whose id matches, as in pytest.", rich_help_panel=_CASES),
+]
+Backend = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help="Only this backend; may be repeated.",
+        autocompletion=_completing(BACKENDS),
+        rich_help_panel=_CASES,
+    ),
+]
+Device = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="cpu|cuda", help="Only this device.", autocompletion=_completing(DEVICES), rich_help_panel=_CASES
+    ),
+]
+Pytest = Annotated[
+    str | None, typer.Option(metavar="ARGS", help="Use these existing tests as cases too.", rich_help_panel=_CASES)
+]
+Builtin = Annotated[bool, typer.Option("--builtin", help="Use the built-in suite too.", rich_help_panel=_CASES)]
+Shard = Annotated[
+    str | None,
+    typer.Option(metavar="I/N", help="Only the Ith of N shares; `merge` joins them.", rich_help_panel=_CASES),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", min=1, max=1024, help="Cases at once.", show_default="one a core", rich_help_panel=_MACHINE
+    ),
+]
+Python = Annotated[
+    str | None,
+    typer.Option(metavar="PATH", help="The project's interpreter.", show_default="this one", rich_help_panel=_MACHINE),
+]
+SidePython = Annotated[
+    str | None, typer.Option(metavar="PATH", help="As --python, for this side.", rich_help_panel=_MACHINE)
+]
+Gpu = Annotated[
+    str | None,
+    typer.Option(
+        metavar="auto|real|none|CARD",
+        help="CARD is a virtual a100, h100, h200 or b200. auto is the real GPU if there is one, else h100.",
+        show_default="auto",
+        autocompletion=_completing(GPUS),
+        rich_help_panel=_MACHINE,
+    ),
+]
+Verify = Annotated[
+    str | None,
+    typer.Option(
+        metavar="none|changed|all",
+        help="Which cases to really build, and run against eager.",
+        show_default="changed",
+        autocompletion=_completing(VERIFY),
+    ),
+]
+
+
+def selection(
+    keyword: str | None, backends: list[str] | None, devices: list[str] | None, shard: str | None = None
+) -> Selection:
+    return Selection(
+        keyword=keyword,
+        backends=_several("--backend", backends, BACKENDS),
+        devices=_several("--device", devices, DEVICES),
+        shard=(1, 1) if shard is None else parse_shard(shard),
+    )
+
+
+def gpu(value: str | None) -> str | None:
+    return None if value is None else choose("--gpu", value.lower(), GPUS)
+
+
+def verify(value: str | None) -> str | None:
+    return None if value is None else choose("--verify", value, VERIFY)
+
+
+def _several(flag: str, values: list[str] | None, choices: Sequence[str]) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(choose(flag, word.strip(), choices) for value in values or [] for word in value.split(","))
+    )

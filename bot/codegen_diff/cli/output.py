@@ -1,0 +1,46 @@
+"""Write a report's files, and say on the terminal what it holds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from codegen_diff.cli import as_usage_error
+from codegen_diff.errors import UsageError
+from codegen_diff.render import comment, html, terminal
+from codegen_diff.render.text import plain
+from codegen_diff.report import files
+from codegen_diff.report.schema import Report
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(highlight=False)
+
+
+@contextmanager
+def output(folder: Path) -> Iterator[files.Output]:
+    """If the block cannot make a report, it leaves the reason, for `publish` to post."""
+    opened = files.Output(folder)
+    try:
+        yield opened
+    except (UsageError, OSError) as error:
+        with suppress(OSError):
+            opened.write(files.ERROR, f"{as_usage_error(error)}\n".encode(errors="replace"))
+        raise
+
+
+def deliver(report: Report, to: files.Output) -> int:
+    """Returns the exit status."""
+    data = files.encode(report)
+    to.write(files.COMMENT, comment.render(report).encode())
+    to.write(files.PAGE, html.render(report).encode())
+    # Last, so that a folder with a report.json is complete.
+    to.write(files.REPORT, data)
+    terminal.show(report, console())
+    print(plain(f"\nFull report: {to.folder / files.PAGE}"))
+    return int(report.verdict == "failed")

@@ -1,0 +1,1 @@
+"""The commands' work: each joins the stages in order."""

@@ -1,0 +1,152 @@
+"""`compare`: from two revisions to a report."""
+
+from collections import defaultdict
+from pathlib import PurePosixPath
+
+from codegen_diff import __version__
+from codegen_diff.capture import environment
+from codegen_diff.capture.session import Session
+from codegen_diff.capture.side import Side
+from codegen_diff.checkout.git import Repository
+from codegen_diff.errors import UsageError
+from codegen_diff.pipeline import caveats, suite
+from codegen_diff.pipeline import sides as preparing
+from codegen_diff.pipeline.observe import Observer, Outcome
+from codegen_diff.pipeline.options import Options, Progress
+from codegen_diff.pipeline.plan import Plan, Planned, plan
+from codegen_diff.pipeline.selection import rank
+from codegen_diff.pipeline.sides import WORKING_TREE, Revision, Sides
+from codegen_diff.pipeline.threads import in_parallel
+from codegen_diff.report import gate, schema
+from codegen_diff.report.files import Output
+from codegen_diff.report.schema import CaseResult, Part, Report
+from codegen_diff.settings import conditions
+
+_SAMPLE_SIZE = 2
+
+
+def revisions(repository: Repository, base: str | None, head: str | None) -> tuple[Revision, Revision]:
+    first = Revision(*repository.merge_base()) if base is None else Revision(base, repository.commit(base))
+    return first, Revision(WORKING_TREE, None) if head is None else Revision(head, repository.commit(head))
+
+
+def compare(
+    repository: Repository, base: Revision, head: Revision, options: Options, output: Output | None, progress: Progress
+) -> Report:
+    with (
+        preparing.two_sides(repository, base, head, options, progress) as sides,
+        preparing.session(sides.head, options) as session,
+    ):
+        progress.stage("Finding cases")
+        builtin = options.builtin or sides.head.settings.builtin
+        head_suite = suite.read(session, sides.head, options, builtin, strict=True)
+        base_suite = suite.read(session, sides.base, options, builtin, strict=False)
+        planned = plan(base_suite, head_suite, options.selection)
+
+        verify, warnings = options.verify or sides.head.settings.verify, []
+        if verify != "none" and not environment.host_runs(session.target.cpu_isa):
+            verify, warnings = "none", [f"Nothing was verified: this CPU lacks {session.target.cpu_isa.upper()}."]
+        observer = Observer(session, sides, output, verify, _sample(sides, planned))
+
+        def observe(pair: Planned) -> Outcome:
+            outcome = observer.observe(pair)
+            progress.advance()
+            return outcome
+
+        progress.stage("Comparing", len(planned.share))
+        outcomes = in_parallel(observe, _in_order(planned.share, sides, session, observer.sample), session)
+        cases = sorted((outcome.result for outcome in outcomes), key=lambda case: case.id)
+        if options.selection.shard[1] == 1:
+            require_a_result(cases)
+        dirty = head.commit is None and bool(repository.uncommitted())
+        commit = head.commit or repository.commit("HEAD")
+        report = Report(
+            verdict="unchanged",
+            version=__version__,
+            base=_describe(sides.base, base.ref, base.commit, False, session, cases),
+            head=_describe(sides.head, head.ref, commit, dirty, session, cases),
+            cases=cases,
+            preamble="\n".join(sorted({line for outcome in outcomes for line in outcome.preamble}, key=_by_text)),
+            warnings=warnings + caveats.warnings(sides, session.packages),
+            reproduce=_command(base.commit, None if dirty else commit, options),
+            part=Part(
+                shard=options.selection.shard[0],
+                shards=options.selection.shard[1],
+                cases=[pair.case.id for pair in planned.whole],
+            ),
+        )
+        from_base = conditions("fail-on", sides.base.settings.fail_on)
+        return gate.judge(report, from_base if options.fail_on is None else options.fail_on)
+
+
+def require_a_result(cases: list[CaseResult]) -> None:
+    if all(case.status == "skipped" for case in cases):
+        reasons = dict.fromkeys(case.head.skipped for case in cases if case.head and case.head.skipped)
+        raise UsageError(
+            f"Every case was skipped, so nothing was compared: {'; '.join(list(reasons)[:3])}",
+            "Install what they need, or choose cases that can run here.",
+        )
+
+
+def _sample(sides: Sides, planned: Plan) -> frozenset[str]:
+    """When the compiler differs, a few cases of each backend and device: the same few in every shard."""
+    base, head = sides.base, sides.head
+    overlaid = [path for side in (base, head) if side.overlay for path in side.overlay.own.values()]
+    touched = any(PurePosixPath(path).is_relative_to(folder) for path in sides.changes.paths for folder in overlaid)
+    same_overlay = base.settings.overlay == head.settings.overlay and not touched
+    if same_overlay and base.interpreter.fingerprint == head.interpreter.fingerprint:
+        return frozenset()
+    groups = defaultdict(list)
+    for pair in planned.whole:
+        if pair.head and not pair.head.known:
+            groups[pair.case.backend, pair.case.device].append(pair.case.id)
+    return frozenset(case_id for ids in groups.values() for case_id in sorted(ids, key=rank)[:_SAMPLE_SIZE])
+
+
+def _in_order(pairs: list[Planned], sides: Sides, session: Session, sample: frozenset[str]) -> list[Planned]:
+    """Longest first. A case that is likely to be built is the longest by far, and a file's cases stay together."""
+    seconds: dict[str, float] = defaultdict(float)
+    for pair in pairs:
+        seconds[pair.case.file] = max(seconds[pair.case.file], session.durations.of(pair.case.id))
+    changed = set(sides.changes.paths)
+
+    def priority(pair: Planned) -> tuple[bool, float, str, float]:
+        case = pair.case
+        built = case.id in sample or case.file in changed or pair.base is None
+        return not built, -seconds[case.file], case.file, -session.durations.of(case.id)
+
+    return sorted(pairs, key=priority)
+
+
+def _describe(
+    side: Side, ref: str, commit: str | None, dirty: bool, session: Session, cases: list[CaseResult]
+) -> schema.Side:
+    target = session.target
+    settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads)}
+    if target.gpu != "none" and any(case.device == "cuda" or case.backend == "triton" for case in cases):
+        settings["gpu"] = environment.gpu_name() if target.gpu == "real" else f"virtual {target.gpu.upper()}"
+    if side.settings.overlay:
+        settings["overlay"] = ", ".join(side.settings.overlay)
+    if side.settings.setup:
+        settings["setup"] = side.settings.setup
+    return schema.Side(ref=ref, commit=commit, dirty=dirty, versions=dict(side.interpreter.versions), settings=settings)
+
+
+def _by_text(line: str) -> tuple[bool, str]:
+    return line.startswith("+"), line
+
+
+def _command(base: str | None, head: str | None, options: Options) -> list[str]:
+    selection = options.selection
+    words = ["codegen-diff", "compare", *filter(None, (base, head))]
+    flags = [
+        ("-k", selection.keyword),
+        *(("--backend", backend) for backend in selection.backends),
+        *(("--device", device) for device in selection.devices),
+        ("--pytest", options.pytest),
+        ("--gpu", options.gpu),
+        ("--verify", options.verify),
+        ("--fail-on", None if options.fail_on is None else ",".join(options.fail_on) or "never"),
+    ]
+    words += [word for flag, value in flags if value for word in (flag, value)]
+    return words + ["--builtin"] * options.builtin + ["--time"] * options.time

@@ -1,0 +1,108 @@
+"""Take one case through capture, comparison, a second capture and verification."""
+
+import re
+from dataclasses import dataclass, replace
+
+from codegen_diff import listing
+from codegen_diff.capture.session import Session
+from codegen_diff.compare import case, difference
+from codegen_diff.compare.case import Difference, Observed
+from codegen_diff.pipeline.plan import Planned
+from codegen_diff.pipeline.sides import Sides
+from codegen_diff.pipeline.suite import Entry
+from codegen_diff.report.files import Output
+from codegen_diff.report.schema import CaseResult
+
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: CaseResult
+    preamble: list[str]
+
+
+def capture(session: Session, entry: Entry, again: bool = False, like: Observed | None = None) -> Observed:
+    """`like`: an observation whose listing is reused if the capture is the same."""
+    captured = entry.known or session.capture(entry.side, entry.file, entry.case, again)
+    if like and like.capture == captured:
+        return Observed(entry.assertions, like.capture, like.listing)
+    return Observed(entry.assertions, captured, None if captured.error or captured.skipped else listing.parse(captured))
+
+
+def verified(session: Session, entry: Entry, observed: Observed) -> Observed:
+    return replace(observed, verification=session.verify(entry.side, entry.file, entry.case))
+
+
+@dataclass(frozen=True)
+class Observer:
+    session: Session
+    sides: Sides
+    output: Output | None
+    verify: str
+    sample: frozenset[str]
+    """Cases to verify even if they are unchanged, because the compiler is not."""
+
+    def observe(self, pair: Planned) -> Outcome:
+        # Head first: where base has the same files, it then finds the result in the cache.
+        head = pair.head and capture(self.session, pair.head)
+        base = pair.base and capture(self.session, pair.base, like=head)
+        found = self._difference(base, head)
+        if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
+            head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
+            if head.listing is None or base.listing is None:
+                found = self._difference(base, head)
+        if pair.head and head and head.listing and self._needs_verifying(pair, base, head, found):
+            head = verified(self.session, pair.head, head)
+        if pair.base and base and base.listing and head and self._base_matters(head):
+            base = verified(self.session, pair.base, base)
+        trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not base else None
+        result = case.result(self._saved("base", base), self._saved("head", head), found, trial)
+        return Outcome(result, found.diff.preamble if found else [])
+
+    def _difference(self, base: Observed | None, head: Observed | None) -> Difference | None:
+        before, after = base and base.listing, head and head.listing
+        if before is after or (base and base.capture.error) or (head and not after):
+            return None
+        return difference.between(before, after, self.sides.changes)
+
+    def _confirmed(self, entry: Entry, first: Observed) -> Observed:
+        """Capture again, to tell a change from a case that never gives the same code twice."""
+        second = capture(self.session, entry, again=True, like=first)
+        if second.capture.error and entry.side is self.sides.head:
+            return second
+        if second.listing is None or second.listing is first.listing:
+            return first
+        agrees = not difference.between(first.listing, second.listing, self.sides.changes).changed
+        return first if agrees else replace(first, other=second.listing)
+
+    def _needs_verifying(self, pair: Planned, base: Observed | None, head: Observed, found: Difference | None) -> bool:
+        if self.verify != "changed":
+            return self.verify == "all"
+        if base is None or base.listing is None or pair.case.id in self.sample:
+            return True
+        return found is not None and (found.changed or _lost_a_name(found.diff.preamble, head))
+
+    def _base_matters(self, head: Observed) -> bool:
+        """Base is built to learn whether it shares head's fault, or under `all` whether head mends one."""
+        if self.verify == "none":
+            return False
+        return bool(head.fault) or (self.verify == "all" and head.verification is not None)
+
+    def _try_on_base(self, entry: Entry) -> Observed:
+        return capture(self.session, replace(entry, side=self.sides.base))
+
+    def _saved(self, side: str, observed: Observed | None) -> Observed | None:
+        if observed is None or self.output is None:
+            return observed
+        sources = self.output.write_sources(side, observed.assertions.case.id, observed.capture.sources)
+        return replace(observed, sources=sources)
+
+
+def _lost_a_name(preamble: list[str], head: Observed) -> bool:
+    """Whether the code uses a name that only base's preamble mentions, such as an import that head drops."""
+    if not preamble or head.listing is None:
+        return False
+    removed = set(_WORD.findall("\n".join(line for line in preamble if line.startswith("-"))))
+    kept = set(_WORD.findall("\n".join(line for unit in head.listing.units for line in unit.preamble)))
+    return not (removed - kept).isdisjoint(_WORD.findall(head.listing.text))

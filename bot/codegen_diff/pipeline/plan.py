@@ -1,0 +1,74 @@
+"""Pair the sides' cases, and choose those that this run covers."""
+
+from dataclasses import dataclass
+
+from codegen_diff.errors import UsageError, suggest
+from codegen_diff.pipeline.selection import Selection
+from codegen_diff.pipeline.suite import WHOLE_FILE, Entry, Suite, no_cases
+from codegen_diff.records import Case
+
+
+@dataclass(frozen=True)
+class Planned:
+    base: Entry | None
+    head: Entry | None
+
+    @property
+    def case(self) -> Case:
+        entry = self.head or self.base
+        assert entry
+        return entry.case
+
+
+@dataclass(frozen=True)
+class Plan:
+    whole: list[Planned]
+    """The comparison, sorted by id."""
+    share: list[Planned]
+    """What this run covers of it."""
+
+
+def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
+    suites = [suite for suite in (base, head) if suite]
+    skips_itself = any(entry.known and entry.known.skipped for entry in head.unopened.values())
+    newly_broken = head.unopened and base and base.entries
+    if not (head.entries or skips_itself or newly_broken):
+        raise no_cases(head)
+    pairs = {
+        case_id: Planned(base and base.standing_in(entry), head.standing_in(entry))
+        for suite in suites
+        for case_id, entry in suite.entries.items()
+    }
+    covered = {entry.file.name for suite in suites for entry in suite.entries.values()}
+    # No filter can tell whether it would have picked a case of these files, so every filter keeps them.
+    whole_files = {
+        entry.case.id: Planned(base and base.unopened.get(name), entry)
+        for name, entry in head.unopened.items()
+        if name not in covered
+    }
+    named = selection.named(sorted(pairs))
+    wanted = [case_id for case_id in named if selection.wants(pairs[case_id].case)]
+    if (
+        pairs
+        and not wanted
+        and not any(pair.head and pair.head.known and pair.head.known.error for pair in whole_files.values())
+    ):
+        raise _nothing_selected(selection, list(pairs.values()), bool(named))
+    pairs |= whole_files
+    # They count as CPU cases of Inductor, so that exactly one job of a matrix reports them.
+    wanted += [case_id for case_id, pair in whole_files.items() if selection.wants(pair.case) or not wanted]
+    return Plan(
+        whole=[pairs[case_id] for case_id in sorted([*named, *whole_files])],
+        share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
+    )
+
+
+def _nothing_selected(selection: Selection, pairs: list[Planned], named: bool) -> UsageError:
+    listing = "`codegen-diff list` prints their ids."
+    if named:
+        return UsageError(f"None of the {len(pairs)} cases has that backend and device.", listing)
+    fixtures = {pair.case.fixture for pair in pairs} - {WHOLE_FILE}
+    hint = suggest(selection.keyword or "", fixtures)
+    return UsageError(
+        f"None of the {len(pairs)} cases matches {selection.keyword!r}.", hint if hint.startswith("Did") else listing
+    )

@@ -1,0 +1,89 @@
+"""Which cases a run covers: `-k`, `--backend`, `--device` and `--shard`."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from codegen_diff.errors import UsageError
+from codegen_diff.records import Case
+
+Test = Callable[[str], bool]
+_MAX_NESTING = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    keyword: str | None = None
+    backends: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    shard: tuple[int, int] = (1, 1)
+
+    def named(self, ids: list[str]) -> list[str]:
+        """Those of `ids` that `-k` picks. They make up the comparison; the other flags choose this run's share."""
+        if not self.keyword or not self.keyword.strip():
+            return ids
+        if self.keyword in ids:
+            return [self.keyword]
+        test = expression(self.keyword)
+        return [case_id for case_id in ids if test(case_id.lower())]
+
+    def wants(self, case: Case) -> bool:
+        return case.backend in (self.backends or [case.backend]) and case.device in (self.devices or [case.device])
+
+    def in_shard(self, case_id: str) -> bool:
+        return rank(case_id) % self.shard[1] == self.shard[0] - 1
+
+
+def rank(case_id: str) -> int:
+    """A number that follows from the id alone, on any machine."""
+    return int.from_bytes(hashlib.sha256(case_id.encode()).digest()[:8], "big")
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise UsageError(f"--shard cannot be {text!r}.", "Give I/N with I from 1 to N, as in --shard 2/4.")
+    return int(found[1]), int(found[2])
+
+
+def expression(text: str) -> Test:
+    """As pytest's `-k`: parts of an id, joined by `and`, `or`, `not` and parentheses."""
+    words = re.findall(r"[()]|[^\s()]+", text.lower())[::-1]
+    error = UsageError(f"-k cannot be {text[:200]!r}.", "Join parts of case ids with and, or, not and parentheses.")
+
+    def accept(word: str) -> bool:
+        return words[-1:] == [word] and bool(words.pop())
+
+    def either() -> Test:
+        tests = [both()]
+        while accept("or"):
+            tests.append(both())
+        return lambda name: any(test(name) for test in tests)
+
+    def both() -> Test:
+        tests = [single()]
+        while accept("and"):
+            tests.append(single())
+        return lambda name: all(test(name) for test in tests)
+
+    def single() -> Test:
+        if accept("not"):
+            negated = single()
+            return lambda name: not negated(name)
+        if accept("("):
+            inner = either()
+            if not accept(")"):
+                raise error
+            return inner
+        if not words or words[-1] in ("and", "or", ")"):
+            raise error
+        word = words.pop()
+        return lambda name: word in name
+
+    if words.count("(") + words.count("not") > _MAX_NESTING:
+        raise error
+    test = either()
+    if words:
+        raise error
+    return test

@@ -1,0 +1,25 @@
+"""Keep every worker slot busy."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from codegen_diff.capture.session import Session
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T], session: Session) -> list[R]:
+    """Results in the order of `items`. The first error, or an interrupt, ends the session and the rest with it."""
+    # A spare thread, since one that is parsing or diffing holds no slot.
+    with ThreadPoolExecutor(session.jobs + 1) as threads:
+        try:
+            futures = [threads.submit(work, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            session.close()
+            raise
+    return [future.result() for future in futures]

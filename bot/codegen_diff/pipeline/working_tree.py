@@ -1,0 +1,51 @@
+"""`check`, `show` and `list`: the commands that look at the working tree alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from codegen_diff.capture.session import Session
+from codegen_diff.compare import case
+from codegen_diff.compare.case import Observed
+from codegen_diff.pipeline import observe, sides, suite
+from codegen_diff.pipeline.comparison import require_a_result
+from codegen_diff.pipeline.options import Options, Progress
+from codegen_diff.pipeline.plan import plan
+from codegen_diff.pipeline.suite import Entry
+from codegen_diff.pipeline.threads import in_parallel
+from codegen_diff.report.schema import CaseResult
+
+
+def entries(options: Options, progress: Progress) -> list[Entry]:
+    with _planned(options, progress, warm=False, strict=True) as (_, found):
+        return found
+
+
+def observations(options: Options, progress: Progress, strict: bool) -> list[Observed]:
+    with _planned(options, progress, warm=True, strict=strict) as (session, found):
+
+        def capture(entry: Entry) -> Observed:
+            observed = observe.capture(session, entry)
+            if options.verify == "all" and observed.listing:
+                observed = observe.verified(session, entry, observed)
+            progress.advance()
+            return observed
+
+        progress.stage("Capturing", len(found))
+        return in_parallel(capture, found, session)
+
+
+def check(options: Options, progress: Progress) -> list[CaseResult]:
+    results = [case.result(None, observed, None) for observed in observations(options, progress, strict=True)]
+    if options.selection.shard[1] == 1:
+        require_a_result(results)
+    return [replace(result, status="unchanged") if result.status == "added" else result for result in results]
+
+
+@contextmanager
+def _planned(options: Options, progress: Progress, warm: bool, strict: bool) -> Iterator[tuple[Session, list[Entry]]]:
+    with sides.one_side(options, progress) as side, sides.session(side, options, warm) as session:
+        progress.stage("Finding cases")
+        found = suite.read(session, side, options, options.builtin or side.settings.builtin, strict)
+        yield session, [pair.head for pair in plan(None, found, options.selection).share if pair.head]

@@ -1,0 +1,116 @@
+"""What the controller asks of a worker, and how the two talk. Standard library only: both ends import it.
+
+A request is one JSON datagram that carries two file descriptors: a channel and a log. The worker forks a process for
+it, which writes its result to `RESULT` in the job's folder. The channel then carries these datagrams:
+
+    {"pid": N}      the job has started, and leads process group N
+    {"ready": B}    it has opened a fixture file and, if B, takes requests for that file's cases on this channel
+    {"exit": N}     it has ended; a negative N is a signal
+"""
+
+import json
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from codegen_diff.records import Case, Comment
+
+RESULT = "result.json"
+DISTRIBUTIONS = "/.distributions"
+"""Two looks for this name in a folder bracket a listing of it in which only installed distributions matter."""
+MAX_CASES = 100_000
+MAX_SOURCE_BYTES = 256 << 20
+"""Of all the code that one case generates."""
+_MAX_DATAGRAM = 1 << 18
+
+Action = Literal["open", "capture", "verify"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The machine that code is generated for."""
+
+    cpu_isa: str
+    threads: int
+    gpu: str
+    """`none`, `real` or the name of a virtual card."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a worker."""
+
+    target: Target
+    warm: bool
+    """Compile a small graph first, so that no case pays for the compiler's lazy imports."""
+    trace: bool
+    """Record the files that each job touches."""
+    scratch: str
+    """A folder of the worker's own, which it removes when the controller goes away."""
+    keep: str
+    """A folder for what is worth keeping between runs on this machine: bytecode and precompiled headers."""
+    overlay: str | None
+    """A folder of links that stands in for the installed compiler."""
+    overlaid: dict[str, str]
+    """The links in `overlay` that lead into the side, with their paths relative to its root."""
+
+
+@dataclass(frozen=True)
+class Job:
+    action: Action
+    folder: str
+    root: str
+    """The side's checkout."""
+    pythonpath: list[str]
+    others: list[str]
+    """Other checkouts of the project. Nothing may be imported from them."""
+    suite: str
+    """The checkout that holds the fixture file: `root`, unless the file is borrowed from the other side."""
+    file: str
+    """Relative to `suite`."""
+    name: str
+    """What the ids of the file's cases start with."""
+    case: str = ""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """What importing a fixture file gave."""
+
+    cases: list[Case] = field(default_factory=list)
+    stray: list[Comment] = field(default_factory=list)
+    """Comments outside every fixture."""
+    error: str | None = None
+    skipped: str | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What one process group touched."""
+
+    paths: list[str] = field(default_factory=list)
+    """Read, examined or looked for."""
+    listed: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    indirect: list[str] = field(default_factory=list)
+    """Touched by programs that it started."""
+    complete: bool = True
+    """False if it used the network, or something that it touched could not be named."""
+
+
+def send(channel: socket.socket, message: dict[str, Any], fds: Sequence[int] = ()) -> None:
+    socket.send_fds(channel, [json.dumps(message).encode()], fds)
+
+
+def receive(channel: socket.socket) -> tuple[dict[str, Any] | None, list[int]]:
+    """The next datagram and its file descriptors, or None once the other end is gone."""
+    try:
+        data, fds, _, _ = socket.recv_fds(channel, _MAX_DATAGRAM, 2)
+    except ConnectionError:
+        return None, []
+    return (json.loads(data) if data else None), fds
+
+
+def channel_pair() -> tuple[socket.socket, socket.socket]:
+    return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)

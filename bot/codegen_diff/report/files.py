@@ -1,0 +1,132 @@
+"""The folder that holds a report. Only files that an earlier run wrote there are ever replaced."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from codegen_diff.errors import UsageError
+from codegen_diff.records import Source
+from codegen_diff.report.schema import SCHEMA, Report
+
+REPORT, COMMENT, PAGE, ERROR = "report.json", "comment.md", "report.html", "error.txt"
+MAX_REPORT_BYTES = 256 << 20
+_MANIFEST = ".codegen-diff-files"
+
+
+class _Version(msgspec.Struct):
+    schema: int
+
+
+def load(folder: Path) -> Report:
+    """Read a report, which may come from anyone."""
+    path = folder / REPORT
+    fix = "Give the folder that `codegen-diff compare --out` wrote."
+    if path.is_symlink() or not path.is_file():
+        raise UsageError(f"{folder} holds no {REPORT}.", fix)
+    if path.stat().st_size > MAX_REPORT_BYTES:
+        raise UsageError(f"{path} is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k or --backend.")
+    data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        version = msgspec.json.decode(data, type=_Version).schema
+        if version != SCHEMA:
+            raise UsageError(f"{path} has schema {version}, not {SCHEMA}.", "Upgrade codegen-diff.")
+        return msgspec.json.decode(data, type=Report)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not a report: {str(error)[:300]}.", fix) from None
+
+
+def encode(report: Report) -> bytes:
+    data = msgspec.json.format(msgspec.json.encode(report), indent=1) + b"\n"
+    if len(data) > MAX_REPORT_BYTES:
+        raise UsageError(
+            f"The report is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k or --backend."
+        )
+    return data
+
+
+class Output:
+    """Opening it removes the last run's files, so that a run that fails cannot leave an older verdict to be published."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.Lock()
+        if folder.exists() and not folder.is_dir():
+            raise UsageError(f"{folder} is a file.", "Give --out a folder.")
+        fresh = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        self._clear()
+        for name in (REPORT, COMMENT, PAGE, ERROR):
+            self._require_free(name)
+        if fresh:  # The default folder is inside the user's checkout.
+            (folder / ".gitignore").write_text("*\n")
+
+    def write(self, name: str, data: bytes) -> None:
+        self._require_free(name)
+        path = self.folder / name
+        draft = f"{name}.partial"
+        with self._lock, (self.folder / _MANIFEST).open("a", encoding="utf-8") as manifest:
+            manifest.write(f"{draft}\n{name}\n")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            (self.folder / draft).write_bytes(data)
+            (self.folder / draft).replace(path)
+        except BaseException:
+            (self.folder / draft).unlink(missing_ok=True)
+            raise
+
+    def write_sources(self, side: str, case_id: str, sources: Iterable[Source]) -> list[str]:
+        """Returns their paths, relative to the folder."""
+        folder = f"{side}/{_plain(case_id)[:100]}-{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"
+        names: dict[str, Source] = {}
+        for source in sources:
+            name = _plain(source.name)[-150:]
+            while name in names:
+                name = f"{len(names)}-{name}"
+            names[name] = source
+            self.write(f"{folder}/{name}", source.text.encode())
+        return [f"{folder}/{name}" for name in names]
+
+    def copy_source(self, origin: Path, name: str) -> None:
+        """Take over one of another report's sources, if it is there and is what it claims to be."""
+        file = origin / name
+        if _is_source(name) and file.is_file() and file.resolve().is_relative_to(origin.resolve()):
+            self.write(name, file.read_bytes())
+
+    def _require_free(self, name: str) -> None:
+        path = self.folder / name
+        if path.exists() or path.is_symlink():
+            raise UsageError(
+                f"{path} exists, and codegen-diff did not write it.", "Move it, or give --out another folder."
+            )
+
+    def _clear(self) -> None:
+        manifest = self.folder / _MANIFEST
+        if not manifest.is_file():
+            return
+        names = manifest.read_text(encoding="utf-8", errors="replace").splitlines()
+        root = self.folder.resolve()
+        folders = set()
+        for name in reversed(names):  # The report first.
+            path = root / name
+            ours = _is_source(name) or name.removesuffix(".partial") in (REPORT, COMMENT, PAGE, ERROR)
+            if ours and path.parent.resolve() == path.parent:
+                path.unlink(missing_ok=True)
+                folders |= {root / parent for parent in PurePosixPath(name).parents[:-1]}
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+        manifest.unlink()
+
+
+def _plain(name: str) -> str:
+    """Safe in any file system and any archive."""
+    return re.sub(r"[^A-Za-z0-9_.=-]+", "-", name).strip("-.") or "source"
+
+
+def _is_source(name: str) -> bool:
+    return re.fullmatch(r"(?:base|head)(?:/[A-Za-z0-9_=-][A-Za-z0-9_.=-]*){2}", name) is not None

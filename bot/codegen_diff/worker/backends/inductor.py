@@ -1,0 +1,58 @@
+"""`torch.compile` with Inductor."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+
+from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.records import Capture, Verification
+from codegen_diff.worker import eager
+from codegen_diff.worker.hooks import inductor
+from codegen_diff.worker.hooks.recording import recording
+from codegen_diff.worker.subject import Program, Subject
+
+
+def capture(subject: Subject) -> Capture:
+    fixture = subject.fixture
+    # The hooks go in first, since the fixture itself may compile something.
+    with inductor.stopping_before_the_build(), recording(subject.places) as recorder:
+        with subject.program() as program, _configured(fixture):
+            for _ in eager.run(_compiled(fixture, program), program, fixture.train):
+                pass
+        captured = recorder.capture(subject.case.limits)
+    if not captured.sources:
+        why = f"Dynamo gave up: {captured.graph_breaks[0].reason}" if captured.graph_breaks else _advice(fixture)
+        raise FixtureError(f"It compiled no graph. {why}")
+    return captured
+
+
+def verify(subject: Subject) -> Verification:
+    with _configured(subject.fixture):
+        return eager.verify(subject, lambda program: _compiled(subject.fixture, program))
+
+
+def options(fixture: Fixture) -> dict[str, Any]:
+    """Inductor's settings for the fixture's `mode`, with its `options` on top."""
+    from_mode = torch._inductor.list_mode_options(fixture.mode, fixture.dynamic is True) if fixture.mode else {}
+    return {**from_mode, **{name.replace("-", "_"): value for name, value in fixture.options.items()}}
+
+
+def _compiled(fixture: Fixture, program: Program) -> Callable[..., Any]:
+    if not fixture.compile:
+        return program.callable
+    compiled: Callable[..., Any] = torch.compile(program.callable, options=options(fixture), dynamic=fixture.dynamic)
+    return compiled
+
+
+def _configured(fixture: Fixture) -> AbstractContextManager[Any]:
+    """Apply the options around the call too: Dynamo reads some, such as `freezing`, before it calls Inductor."""
+    settings = options(fixture)
+    return inductor.configured(settings) if settings else nullcontext()
+
+
+def _advice(fixture: Fixture) -> str:
+    if fixture.compile:
+        return "The callable must run a tensor operation, outside torch.compiler.disable."
+    return "With compile=False, the callable must call something that torch.compile made."

@@ -1,0 +1,132 @@
+"""Import a fixture file and name its cases."""
+
+import ast
+import inspect
+import io
+import sys
+import tokenize
+from dataclasses import dataclass
+from importlib import machinery, util
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from codegen_diff import decorator
+from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.errors import suggest
+from codegen_diff.protocol import MAX_CASES
+from codegen_diff.records import Case, Comment, Limit
+from codegen_diff.worker import loaders
+
+_PACKAGE = "codegen_diff_fixtures"
+
+
+@dataclass(frozen=True)
+class Found:
+    case: Case
+    fixture: Fixture
+    arguments: dict[str, Any]
+
+
+def import_file(path: Path, name: str) -> str:
+    """Import a fixture file into a package of its own, where its name hides nothing. Returns the module's name."""
+    *folders, stem = name.split("/")
+    module_name = _PACKAGE
+    for depth, part in enumerate([*folders, stem]):
+        folder = str(path.parents[len(folders) - depth])
+        package = machinery.ModuleSpec(module_name, None, is_package=True)
+        package.submodule_search_locations = [folder]
+        sys.modules[module_name] = util.module_from_spec(package)
+        module_name += "." + part.replace(".", "_")
+    # Last on the path: a fixture file is often named after the package that it imports.
+    sys.path += [str(path.parents[depth]) for depth in range(len(folders) + 1)]
+    spec = util.spec_from_file_location(module_name, path, loader=loaders.for_file(module_name, str(path)))
+    assert spec and spec.loader
+    sys.modules[module_name] = module = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module_name
+
+
+def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found], list[Comment]]:
+    """The cases of an imported file by id, and the comments that lie outside every fixture."""
+    module = sys.modules[module_name]
+    source = util.decode_source(Path(str(module.__file__)).read_bytes())
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    comments = [token for token in tokens if token.type == tokenize.COMMENT]
+    definitions = {
+        min(part.lineno for part in (node, *node.decorator_list)): node
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.FunctionDef)
+    }
+    found: dict[str, Found] = {}
+    claimed: set[int] = set()
+    names: set[str] = set()
+    for fixture in decorator.declared:
+        function = fixture.function
+        if function.__module__ != module_name and not _made_by_helper(function, vars(module)):
+            continue
+        if function.__name__ in names:
+            raise FixtureError(f"{file} has two fixtures named {function.__name__!r}. Rename one.")
+        names.add(function.__name__)
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        line = code.co_firstlineno if code and code.co_filename == module.__file__ else 0
+        node = definitions.get(line)
+        span = range(line, _last_line(node, source) + 1) if node else range(0)
+        claimed.update(span)
+        own = [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
+        limits = [Limit(metric, *bounds, _line_of(metric, node) or line) for metric, bounds in fixture.limits.items()]
+        for labels, backend, device in product(_combinations(fixture), fixture.backends, fixture.devices):
+            suffix = f"[{','.join(f'{param}={label}' for param, label in labels.items())}]" if labels else ""
+            case_id = f"{name}::{function.__name__}{suffix}@{backend}:{device}"
+            if case_id in found:
+                raise FixtureError(f"Two cases have the id {case_id}. Change the labels of their params.")
+            case = Case(case_id, file, line, function.__name__, backend, device, [*labels.values()], limits, own)
+            values = {param: fixture.params[param][label] for param, label in labels.items()}
+            found[case_id] = Found(case, fixture, _arguments(fixture, {"device": device, **values}))
+    return found, [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] not in claimed]
+
+
+def _made_by_helper(function: Any, namespace: dict[str, Any]) -> bool:
+    """Whether another module's factory made `function` for this one, as opposed to its being imported."""
+    return "<locals>" in getattr(function, "__qualname__", "") and any(function is item for item in namespace.values())
+
+
+def _combinations(fixture: Fixture) -> list[dict[str, str]]:
+    count = len(fixture.backends) * len(fixture.devices)
+    for values in fixture.params.values():
+        count *= len(values)
+    if count > MAX_CASES:
+        name = fixture.function.__name__
+        raise FixtureError(f"{name} has {count:,} cases, and the limit is {MAX_CASES:,}. Give it fewer params.")
+    return fixture.combinations()
+
+
+def _arguments(fixture: Fixture, offered: dict[str, Any]) -> dict[str, Any]:
+    arguments = {}
+    for name, parameter in inspect.signature(fixture.function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return offered
+        if name in offered:
+            arguments[name] = offered[name]
+        elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+            raise FixtureError(
+                f"{fixture.function.__name__} takes {name!r}, which is neither `device` nor one of its params. "
+                + suggest(name, offered)
+            )
+    return arguments
+
+
+def _last_line(node: ast.FunctionDef, source: str) -> int:
+    """Where a function ends, counting the indented comments that follow its last statement."""
+    last = end = node.end_lineno or node.lineno
+    for number, line in enumerate(source.split("\n")[end:], end + 1):
+        text = line.lstrip()
+        if text and not (text.startswith("#") and len(line) - len(text) > node.col_offset):
+            break
+        last = number
+    return last
+
+
+def _line_of(metric: str, node: ast.FunctionDef | None) -> int | None:
+    parts = (part for call in (node.decorator_list if node else []) for part in ast.walk(call))
+    return next((part.lineno for part in parts if isinstance(part, ast.Constant) and part.value == metric), None)

@@ -1,0 +1,82 @@
+"""Stop Inductor once it has generated code, and run the graph eagerly in place of the build."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from codegen_diff.decorator import FixtureError
+from codegen_diff.errors import suggest
+from codegen_diff.worker.hooks import find, get, wrapped
+
+
+@contextmanager
+def stopping_before_the_build() -> Iterator[None]:
+    graphs: list[torch.fx.GraphModule] = []
+
+    def keep_graph(original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        # A copy, since Inductor's passes leave nodes in the graph that only Inductor can run.
+        graphs.append(_copy(module))
+        try:
+            return original(module, *args, **kwargs)
+        finally:
+            graphs.pop()
+
+    def generate_only(original: Callable[..., Any], lowering: Any) -> Any:
+        if not graphs:  # Something drives GraphLowering by itself, and expects a real module.
+            return original(lowering)
+        wrapper, _ = lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else lowering.codegen()
+        if type(lowering).save_output_code is not None:  # As `run_and_get_code` sets it.
+            type(lowering).save_output_code(wrapper.value)
+        return SimpleNamespace(call=_stand_in(graphs[-1]), key="", __file__="")
+
+    with (
+        wrapped(find("torch._inductor.compile_fx:fx_codegen_and_compile"), keep_graph),
+        wrapped(find("torch._inductor.graph:GraphLowering.compile_to_module"), generate_only),
+    ):
+        yield
+
+
+def configured(options: dict[str, Any]) -> AbstractContextManager[Any]:
+    config = torch._inductor.config
+    known = config.get_config_copy()
+    for name in options:
+        if name not in known:
+            raise FixtureError(f"Inductor has no option {name!r}. {suggest(name, known)[:200]}")
+    patch: AbstractContextManager[Any] = config.patch(options)
+    return patch
+
+
+def reset() -> None:
+    """Forget the graphs that were compiled so far."""
+    torch._dynamo.reset()
+    get("torch._dynamo.utils:counters").clear()
+    get("torch._inductor.metrics:reset")()
+
+
+def _copy(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
+    """A copy with graphs of its own, which shares the constants."""
+    with get("torch.fx._lazy_graph_module:_use_lazy_graph_module")(True):
+        duplicate = get("torch.fx._lazy_graph_module:_make_graph_module")(module, copy.deepcopy(module.graph))
+    for name, child in list(duplicate.named_children()):
+        if isinstance(child, torch.fx.GraphModule):
+            setattr(duplicate, name, _copy(child))
+    return duplicate
+
+
+def _stand_in(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
+    """Gives real values to the code after a graph break, which may branch on them."""
+
+    def call(arguments: list[Any]) -> Any:
+        inputs = arguments.copy()
+        arguments.clear()
+        interpreter = torch.fx.Interpreter(module)
+        interpreter.extra_traceback = False
+        # Autocast is already spelt out in the graph.
+        with torch.no_grad(), torch._C._DisableAutocast():
+            return interpreter.run(*inputs, enable_io_processing=False)
+
+    return call

@@ -1,0 +1,61 @@
+"""Pin what would make generated code depend on the host, or on an earlier run."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from codegen_diff.protocol import Launch
+from codegen_diff.worker.hooks import find, get, probe
+
+_ISA_CLASSES = {"avx2": "VecAVX2", "avx512": "VecAVX512", "neon": "VecNEON"}
+# GEMM templates choose their blocking by these.
+_CACHE_SIZES = {"l1d_cache_size": 32 << 10, "l2_cache_size": 1 << 20}
+
+
+def pin(launch: Launch) -> None:
+    config = get("torch._inductor.config:patch").__self__
+    # A cache hit generates nothing.
+    config.fx_graph_cache = config.fx_graph_remote_cache = False
+    get("torch._functorch.config:patch").__self__.enable_autograd_cache = False
+    config.compile_threads = 1
+    config.cpp.threads = launch.target.threads
+    _pin_cpu(launch.target.cpu_isa, config)
+    _pin_native_compiler(launch)
+
+
+def _pin_cpu(isa: str, config: Any) -> None:
+    # This also spares ten seconds of test builds, with which Inductor finds what the host supports.
+    config.cpp.vec_isa_ok = True
+    chosen = [get(f"torch._inductor.cpu_vec_isa:{_ISA_CLASSES[isa]}")()] if isa in _ISA_CLASSES else []
+    for vector_isa in chosen:
+        type(vector_isa).__bool__ = lambda _: True
+    setattr(*find("torch._inductor.cpu_vec_isa:valid_vec_isa_list"), lambda: chosen)
+
+    features = {"avx2": isa in ("avx2", "avx512"), "avx512": isa == "avx512"}
+    for feature in ("avx2", "avx512", "avx512_bf16", "vnni", "amx_tile", "amx_fp16"):
+        _answer(f"torch.cpu:_is_{feature}_supported", features.get(feature, False))
+    _answer("torch._C:_cpu._L1d_cache_size", _CACHE_SIZES["l1d_cache_size"])
+    _answer("torch._C:_cpu._L2_cache_size", _CACHE_SIZES["l2_cache_size"])
+    if hasattr(torch.cpu, "get_capabilities"):
+        _answer("torch.cpu:get_capabilities", {**torch.cpu.get_capabilities(), **_CACHE_SIZES})
+
+
+def _pin_native_compiler(launch: Launch) -> None:
+    if not shutil.which(os.environ.get("CXX", "g++")):
+        # Code generation asks only which dialect of pragmas to write.
+        _answer("torch._inductor.cpp_builder:is_gcc", True)
+        for question in ("is_clang", "is_msvc_cl", "is_intel_compiler", "is_apple_clang"):
+            _answer(f"torch._inductor.cpp_builder:{question}", False)
+    headers = Path(launch.keep, "headers")
+    for name, folder in (("_HEADER_DIR", headers), ("_HEADER_LOCK_DIR", headers / "locks")):
+        if target := probe(f"torch._inductor.codecache:{name}"):
+            setattr(*target, str(folder))
+
+
+def _answer(question: str, answer: object) -> None:
+    """Fix the answer of a function that only some versions of torch have."""
+    if target := probe(question):
+        setattr(*target, lambda: answer)

@@ -1,0 +1,178 @@
+"""Record what Dynamo and Inductor generate and decide, whether or not the code is then built."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from codegen_diff.decorator import FixtureError
+from codegen_diff.errors import suggest
+from codegen_diff.records import COUNTER_PREFIX, Capture, Limit, Location, Origin, PatternMatch, Source
+from codegen_diff.worker.hooks import find, get, probe, wrapped
+from codegen_diff.worker.hooks.dynamo import DynamoRecorder
+from codegen_diff.worker.places import Places
+
+# Each imports the function by name, so each needs its own hook.
+_PROVENANCE_USERS = ("debug", "codegen.cpp", "codegen.triton")
+_PATTERN_ENTRIES = ("LoweringPatternEntry", "GraphPatternEntry", "ReplacementPatternEntry")
+_UNSTABLE_COUNTERS = re.compile("cache|async_compile|benchmark|triton_bundler")
+_EMPTY_GRAPH = "The graph holds no operation, so Inductor generated nothing.\n"
+
+
+@dataclass
+class _Graph:
+    """What is known of the graph whose code is being generated."""
+
+    kernels: set[str] = field(default_factory=set)
+    nodes: dict[str, dict[Any, None]] = field(default_factory=dict)
+
+
+class Recorder:
+    def __init__(self, places: Places) -> None:
+        self.places = places
+        self.dynamo = DynamoRecorder(places)
+        self.sources: list[Source] = []
+        self.patterns: list[PatternMatch] = []
+        self._graphs: list[_Graph] = []
+        self._compiles = 0
+        self._counters_before = dict(get("torch._dynamo.utils:counters")["inductor"])
+
+    def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
+        yield from self.dynamo.hooks()
+        yield find("torch._inductor.compile_fx:compile_fx"), self._compile
+        yield find("torch._inductor.graph:GraphLowering.codegen"), self._codegen
+        yield find("torch._inductor.codegen.wrapper:PythonWrapperCodegen.define_kernel"), self._define_kernel
+        yield find("torch._inductor.scheduler:Scheduler.codegen_extern_call"), self._extern_call
+        find("torch._inductor.debug:set_kernel_post_grad_provenance_tracing")
+        for module in _PROVENANCE_USERS:
+            if target := probe(f"torch._inductor.{module}:set_kernel_post_grad_provenance_tracing"):
+                yield target, self._provenance
+        for entry in _PATTERN_ENTRIES:
+            yield find(f"torch._inductor.pattern_matcher:{entry}.apply"), self._pattern
+
+    def capture(self, limits: Iterable[Limit] = ()) -> Capture:
+        counted = get("torch._dynamo.utils:counters")["inductor"]
+        counters = {str(name): int(count - self._counters_before.get(name, 0)) for name, count in counted.items()}
+        for limit in limits:
+            name = limit.metric.removeprefix(COUNTER_PREFIX)
+            if name != limit.metric and name not in counters and not limit.lowest:
+                _require_counter(name)
+        empty = [Source("graph0.txt", "text", _EMPTY_GRAPH, "empty graph")] if self._compiles else []
+        return Capture(
+            sources=self.sources or empty,
+            graph_breaks=self.dynamo.graph_breaks,
+            recompiles=self.dynamo.recompiles,
+            patterns=self.patterns,
+            counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
+        )
+
+    def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        compiled = original(*args, **kwargs)
+        self._compiles += 1
+        return compiled
+
+    def _codegen(self, original: Callable[..., Any], lowering: Any) -> Any:
+        self._graphs.append(graph := _Graph())
+        try:
+            wrapper, kernels = original(lowering)
+        finally:
+            self._graphs.pop()
+        if self._graphs or str(lowering.name).startswith("benchmark"):  # A candidate that is only being timed.
+            return wrapper, kernels
+        title = "backward" if lowering.is_backward else "inference" if lowering.is_inference else "forward"
+        origins = {name: self._origin(nodes) for name, nodes in graph.nodes.items()}
+        stem = f"graph{sum(source.name.count('.') == 1 for source in self.sources)}"
+        if lowering.aot_mode:
+            self.sources.append(Source(f"{stem}.cpp", "aoti", wrapper.value, title, origins=origins))
+            if kernels.value.strip():
+                self.sources.append(Source(f"{stem}.kernels.cpp", "aoti", kernels.value, title, origins=origins))
+        else:
+            self.sources.append(Source(f"{stem}.py", "inductor", wrapper.value, title, len(graph.kernels), origins))
+        return wrapper, kernels
+
+    def _define_kernel(
+        self, original: Callable[..., Any], wrapper: Any, kernel_name: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        if self._graphs:
+            self._graphs[-1].kernels.add(kernel_name)
+        return original(wrapper, kernel_name, *args, **kwargs)
+
+    def _provenance(
+        self, original: Callable[..., Any], schedule: Any, kernel_name: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        if isinstance(schedule, (list, tuple)):
+            self._note(kernel_name, [node for node in schedule if hasattr(node, "get_nodes")])
+        return original(schedule, kernel_name, *args, **kwargs)
+
+    def _extern_call(self, original: Callable[..., Any], scheduler: Any, node: Any) -> Any:
+        for output in node.get_outputs():
+            self._note(output.get_name(), [node])
+        return original(scheduler, node)
+
+    def _note(self, name: str, scheduled: list[Any]) -> None:
+        if self._graphs:
+            parts = (part.node for node in scheduled for part in node.get_nodes() if part.node is not None)
+            nodes = self._graphs[-1].nodes.setdefault(name, {})
+            nodes.update(dict.fromkeys(origin for part in parts for origin in part.origins))
+
+    def _pattern(self, original: Callable[..., Any], entry: Any, match: Any, graph: Any, node: Any) -> Any:
+        stacks = self._stacks(match.nodes)
+        size = len(graph.nodes)
+        name = _pattern_name(entry, match)
+        result = original(entry, match, graph, node)
+        # A handler may look at its match and decline.
+        if len(graph.nodes) != size or any(matched._erased or not matched.users for matched in match.nodes):
+            self.patterns.append(PatternMatch(name, stacks))
+        return result
+
+    def _origin(self, nodes: Iterable[Any]) -> Origin:
+        calls = [node for node in nodes if node.op == "call_function"]
+        operators = {_operator(node.meta.get("original_aten") or node.target) for node in calls}
+        return Origin(sorted(operators), self._stacks(calls))
+
+    def _stacks(self, nodes: Iterable[Any]) -> list[list[Location]]:
+        traces = {node.meta.get("stack_trace") for node in nodes}
+        stacks = {tuple(self.places.parse_stack(trace)) for trace in traces if trace}
+        return [list(stack) for stack in sorted(stacks) if stack]
+
+
+@contextmanager
+def recording(places: Places) -> Iterator[Recorder]:
+    recorder = Recorder(places)
+    with ExitStack() as stack:
+        for target, hook in recorder.hooks():
+            stack.enter_context(wrapped(target, hook))
+        yield recorder
+
+
+def _operator(target: Any) -> str:
+    packet = getattr(target, "_overloadpacket", None)
+    return str(packet) if packet is not None else str(getattr(target, "__name__", type(target).__name__))
+
+
+def _pattern_name(entry: Any, match: Any) -> str:
+    """The name of the pattern's handler or search function, else the operators that it matches."""
+    handler = getattr(entry, "handler", None)
+    name = getattr(entry, "pattern_name", None) or getattr(getattr(handler, "func", handler), "__name__", None)
+    if not name:
+        # `register_replacement` keeps the search function only in the closure of its check.
+        cells = (cell.cell_contents for cell in getattr(entry.extra_check, "__closure__", None) or ())
+        variables = dict(zip(entry.extra_check.__code__.co_freevars, cells, strict=True))
+        name = getattr(variables.get("search_fn"), "__name__", None)
+    return str(name or "+".join(_operator(node.target) for node in match.nodes))
+
+
+def _require_counter(name: str) -> None:
+    """A counter that never fires reads as zero, so a misspelt one would pass its limit for ever."""
+    folder = Path(torch._inductor.__file__).parent
+    text = "".join(file.read_text(errors="replace") for file in folder.rglob("*.py"))
+    if f'"{name}"' not in text:
+        known = set(re.findall(r'counters\["inductor"\]\[\s*"(\w+)"', text))
+        raise FixtureError(
+            f"Inductor has no counter {name!r}. {suggest(name, known)[:200]} "
+            "A counter of your own that may stay at zero must be set to zero first."
+        )

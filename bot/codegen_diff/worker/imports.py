@@ -1,0 +1,118 @@
+"""Make a process import one side's code and no other checkout's, and prove that it did."""
+
+import os
+import site
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+from codegen_diff.protocol import Job
+from codegen_diff.worker import loaders
+
+# A virtual environment often lies inside the checkout, and its packages belong to no side.
+ENVIRONMENT = [
+    os.path.realpath(folder)
+    for folder in (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
+]
+
+
+class WrongCheckoutError(Exception):
+    """Code came from somewhere other than the side under test."""
+
+
+def inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
+
+
+def is_installed(path: str) -> bool:
+    return any(inside(path, folder) for folder in ENVIRONMENT)
+
+
+def enter_side(job: Job, overlay: str | None) -> None:
+    """Put the side first on the path, and turn every other way to the project towards it."""
+    os.chdir(job.root)
+    finder = _Redirect(job)
+    front = [*([overlay] if overlay else []), *job.pythonpath]
+    sys.path[:] = dict.fromkeys([*front, *(finder.moved(entry) or entry for entry in sys.path if entry)])
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*front, os.environ.get("PYTHONPATH")]))
+    loaders.own(job.root, job.suite)
+    if job.others:
+        sys.meta_path.insert(0, finder)
+
+
+def prove(job: Job) -> None:
+    """Raise if any module came from another checkout."""
+    finder = _Redirect(job)
+    for name, module in list(sys.modules.items()):
+        file = _file_of(module)
+        if file and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__") and finder.moved(file):
+            raise WrongCheckoutError(
+                f"{name} was imported from {file}, which is not this side's checkout. "
+                "Remove what loads it by an absolute path or at interpreter start-up."
+            )
+
+
+def foreign_packages(job: Job) -> dict[str, str]:
+    """The top-level modules that came from outside the side. One of them may be an installed copy of the project."""
+    files = {name: _file_of(module) for name, module in list(sys.modules.items()) if "." not in name}
+    return {
+        name: os.path.realpath(file)
+        for name, file in sorted(files.items())
+        if file
+        and not (name in sys.stdlib_module_names or name.startswith("__") or name == "codegen_diff")
+        and (is_installed(file) or not (inside(file, job.root) or inside(file, job.suite)))
+    }
+
+
+def _file_of(module: object) -> str | None:
+    # Not getattr: a lazy module would import something to answer.
+    file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
+    return file if isinstance(file, str) and file.startswith("/") else None
+
+
+class _Redirect:
+    """Catches what an editable install's finder, or a changed `sys.path`, finds in another checkout."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._fixtures = str(Path(job.suite, job.file).parents[job.name.count("/")])
+        self._real: dict[str, str] = {}
+
+    def moved(self, path: str) -> str | None:
+        """Where this side has what another checkout has at `path`; None if that is in no other checkout."""
+        if is_installed(path) or inside(path, self._fixtures):
+            return None
+        folder, name = os.path.split(path)
+        if folder not in self._real:
+            self._real[folder] = os.path.realpath(folder)
+        real = f"{self._real[folder]}/{name}"
+        # One checkout may lie inside another, so the innermost decides.
+        owners = [root for root in (self._job.root, *self._job.others) if inside(real, root)]
+        owner = max(owners, key=len, default=self._job.root)
+        return None if owner == self._job.root or is_installed(real) else self._job.root + real[len(owner) :]
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                return self._redirect(spec)
+        return None
+
+    def _redirect(self, spec: ModuleSpec) -> ModuleSpec:
+        folders = list(spec.submodule_search_locations or [])
+        moved_folders = [self.moved(folder) or folder for folder in folders]
+        origin = self.moved(spec.origin) if spec.origin and spec.has_location else None
+        if origin:
+            moved = spec_from_file_location(spec.name, origin, loader=loaders.for_file(spec.name, origin))
+            if moved is None or not Path(origin).is_file():
+                raise ModuleNotFoundError(
+                    f"No module named {spec.name!r} on this side: only another checkout has it. "
+                    "If it is a file that git ignores, list it under build-outputs.",
+                    name=spec.name,
+                )
+            spec = moved
+        if moved_folders != folders:
+            spec.submodule_search_locations = moved_folders
+        return spec

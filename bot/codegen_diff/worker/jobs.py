@@ -1,0 +1,141 @@
+"""Carry out one job in a process of its own: open a fixture file, or capture or verify a case."""
+
+import faulthandler
+import json
+import os
+import signal
+import socket
+import tempfile
+import unittest
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from codegen_diff.decorator import FixtureError
+from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, send
+from codegen_diff.records import Capture, Verification
+from codegen_diff.worker import backends, compiler, discover, doubts, imports
+from codegen_diff.worker.places import Places
+from codegen_diff.worker.server import serve, silence
+from codegen_diff.worker.subject import Subject, UnavailableError
+
+
+class Runner:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._opened: Opened | None = None
+        self._found: dict[str, discover.Found] = {}
+
+    def run(self, job: Job, channel: socket.socket) -> None:
+        _confine(job)
+        threads = _thread_count()
+        opened = self._opened = self._opened or self._open(job)
+        if job.action == "open":
+            _write(job, opened)
+            # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
+            forkable = bool(opened.cases) and _thread_count() <= threads and compiler.can_fork(self._launch)
+            silence()
+            send(channel, {"ready": forkable})
+            if forkable:
+                serve(channel, self.run)
+        elif job.action == "capture":
+            _write(job, self._capture(job, opened))
+        else:
+            _write(job, self._verify(job, opened))
+
+    def _open(self, job: Job) -> Opened:
+        path = Path(job.suite, job.file)
+        try:
+            imports.enter_side(job, self._launch.overlay)
+            doubts.watch(path)
+            compiler.seed()
+            module = discover.import_file(path, job.name)
+            self._found, stray = discover.find_cases(module, job.file, job.name)
+            imports.prove(job)
+        except BaseException as error:
+            places = Places(job, self._launch)
+            return Opened(skipped=_reason(error)) if _is_skip(error) else Opened(error=places.describe(error))
+        return Opened([found.case for found in self._found.values()], stray)
+
+    def _subject(self, job: Job) -> Subject:
+        if job.case not in self._found:
+            raise FixtureError(
+                f"{job.file} did not define this case when it was imported again. Make its params fixed."
+            )
+        compiler.begin_case(self._launch)
+        found = self._found[job.case]
+        if found.case.device == "cuda" and self._launch.target.gpu == "none":
+            raise UnavailableError("it needs a GPU, and --gpu is none")
+        return Subject(found.case, found.fixture, found.arguments, Places(job, self._launch), self._launch.target)
+
+    def _capture(self, job: Job, opened: Opened) -> Capture:
+        if opened.error or opened.skipped:
+            return Capture(error=opened.error, skipped=opened.skipped)
+        places = Places(job, self._launch)
+        try:
+            subject = self._subject(job)
+            capture = backends.load(subject.case.backend).capture(subject)
+            imports.prove(job)
+            _check_size(capture)
+        except BaseException as error:
+            if _is_skip(error):
+                return Capture(skipped=places.scrub(_reason(error)), unavailable=isinstance(error, UnavailableError))
+            return Capture(error=places.describe(error))
+        return replace(capture, sources=[replace(source, text=places.scrub(source.text)) for source in capture.sources])
+
+    def _verify(self, job: Job, opened: Opened) -> Verification:
+        if opened.error:
+            return Verification("failed", opened.error)
+        try:
+            subject = self._subject(job)
+            verification = backends.load(subject.case.backend).verify(subject)
+            imports.prove(job)
+        except BaseException as error:
+            return Verification("failed", Places(job, self._launch).describe(error))
+        return verification
+
+
+def _confine(job: Job) -> None:
+    """Give the job temporary folders that no other shares, and make it the first to go if memory runs out."""
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR2)
+    tempfile.tempdir = os.environ["TMPDIR"] = job.folder
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{job.folder}/inductor"
+    os.environ["TRITON_CACHE_DIR"] = f"{job.folder}/triton"
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _thread_count() -> int:
+    return sum(1 for _ in Path("/proc/self/task").iterdir())
+
+
+def _is_skip(error: BaseException) -> bool:
+    # pytest is not imported to ask: the project may not have it.
+    return isinstance(error, unittest.SkipTest) or (type(error).__name__, type(error).__module__) in (
+        ("Skipped", "builtins"),
+        ("Skipped", "_pytest.outcomes"),
+    )
+
+
+def _reason(error: BaseException) -> str:
+    return str(error) or "the fixture skipped itself"
+
+
+def _check_size(capture: Capture) -> None:
+    size = sum(len(source.text) for source in capture.sources)
+    if size > MAX_SOURCE_BYTES:
+        raise FixtureError(
+            f"It generated {size >> 20} MiB of code, and the limit is {MAX_SOURCE_BYTES >> 20} MiB. Split the fixture."
+        )
+    if not any(source.text.strip() for source in capture.sources):
+        raise FixtureError("It generated no code, so there is nothing to compare.")
+
+
+def _write(job: Job, result: Opened | Capture | Verification) -> None:
+    answer = {"result": asdict(result), "doubted": doubts.doubted, "packages": imports.foreign_packages(job)}
+    # Lone surrogates, from a file name or a fixture's own text, are not JSON that the controller accepts.
+    data = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
+    partial = Path(job.folder, RESULT + ".partial")
+    partial.write_bytes(data)
+    partial.rename(Path(job.folder, RESULT))

@@ -1,0 +1,70 @@
+"""Spell paths so that they are the same on both sides and on every machine."""
+
+import re
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from codegen_diff.protocol import Job, Launch
+from codegen_diff.records import Location
+from codegen_diff.worker import imports
+
+_PACKAGE = str(Path(__file__).parents[1])
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+_MAX_ERROR = 12_000
+
+
+@dataclass(frozen=True)
+class Places:
+    job: Job
+    launch: Launch
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {
+            self.job.suite: ".",
+            self.job.root: ".",
+            **dict.fromkeys(imports.ENVIRONMENT, "<site>"),
+            **({self.launch.overlay: "<site>"} if self.launch.overlay else {}),
+            **self.launch.overlaid,
+            _PACKAGE: "<site>/codegen_diff",
+            self.launch.scratch: "<tmp>",
+            self.job.folder: "<tmp>",
+        }
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        folders = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
+        return re.compile(rf"(?<![\w/.-])(?:{folders})(?![\w.-])")
+
+    def scrub(self, text: str) -> str:
+        """`text` without the paths of this run."""
+        return self._pattern.sub(lambda found: self._spellings[found[0]], text)
+
+    def location(self, file: str, line: int | None) -> Location:
+        return Location(self.scrub(file).removeprefix("./"), line or 0)
+
+    def stack(self, frames: Iterable[traceback.FrameSummary]) -> list[Location]:
+        """From Python's order to ours: innermost first."""
+        return [self.location(frame.filename, frame.lineno) for frame in frames][::-1]
+
+    def parse_stack(self, text: str) -> list[Location]:
+        """The frames of a formatted traceback, innermost first."""
+        return [self.location(file, int(line)) for file, line in _FRAME.findall(text)][::-1]
+
+    def describe(self, error: BaseException) -> str:
+        """The cause on one line, then the traceback from the first frame that is not ours."""
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
+            frames = frames.tb_next
+        cause = getattr(error, "inner_exception", None) or error
+        lines = [line.strip() for line in str(cause).splitlines() if line.strip()] or [""]
+        # A compiler's message starts with its command line; the first diagnostic says more.
+        diagnostic = next((line[line.index("error: ") :] for line in lines[1:] if " error: " in line), None)
+        summary = ": ".join(filter(None, [type(cause).__name__, lines[0], diagnostic]))[:1000]
+        detail = "".join(traceback.format_exception(type(error), error, frames)) if frames else "\n".join(lines[1:])
+        if len(detail) > _MAX_ERROR:
+            detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
+        return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(f"{summary}\n{detail}".rstrip()))

@@ -1,0 +1,37 @@
+"""Start a worker: its supervisor, then the server that holds the warm compiler."""
+
+import gc
+import json
+import os
+import socket
+from pathlib import Path
+
+from codegen_diff.protocol import Launch, Target, send
+from codegen_diff.worker import loaders, supervisor
+from codegen_diff.worker.server import serve, silence
+
+
+def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
+    fields = json.loads(settings)
+    launch = Launch(**{**fields, "target": Target(**fields["target"])})
+    requests = socket.socket(fileno=int(server_fd))
+    requests.set_inheritable(False)
+    supervisor.fork_under_supervision(socket.socket(fileno=int(supervisor_fd)), requests, launch)
+    send(requests, {"pid": os.getpid()})
+
+    # Importing torch makes a million objects that never die. Collecting them is wasted time here, and in a child it
+    # would copy every page that holds one.
+    gc.disable()
+    loaders.install(Path(launch.keep, "bytecode"))
+    loaders.own(*launch.overlaid)
+    from codegen_diff.worker import compiler
+    from codegen_diff.worker.jobs import Runner
+
+    compiler.load(launch)
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 100)
+    gc.enable()
+
+    silence()
+    send(requests, {"ready": True})
+    serve(requests, Runner(launch).run)

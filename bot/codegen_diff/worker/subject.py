@@ -1,0 +1,82 @@
+"""A case as a backend sees it."""
+
+import inspect
+import unittest
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.protocol import Target
+from codegen_diff.records import Case
+from codegen_diff.worker import compiler
+from codegen_diff.worker.places import Places
+
+
+class UnavailableError(unittest.SkipTest):
+    """The case's backend or device is missing here."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """What most fixtures give: something to call, and the arguments of each call in order."""
+
+    callable: Callable[..., Any]
+    calls: list[tuple[Any, ...]]
+    kwargs: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Subject:
+    case: Case
+    fixture: Fixture
+    arguments: dict[str, Any]
+    places: Places
+    target: Target
+
+    @contextmanager
+    def value(self) -> Iterator[Any]:
+        """Call the fixture under a fixed seed. A fixture that yields stays open for the length of the block."""
+        compiler.seed()
+        given = self.fixture.function(**self.arguments)
+        if not inspect.isgenerator(given):
+            yield given
+            return
+        nothing = object()
+        value = next(given, nothing)
+        if value is nothing:
+            raise FixtureError(f"{self.case.fixture} ended without yielding. Yield (callable, args) once.")
+        try:
+            yield value
+        except BaseException:
+            given.close()  # Not throw(): the fixture could swallow the error, and a crash would read as a result.
+            raise
+        if next(given, nothing) is not nothing:
+            raise FixtureError(f"{self.case.fixture} yields more than once. Use params for several cases.")
+
+    @contextmanager
+    def program(self, accepts: Callable[[Any], bool] = callable) -> Iterator[Program]:
+        """As `value`, for a fixture that gives `(callable, args)` or `(callable, args, kwargs)`."""
+        with self.value() as value:
+            if not isinstance(value, tuple) or len(value) not in (2, 3) or not accepts(value[0]):
+                raise FixtureError(
+                    f"{self.case.fixture} must return (callable, args) or (callable, args, kwargs), "
+                    f"not {_outline(value)}."
+                )
+            function, args, kwargs = (*value, {})[:3]
+            calls = args if isinstance(args, list) else [args]
+            if not calls or not all(isinstance(call, tuple) for call in calls):
+                raise FixtureError(
+                    f"The args of {self.case.fixture} must be a tuple, or a list of tuples for several calls, "
+                    f"not {_outline(args)}. A single argument needs a comma: (x,)."
+                )
+            if not isinstance(kwargs, Mapping):
+                raise FixtureError(f"The kwargs of {self.case.fixture} must be a dict, not {_outline(kwargs)}.")
+            yield Program(function, calls, dict(kwargs))
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, (tuple, list)):
+        return f"a {type(value).__name__} of ({', '.join(type(item).__name__ for item in value[:5])})"
+    return "None" if value is None else f"a {type(value).__name__}"

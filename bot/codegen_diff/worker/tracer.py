@@ -1,0 +1,168 @@
+"""Record every path that a process group touches, from Python or from native code.
+
+A seccomp filter pauses each system call that takes a path, the supervisor notes the path, and the call goes on
+unchanged. That needs no privilege and works inside a default container. Where it does not work (gVisor, Linux before
+5.5), there are no traces and so nothing is cached.
+"""
+
+import ctypes
+import fcntl
+import os
+import platform
+import socket
+import struct
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from codegen_diff.protocol import DISTRIBUTIONS, Trace
+
+
+@dataclass(frozen=True)
+class _Call:
+    """Which arguments of a system call hold its path, the folder that the path is relative to, and open's flags."""
+
+    path: int
+    folder: int | None = None
+    flags: int | None = None
+
+
+_PLAIN, _AT, _OPENAT = _Call(0), _Call(1, folder=0), _Call(1, folder=0, flags=2)
+_CONNECT, _GETDENTS, _OPAQUE = _Call(-1), _Call(-2), _Call(-3)
+# openat2, faccessat2 and io_uring_setup have one number on every architecture.
+_NEWER = {437: _AT, 439: _AT, 425: _OPAQUE}
+# Machine → its audit architecture, the number of seccomp(2), and the calls to watch.
+_ARCHITECTURES = {
+    "x86_64": (
+        0xC000003E,
+        317,
+        {2: _Call(0, flags=1), 4: _PLAIN, 6: _PLAIN, 21: _PLAIN, 59: _PLAIN, 80: _PLAIN, 89: _PLAIN}
+        | {257: _OPENAT, 262: _AT, 267: _AT, 269: _AT, 322: _AT, 332: _AT, 42: _CONNECT, 217: _GETDENTS}
+        | _NEWER,
+    ),
+    "aarch64": (
+        0xC00000B7,
+        277,
+        {49: _PLAIN, 221: _PLAIN, 56: _OPENAT, 48: _AT, 78: _AT, 79: _AT, 281: _AT, 291: _AT}
+        | {203: _CONNECT, 61: _GETDENTS}
+        | _NEWER,
+    ),
+}
+_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+_ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
+_PR_SET_NO_NEW_PRIVS, _SET_MODE_FILTER, _NEW_LISTENER = 38, 1, 8
+_RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
+_CONTINUE, _SYNC_WAKE_UP = 1, 1
+_AT_FDCWD = -100
+_NOTIFICATION = struct.Struct("QIIiIQ6Q")
+_RESPONSE = struct.Struct("QqiI")
+_MAX_PATHS = 500_000
+_DISTRIBUTIONS = DISTRIBUTIONS.encode()
+
+
+def install() -> int | None:
+    """Put this process and its descendants under the filter. Returns the supervisor's end, if the kernel can."""
+    release = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2] if part.isdigit())
+    if platform.machine() not in _ARCHITECTURES or release < (5, 5):
+        return None
+    architecture, seccomp, calls = _ARCHITECTURES[platform.machine()]
+    program = [(_LOAD, 0, 0, 4), (_JUMP_IF_EQUAL, 0, len(calls) + 1, architecture), (_LOAD, 0, 0, 0)]
+    program += [(_JUMP_IF_EQUAL, len(calls) - index, 0, number) for index, number in enumerate(calls)]
+    program += [(_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(code)))
+    libc = ctypes.CDLL(None)
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    listener: int = libc.syscall(seccomp, _SET_MODE_FILTER, _NEW_LISTENER, header)
+    return listener if listener >= 0 else None
+
+
+@dataclass
+class _Touched:
+    paths: set[bytes] = field(default_factory=set)
+    listed: set[bytes] = field(default_factory=set)
+    written: set[bytes] = field(default_factory=set)
+    indirect: set[bytes] = field(default_factory=set)
+    complete: bool = True
+    searching: dict[int, bytes] = field(default_factory=dict)
+
+
+class Tracer:
+    def __init__(self, listener: int) -> None:
+        self.listener = listener
+        self._calls = _ARCHITECTURES[platform.machine()][2]
+        self._groups: defaultdict[int, _Touched] = defaultdict(_Touched)
+        self._read = ctypes.CDLL(None).process_vm_readv
+        self._buffer = ctypes.create_string_buffer(4096)
+        self._local = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), 4096)
+        self._remote = (ctypes.c_size_t * 4)()
+        with suppress(OSError):  # From Linux 6.6: hand the core over directly, which is several times quicker.
+            fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)
+
+    def step(self) -> None:
+        """Note one paused call and let it go on."""
+        notification = bytearray(_NOTIFICATION.size)
+        try:
+            fcntl.ioctl(self.listener, _RECEIVE, notification)
+        except OSError:  # The caller was interrupted or killed first.
+            return
+        cookie, thread, _, number, _, _, *arguments = _NOTIFICATION.unpack(notification)
+        with suppress(ProcessLookupError):
+            group = os.getpgid(thread)
+            touched = self._groups[group]
+            try:
+                self._note(touched, thread, group, self._calls[number], arguments)
+            except OSError:
+                touched.complete = False
+        with suppress(OSError):
+            fcntl.ioctl(self.listener, _SEND, _RESPONSE.pack(cookie, 0, 0, _CONTINUE))
+
+    def take(self, group: int) -> Trace:
+        touched = self._groups.pop(group, _Touched(complete=False))
+        paths, listed, written, indirect = (
+            sorted(map(os.fsdecode, found))
+            for found in (touched.paths, touched.listed, touched.written, touched.indirect)
+        )
+        return Trace(paths, listed, written, indirect, touched.complete)
+
+    def _note(self, touched: _Touched, thread: int, group: int, call: _Call, arguments: list[int]) -> None:
+        if call is _CONNECT:
+            (family,) = struct.unpack_from("H", self._memory(thread, arguments[1]))
+            touched.complete &= family not in (socket.AF_INET, socket.AF_INET6)
+        elif call is _OPAQUE or len(touched.paths) + len(touched.indirect) > _MAX_PATHS:
+            touched.complete = False
+        elif call is _GETDENTS:
+            folder = _folder(thread, arguments[0])
+            if touched.searching.get(thread) != folder:
+                (touched.listed if _is_own(thread, group) else touched.indirect).add(folder)
+        elif arguments[call.path] and (path := self._memory(thread, arguments[call.path]).partition(b"\0")[0]):
+            if not path.startswith(b"/"):
+                path = _folder(thread, _AT_FDCWD if call.folder is None else arguments[call.folder]) + b"/" + path
+            if path.endswith(_DISTRIBUTIONS) and not touched.searching.pop(thread, None):
+                touched.searching[thread] = path.removesuffix(_DISTRIBUTIONS)
+            if call.flags is not None and arguments[call.flags] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
+                touched.written.add(path)
+            elif _is_own(thread, group):
+                touched.paths.add(path)
+            else:
+                touched.indirect.add(path)
+
+    def _memory(self, thread: int, address: int) -> bytes:
+        # In two pieces, split where the page ends: the next page may not be mapped.
+        first = 4096 - address % 4096
+        self._remote[:] = address, first, address + first, 4096 - first
+        size = self._read(thread, self._local, 1, self._remote, 2, 0)
+        if size < 2:
+            raise OSError("the process's memory cannot be read")
+        return self._buffer.raw[:size]
+
+
+def _is_own(thread: int, group: int) -> bool:
+    """Whether a thread belongs to the group's leader, and not to a program that it started."""
+    return thread == group or os.access(f"/proc/{group}/task/{thread}", os.F_OK)
+
+
+def _folder(thread: int, argument: int) -> bytes:
+    fd = ctypes.c_int(argument).value
+    link = b"/proc/%d/cwd" % thread if fd == _AT_FDCWD else b"/proc/%d/fd/%d" % (thread, fd)
+    return os.readlink(link)  # noqa: PTH115 (bytes, on a hot path)
