@@ -4,7 +4,7 @@ from codegen_diff.render import edits
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import outline, shortened
 from codegen_diff.render.text import flat
-from codegen_diff.report.schema import SectionPair, SideResult, SourceLine
+from codegen_diff.report.schema import SectionPair, SourceLine
 from reports import case, check, finding, report, section
 
 
@@ -61,9 +61,10 @@ def test_every_changed_case_is_in_a_row():
     assert {member.id for row in rows for member in row.cases} == {member.id for member in cases}
 
 
-def test_a_new_fixture_that_base_cannot_compile_reads_as_a_fix():
-    added = case("a", "added", base=SideResult(error="ZeroDivisionError\ntraceback"))
-    assert said(added) == [("Fails on base, passes on head: base had ZeroDivisionError", 1, "")]
+def test_what_base_made_of_a_new_fixture_is_said_in_its_row():
+    added = case("a", "added", notes=["It fails on base and passes on head."])
+    assert said(added) == [("Added to the suite. It fails on base and passes on head.", 1, "fixtures/norms.py:5")]
+    assert not outline(report(added)).apart
 
 
 def test_examples_take_fixtures_in_turn():

@@ -141,11 +141,11 @@ class _Comment:
         return MARKS["failure" if blocks else row.subject.mark]
 
     def errors(self, budget: Budget) -> str:
-        rows = [row for row in self.rows(Subject.BROKEN, Subject.STILL_BROKEN) if (row.detail.strip(),) != row.text[1:]]
+        rows = [row for row in self.rows(Subject.BROKEN, Subject.STILL_BROKEN) if row.abridged]
         parts = []
         for row in rows[: budget.examples]:
             parts += [f"{self.mark(row)} {inline(self.names.some(row.cases))}"]
-            parts += [block(ends(row.detail, budget.lines // 2, WIDTH))]
+            parts += [block(ends(row.detail, budget.lines // 2, 3 * WIDTH))]
         return folded("Errors", parts + self.left_out(len(rows) - budget.examples, "error"))
 
     def diffs(self, budget: Budget) -> str:
@@ -165,18 +165,17 @@ class _Comment:
         return [inline(joined(caption, " · ")), block(edits.preview(example, budget.lines, WIDTH), "diff")]
 
     def assertions(self, budget: Budget) -> str:
-        rows = self.rows(Subject.FAILING, Subject.STILL_FAILING)
+        rows = [row for row in self.rows(Subject.FAILING, Subject.STILL_FAILING) if row.detail.strip()]
         parts = []
         for row in rows[: budget.examples]:
             text = next(piece for piece in row.text if isinstance(piece, Code))
             caption = inline((text, " in ", *self.names.one(row.cases[0])))
             parts.append(f"{self.mark(row)} {caption} · {self.place(row.place)}")
-            if row.detail.strip():
-                parts.append(block(excerpt(row.detail.strip("\n").split("\n"), budget.lines, WIDTH)))
+            parts.append(block(ends(row.detail, budget.lines, WIDTH)))
         parts += self.left_out(len(rows) - budget.examples, "failing assertion")
         tally = summary.check_tally(self.report)
         if tally and not parts:
-            parts = ["Every assertion holds on head."]
+            parts = [f"Each is listed with its case in {self.full_report()}."]
         return folded(f"Assertions ({tally})", parts)
 
     def autotune(self, budget: Budget) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from os.path import commonprefix
 
 from codegen_diff.render.text import Phrase, code, count, excerpt
@@ -21,6 +22,11 @@ class Change:
     """Among the case's `changes`."""
     pair: SectionPair | None
     lines: list[str]
+
+    @property
+    def whole(self) -> bool:
+        """Whether only one side has the section."""
+        return self.pair is not None and None in (self.pair.base, self.pair.head)
 
     def signed(self, sign: str) -> list[str]:
         return [line[1:] for line in self.lines if line.startswith(sign)]
@@ -90,17 +96,18 @@ def gist(change: Change, width: int = 70) -> Phrase:
 
 def preview(change: Change, most: int, width: int) -> list[str]:
     """The start of `change` for a narrow column, under a caption that names its section."""
-    lines = change.lines[: most + 1]
-    bodies = [line[1:] for line in lines if not line.startswith("@") and line[1:].strip()]
-    indent = min((len(body) - len(body.lstrip(" ")) for body in bodies), default=0)
+    if change.whole:
+        most //= 2
     shown = []
-    for line in lines:
-        if line.startswith("@"):
-            shown.append(header[0] if change.pair and (header := _HEADER.match(line)) else line)
+    for is_header, run in groupby(change.lines[: most + 1], lambda line: line.startswith("@")):
+        if is_header:
+            shown += [header[0] if change.pair and (header := _HEADER.match(line)) else line for line in run]
             continue
-        opposite = {"+": "-", "-": "+"}.get(line[:1])
-        others = [other[1 + indent :] for other in lines if other[:1] == opposite]
-        shown.append(line[:1] + _focused(line[1 + indent :], others, width - 1))
+        hunk = [(line[:1], line[1:]) for line in run]
+        indent = min((len(body) - len(body.lstrip(" ")) for _, body in hunk if body.strip()), default=0)
+        for sign, body in hunk:
+            others = [other[indent:] for its_sign, other in hunk if {sign, its_sign} == {"+", "-"}]
+            shown.append(sign + _focused(body[indent:], others, width - 1))
     return excerpt(shown + change.lines[most + 1 :], most, width)
 
 

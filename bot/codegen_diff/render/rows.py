@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from codegen_diff.render import edits
 from codegen_diff.render.edits import Change, Edit
-from codegen_diff.render.text import Phrase, brief, code, count, prose
+from codegen_diff.render.text import SENTENCE, Phrase, brief, code, count, prose
 from codegen_diff.report.schema import CaseResult, Check, Finding, Report, SideResult
 
 Mark = Literal["failure", "worse", "warning", "better", "neutral"]
@@ -73,6 +73,11 @@ class Row:
     """The first case's error in full, or why it fails the check."""
     kind: str = ""
     """Of a finding."""
+
+    @property
+    def abridged(self) -> bool:
+        """Whether `detail` says more than `text`."""
+        return brief(self.detail) != self.detail.strip()
 
 
 @dataclass(frozen=True)
@@ -152,14 +157,13 @@ def _spread(distinct: list[Edit], rank: dict[str, int]) -> list[Edit]:
     def weight(edit: Edit) -> tuple[int, ...]:
         best = min(rank[case.id] for case in edit.cases)
         pair = edit.example.pair
-        rewritten = pair is not None and pair.base is not None and pair.head is not None
         traced = pair is not None and any(line.changed for line in pair.lines)
-        return best, not traced, -len(edit.changes), not rewritten, len(edit.example.lines)
+        return best, not traced, -len(edit.changes), len(edit.example.lines)
 
     ordered = sorted(distinct, key=weight)
     turns = _turns([edit.example.case.fixture for edit in ordered])
-    # The code of a case that only one side has is no change to review, so it goes last.
-    whole = [edit.example.case.status in ("added", "removed") for edit in ordered]
+    # What only one side has is mostly boilerplate and shows no edit, so it goes last.
+    whole = [(edit.example.case.status in ("added", "removed"), edit.example.whole) for edit in ordered]
     return [ordered[index] for index in sorted(range(len(ordered)), key=lambda index: (whole[index], turns[index]))]
 
 
@@ -176,28 +180,32 @@ def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
 
 def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
     base, head = case.base or SideResult(), case.head or SideResult()
+    # Of these statuses, notes tell the rest of the story, so they share its row.
+    told = case.status in ("added", "flaky", "skipped")
+    story = prose(" ".join(case.notes), 2 * SENTENCE) if told else ()
+    sequel = (". ", *story) if story else ()
     if case.status == "broken":
         error = head.error or head.skipped or "no cause was recorded"
         yield Subject.BROKEN, ("Broken: ", *prose(brief(error))), error
     elif case.status == "still-broken":
         error = head.error or base.error or "no cause was recorded"
         yield Subject.STILL_BROKEN, ("Broken on base too: ", *prose(brief(error))), error
-    elif case.status == "fixed" or (case.status == "added" and base.error):
+    elif case.status == "fixed":
         cause = (": base had ", *prose(brief(base.error))) if base.error else ()
         yield Subject.FIXED, ("Fails on base, passes on head", *cause), ""
     elif case.status == "added":
-        yield Subject.ADDED, ("Added to the suite",), ""
+        yield Subject.ADDED, ("Added to the suite", *sequel), ""
     elif case.status == "removed":
         yield Subject.REMOVED, ("Removed from the suite",), ""
     elif case.status == "flaky":
-        yield Subject.FLAKY, ("Flaky, so not compared: two captures of the same commit differ",), ""
+        yield Subject.FLAKY, ("Flaky, so not compared", *sequel), ""
     elif case.status == "skipped":
         reason = head.skipped or base.skipped or "no reason was given"
-        yield Subject.SKIPPED, ("Skipped: ", *prose(brief(reason))), ""
-    if reason := head.approximate or base.approximate or "":
-        yield Subject.APPROXIMATE, ("Approximate: ", *prose(reason)), ""
-    for note in case.notes:
-        yield Subject.NOTE, prose(note), ""
+        yield Subject.SKIPPED, ("Skipped: ", *prose(brief(reason).removesuffix(".")), *sequel), ""
+    if doubt := head.approximate or base.approximate:
+        yield Subject.APPROXIMATE, ("Approximate: ", *prose(doubt)), ""
+    if not told:
+        yield from ((Subject.NOTE, prose(note), "") for note in case.notes)
 
 
 def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
@@ -230,7 +238,7 @@ def _fate(check: Check) -> Subject | None:
 
 def _check_text(subject: Subject, check: Check) -> Phrase:
     text = code(check.text)
-    why = (": ", *prose(brief(check.detail))) if check.detail and check.detail.strip() else ()
+    why = (": ", *prose(brief(check.detail).removesuffix("."))) if check.detail and check.detail.strip() else ()
     if subject is Subject.DELETED:
         return ("Deletes the assertion ", text)
     if subject is Subject.FIXED:

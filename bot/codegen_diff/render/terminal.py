@@ -9,8 +9,8 @@ from rich.console import Console
 from codegen_diff.render import edits, summary
 from codegen_diff.render.edits import Edit
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Mark, Row, Subject, check_rows, outline, ranked, shortened, status_rows
-from codegen_diff.render.text import count, ends, excerpt, flat, joined, plain
+from codegen_diff.render.rows import Mark, Row, check_rows, outline, ranked, shortened, status_rows
+from codegen_diff.render.text import SENTENCE, count, ends, flat, joined, plain
 from codegen_diff.report.schema import CaseResult, Report
 
 # Words, so that nothing depends on colour.
@@ -78,13 +78,10 @@ def _row(console: Console, row: Row, names: Names) -> None:
     _paragraph(console, flat(row.text), row.subject.mark)
     where = f"at {row.place} " if row.place else ""
     _paragraph(console, f"{where}in {''.join(names.some(row.cases, most=4))}", style="dim")
-    if row.subject is Subject.BROKEN:
-        lines = ends(row.detail, LINES, WIDTH)
-    elif row.subject is Subject.FAILING:
-        lines = excerpt(row.detail.strip("\n").split("\n"), 2 * LINES, WIDTH)
-    else:
+    if row.subject.mark != "failure":
         return
-    for line in lines[1:]:  # the row has the first
+    lines = ends(row.detail, 2 * LINES, 4 * WIDTH)
+    for line in lines[len(lines[0]) <= SENTENCE :]:  # the row has the first, unless that is long
         _line(console, f"{INDENT}| {line}".rstrip())
 
 

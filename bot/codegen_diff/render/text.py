@@ -71,7 +71,7 @@ def excerpt(lines: list[str], most: int, width: int) -> list[str]:
 
 
 def ends(text: str, most: int, width: int) -> list[str]:
-    """An error's first line and its last ones, which is where a traceback or a log says most."""
+    """The first line and the last ones, which is where a traceback, a log or a failed check says most."""
     lines = text.strip("\n").split("\n")
     if len(lines) > most + 1:
         lines = [lines[0], f"… {count(len(lines) - most, 'line')}", *lines[len(lines) - most + 1 :]]

@@ -23,7 +23,7 @@ function likeness(left, right) {
   let shared = 0;
   for (const word of left) shared += right.has(word);
   const dice = (2 * shared) / (left.size + right.size);
-  return dice >= 0.5 ? dice : 0;
+  return dice >= 0.65 ? dice : 0;
 }
 
 /** Rows of [removed, added] in which like lines face each other and know it. */
@@ -86,13 +86,13 @@ function marks(line) {
   return [old, now][side].flatMap((word, index) => Array.from(word, () => !kept.has(index)));
 }
 
-function painted(line) {
+function painted(line, from = 0) {
   const marked = marks(line);
-  if (!line.colouring && !marked.length) return line.text;
+  if (!line.colouring && !marked.length) return line.text.slice(from);
   const characters = Array.from(line.text); // lengths were counted in code points
   const colours = report.colourings[line.colouring].flatMap(([length, name]) => Array(length).fill(name));
   const nodes = [];
-  for (let start = 0, end = 1; start < characters.length; end++) {
+  for (let start = from, end = from + 1; start < characters.length; end++) {
     if (end < characters.length && colours[end] === colours[start] && marked[end] === marked[start]) continue;
     const text = characters.slice(start, end).join("");
     nodes.push(el(marked[start] ? "mark" : "span", { className: colours[start] ?? "" }, text));
@@ -103,8 +103,20 @@ function painted(line) {
 
 const tint = (line) => (line ? ({ "-": "del", "+": "ins" }[line.sign] ?? "same") : "gap");
 const gutter = (line, side) => el(`td.gutter.${tint(line)}`, line?.[side] && String(line[side]));
-const codeCell = (line) => el(`td.code.${tint(line)}`, line && painted(line));
 const headerRow = (line, colSpan) => el("tr.hunk", el("td", { colSpan }, line.header));
+
+/** Indentation takes half its width, since generated loops nest deeply, and a wrapped line hangs below it. */
+function codeCell(line) {
+  if (!line) return el("td.code.gap");
+  const indent = line.text.match(/^ */)[0];
+  const moved = line.twin?.text.trim() === line.text.trim() && line.twin.text !== line.text;
+  const cell = el(
+    `td.code.${tint(line)}`,
+    el("div", indent && el(moved ? "mark.indent" : "span.indent", indent), painted(line, indent.length)),
+  );
+  cell.style.setProperty("--indent", Math.min(indent.length, 40));
+  return cell;
+}
 
 function diffTable(change, layout) {
   // What only one side has would leave half of the table empty.
