@@ -5,6 +5,7 @@ it, which writes its result to `RESULT` in the job's folder. The channel then ca
 
     {"pid": N}      the job has started, and leads process group N
     {"ready": B}    it has opened a fixture file and, if B, takes requests for that file's cases on this channel
+    {"answer": A}   it is a timer, which takes questions on this channel; the first answer says that it is prepared
     {"exit": N}     it has ended; a negative N is a signal
 """
 
@@ -24,7 +25,7 @@ MAX_SOURCE_BYTES = 256 << 20
 """Of all the code that one case generates."""
 _MAX_DATAGRAM = 1 << 18
 
-Action = Literal["open", "capture", "verify"]
+Action = Literal["open", "capture", "verify", "time"]
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -16,11 +17,18 @@ from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.process import CancelledError, Process, Worker
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.errors import UsageError
-from codegen_diff.protocol import RESULT, Action, Job, Launch, Target
+from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, send
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 24
 _IMPORT_TIMEOUT = 30
+
+
+Ask = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class TimerError(Exception):
+    """A case could not be timed. The message is the cause on one line, then any traceback."""
 
 
 class _Doubt(msgspec.Struct):
@@ -109,11 +117,43 @@ class Pool:
         # The file cannot fork, so the case imports it again for itself.
         return self._job(request, worker, worker.server, self._startup(request, compiler))[0]
 
+    @contextmanager
+    def timer(self, request: Request) -> Iterator[Ask]:
+        """A process that stays, so that two sides can be timed in turns."""
+        worker = self.start(request.side, request.target).worker
+        if not worker.wait_until_ready():
+            raise TimerError(self._failed_start(request, worker).failure)
+        process = worker.server.submit(_job_for(request, worker.new_folder()))
+
+        def answer() -> dict[str, Any]:
+            process.wait(self._time_allowed(request.action))
+            if process.failure or process.answer is None:
+                raise TimerError(_scrubbed(process.explain(), request, worker))
+            return process.answer
+
+        def ask(question: dict[str, Any]) -> dict[str, Any]:
+            with suppress(OSError):  # If it is gone, the wait says how it ended.
+                send(process.channel, question)
+            return answer()
+
+        try:
+            answer()
+            yield ask
+        finally:
+            process.close()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
         for compiler in self._compilers.values():
             compiler.worker.close()
+
+    def release(self) -> None:
+        """Free the channels, once no thread can be waiting on one."""
+        servers = [file.server for file in self._files.values() if file.server]
+        for server in servers + [compiler.worker.server for compiler in self._compilers.values()]:
+            server.pid = None  # It is long dead, and its number may be another's.
+            server.close()
 
     def _failed_start(self, request: Request, worker: Worker) -> Reply:
         if self._closed:
@@ -139,7 +179,7 @@ class Pool:
     def _open(self, request: Request, compiler: _Compiler) -> Iterator[tuple[Reply, Process | None]]:
         key = (request.side, request.file, request.target)
         with self._lock:
-            file = self._files[key] = self._files.pop(key, None) or _OpenFile()
+            file = self._files[key] = self._files.pop(key) if key in self._files else _OpenFile()
             file.users += 1
         try:
             with file.lock:
@@ -160,19 +200,8 @@ class Pool:
         self, request: Request, worker: Worker, server: Process, below: list[str] | None
     ) -> tuple[Reply, Process | None]:
         """Fork `server` for a job. Also returns the job's process, if that stays to serve a file's cases."""
-        side, folder = request.side, worker.new_folder()
-        job = Job(
-            action=request.action,
-            folder=str(folder),
-            root=str(side.root),
-            pythonpath=[str(side.root / entry) for entry in side.pythonpath],
-            others=[str(other) for other in side.others],
-            suite=str(request.file.suite),
-            file=request.file.path,
-            name=request.file.name,
-            case=request.case,
-        )
-        process = server.submit(job)
+        folder = worker.new_folder()
+        process = server.submit(_job_for(request, folder))
         process.wait(self._time_allowed(request.action))
         if self._closed:
             raise CancelledError
@@ -207,6 +236,21 @@ class Pool:
         view = View(request.side, request.file.suite, (str(worker.scratch), str(self._folder)))
         layer = self._cache.layer(trace, view, process.started_ns, startup=process is worker.server)
         return [*below, layer] if layer else None
+
+
+def _job_for(request: Request, folder: Path) -> Job:
+    side = request.side
+    return Job(
+        action=request.action,
+        folder=str(folder),
+        root=str(side.root),
+        pythonpath=[str(side.root / entry) for entry in side.pythonpath],
+        others=[str(other) for other in side.others],
+        suite=str(request.file.suite),
+        file=request.file.path,
+        name=request.file.name,
+        case=request.case,
+    )
 
 
 def _scrubbed(log: str, request: Request, worker: Worker) -> str:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -38,13 +39,15 @@ class Process:
     log: int
     pid: int | None = None
     ready: bool | None = None
+    answer: dict[str, Any] | None = None
     failure: str | None = None
     """How it ended, if not by exiting with status 0."""
     tail: bytes = b""
     started_ns: int = field(default_factory=time.time_ns)
 
     def wait(self, timeout: float) -> None:
-        """Until it is ready or has ended. Past `timeout` seconds, or the memory limit, it is killed."""
+        """Until it is ready, answers or ends. Past `timeout` seconds, or the memory limit, it is killed."""
+        self.answer = None
         waiting = select.poll()
         waiting.register(self.channel, select.POLLIN)
         waiting.register(self.log, select.POLLIN)
@@ -67,7 +70,6 @@ class Process:
             os.set_blocking(self.log, False)
             with suppress(BlockingIOError):
                 self._read_log()
-            os.close(self.log)
 
     def submit(self, job: Job) -> "Process":
         """Have this process fork for `job`."""
@@ -85,6 +87,7 @@ class Process:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
         self.channel.close()
+        os.close(self.log)
 
     def explain(self) -> str:
         """Why there is no result, then the end of the log."""
@@ -106,6 +109,8 @@ class Process:
             return False
         elif "ready" in message:
             self.ready = message["ready"]
+        elif "answer" in message:
+            self.answer, self.failure = message["answer"], message.get("error")
         elif message["exit"] > 0:
             self.failure = f"The process exited with status {message['exit']} before the case was finished."
         elif message["exit"] < 0:

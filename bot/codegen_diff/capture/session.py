@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,7 +16,8 @@ import msgspec
 from codegen_diff.capture import environment
 from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.durations import Durations
-from codegen_diff.capture.pool import Pool, Request
+from codegen_diff.capture.pool import Ask, Pool, Request
+from codegen_diff.capture.pool import TimerError as TimerError
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.capture.store import digest
 from codegen_diff.errors import UsageError
@@ -52,13 +54,15 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._pool.close()
+        self._pool.release()
         self.durations.save()
         if self._cache:
             self._cache.close()
+
+    def cancel(self) -> None:
+        """End every job. The threads that wait for them raise."""
+        self._pool.close()
 
     def open(self, side: Side, file: FixtureFile) -> Opened:
         """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
@@ -88,6 +92,10 @@ class Session:
         )
         _require_cxx(verification.detail)
         return verification
+
+    def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
+        """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
+        return self._pool.timer(Request("time", side, file, self._target_for(side, file, case), case.id))
 
     @cached_property
     def _cpu(self) -> Target:

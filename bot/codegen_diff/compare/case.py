@@ -79,7 +79,7 @@ def result(
     shown = difference if outcome not in ("unchanged", "skipped") else None
     on_base = base or trial
     checks = (
-        check(base and base.assertions, head.assertions, on_base.listings if on_base else [], head.listings)
+        check(base.assertions if base else None, head.assertions, on_base.listings if on_base else [], head.listings)
         if head
         else []
     )
@@ -89,8 +89,8 @@ def result(
         backend=case.backend,
         device=case.device,
         status=outcome,
-        base=base and _side(base),
-        head=head and _side(head, lost=outcome == "broken"),
+        base=_side(base) if base else None,
+        head=_side(head, lost=outcome == "broken") if head else None,
         file=case.file,
         line=case.line or None,
         # What a flaky case seems to have gained or lost may be luck.

@@ -9,7 +9,7 @@ from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import Side
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
-from codegen_diff.pipeline import caveats, suite
+from codegen_diff.pipeline import caveats, suite, timing
 from codegen_diff.pipeline import sides as preparing
 from codegen_diff.pipeline.observe import Observer, Outcome
 from codegen_diff.pipeline.options import Options, Progress
@@ -56,6 +56,7 @@ def compare(
         progress.stage("Comparing", len(planned.share))
         outcomes = in_parallel(observe, _in_order(planned.share, sides, session, observer.sample), session)
         cases = sorted((outcome.result for outcome in outcomes), key=lambda case: case.id)
+        cases = _timed(session, planned, cases, options.time, progress)
         if options.selection.shard[1] == 1:
             require_a_result(cases)
         dirty = head.commit is None and bool(repository.uncommitted())
@@ -86,6 +87,19 @@ def require_a_result(cases: list[CaseResult]) -> None:
             f"Every case was skipped, so nothing was compared: {'; '.join(list(reasons)[:3])}",
             "Install what they need, or choose cases that can run here.",
         )
+
+
+def _timed(
+    session: Session, planned: Plan, cases: list[CaseResult], whole: bool, progress: Progress
+) -> list[CaseResult]:
+    """One at a time and after all else, since anything that runs beside a measurement disturbs it."""
+    due = {case.id: case for case in cases if case.status == "changed" and (whole or case.tunings)}
+    progress.stage("Timing", len(due))
+    for pair in planned.share:
+        if pair.case.id in due:
+            due[pair.case.id] = timing.timed(session, pair, due[pair.case.id], whole)
+            progress.advance()
+    return [due.get(case.id, case) for case in cases]
 
 
 def _sample(sides: Sides, planned: Plan) -> frozenset[str]:

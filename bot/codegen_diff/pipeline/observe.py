@@ -45,8 +45,8 @@ class Observer:
 
     def observe(self, pair: Planned) -> Outcome:
         # Head first: where base has the same files, it then finds the result in the cache.
-        head = pair.head and capture(self.session, pair.head)
-        base = pair.base and capture(self.session, pair.base, like=head)
+        head = capture(self.session, pair.head) if pair.head else None
+        base = capture(self.session, pair.base, like=head) if pair.base else None
         found = self._difference(base, head)
         if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
             head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
@@ -61,7 +61,7 @@ class Observer:
         return Outcome(result, found.diff.preamble if found else [])
 
     def _difference(self, base: Observed | None, head: Observed | None) -> Difference | None:
-        before, after = base and base.listing, head and head.listing
+        before, after = base.listing if base else None, head.listing if head else None
         if before is after or (base and base.capture.error) or (head and not after):
             return None
         return difference.between(before, after, self.sides.changes)

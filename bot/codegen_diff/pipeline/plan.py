@@ -35,14 +35,14 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     if not (head.entries or skips_itself or newly_broken):
         raise no_cases(head)
     pairs = {
-        case_id: Planned(base and base.standing_in(entry), head.standing_in(entry))
+        case_id: Planned(base.standing_in(entry) if base else None, head.standing_in(entry))
         for suite in suites
         for case_id, entry in suite.entries.items()
     }
     covered = {entry.file.name for suite in suites for entry in suite.entries.values()}
     # No filter can tell whether it would have picked a case of these files, so every filter keeps them.
     whole_files = {
-        entry.case.id: Planned(base and base.unopened.get(name), entry)
+        entry.case.id: Planned(base.unopened.get(name) if base else None, entry)
         for name, entry in head.unopened.items()
         if name not in covered
     }

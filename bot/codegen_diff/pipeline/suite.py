@@ -50,7 +50,8 @@ def read(session: Session, side: Side, options: Options, builtin: bool, strict: 
     files = fixture_files(side, builtin)
     if options.selection.devices == ("cpu",):
         files = [replace(file, mentions_gpu=False) for file in files]
-    entries, unopened = {}, {}
+    entries: dict[str, Entry] = {}
+    unopened: dict[str, Entry] = {}
     for file, opened in zip(files, in_parallel(lambda file: session.open(side, file), files, session), strict=True):
         if opened.error or opened.skipped:
             case = Case(f"{file.name}::{WHOLE_FILE}", file.path, 0, file.name, "inductor", "cpu")

@@ -20,6 +20,6 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], session: Session) ->
                 future.result()
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
-            session.close()
+            session.cancel()
             raise
     return [future.result() for future in futures]

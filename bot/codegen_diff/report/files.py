@@ -29,7 +29,7 @@ def load(folder: Path) -> Report:
     if path.is_symlink() or not path.is_file():
         raise UsageError(f"{folder} holds no {REPORT}.", fix)
     if path.stat().st_size > MAX_REPORT_BYTES:
-        raise UsageError(f"{path} is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k or --backend.")
+        raise UsageError(f"{path} is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k.")
     data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     try:
         version = msgspec.json.decode(data, type=_Version).schema
@@ -43,9 +43,7 @@ def load(folder: Path) -> Report:
 def encode(report: Report) -> bytes:
     data = msgspec.json.format(msgspec.json.encode(report), indent=1) + b"\n"
     if len(data) > MAX_REPORT_BYTES:
-        raise UsageError(
-            f"The report is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k or --backend."
-        )
+        raise UsageError(f"The report is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k.")
     return data
 
 

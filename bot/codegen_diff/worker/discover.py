@@ -54,7 +54,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
     comments = [token for token in tokens if token.type == tokenize.COMMENT]
     definitions = {
-        min(part.lineno for part in (node, *node.decorator_list)): node
+        min([node.lineno, *(part.lineno for part in node.decorator_list)]): node
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.FunctionDef)
     }

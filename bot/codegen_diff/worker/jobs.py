@@ -12,7 +12,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from codegen_diff.decorator import FixtureError
-from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, send
+from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, receive, send
 from codegen_diff.records import Capture, Verification
 from codegen_diff.worker import backends, compiler, discover, doubts, imports
 from codegen_diff.worker.places import Places
@@ -40,8 +40,10 @@ class Runner:
                 serve(channel, self.run)
         elif job.action == "capture":
             _write(job, self._capture(job, opened))
-        else:
+        elif job.action == "verify":
             _write(job, self._verify(job, opened))
+        else:
+            self._time(job, channel)
 
     def _open(self, job: Job) -> Opened:
         path = Path(job.suite, job.file)
@@ -93,6 +95,17 @@ class Runner:
         except BaseException as error:
             return Verification("failed", Places(job, self._launch).describe(error))
         return verification
+
+    def _time(self, job: Job, channel: socket.socket) -> None:
+        from codegen_diff.worker import timing
+
+        try:
+            with timing.prepare(self._subject(job)) as answer:
+                send(channel, {"answer": {}})
+                while (question := receive(channel)[0]) is not None:
+                    send(channel, {"answer": answer(question)})
+        except BaseException as error:
+            send(channel, {"answer": {}, "error": Places(job, self._launch).describe(error)})
 
 
 def _confine(job: Job) -> None:

@@ -57,7 +57,7 @@ class _Loader(machinery.SourceFileLoader):
             stored = entry.read_bytes()
             if stored[:32] == hashlib.sha256(stored[32:]).digest():
                 code: CodeType = marshal.loads(stored[32:])
-                _imp._fix_co_filename(code, self.path)
+                _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
                 return code
         code = compile(source, self.path, "exec", dont_inherit=True)
         data = marshal.dumps(code)

@@ -64,7 +64,7 @@ class Subject:
                     f"{self.case.fixture} must return (callable, args) or (callable, args, kwargs), "
                     f"not {_outline(value)}."
                 )
-            function, args, kwargs = (*value, {})[:3]
+            function, args, kwargs = value[0], value[1], value[2] if len(value) == 3 else {}
             calls = args if isinstance(args, list) else [args]
             if not calls or not all(isinstance(call, tuple) for call in calls):
                 raise FixtureError(

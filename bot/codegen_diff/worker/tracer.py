@@ -150,7 +150,7 @@ class Tracer:
     def _memory(self, thread: int, address: int) -> bytes:
         # In two pieces, split where the page ends: the next page may not be mapped.
         first = 4096 - address % 4096
-        self._remote[:] = address, first, address + first, 4096 - first
+        self._remote[:] = [address, first, address + first, 4096 - first]
         size = self._read(thread, self._local, 1, self._remote, 2, 0)
         if size < 2:
             raise OSError("the process's memory cannot be read")
