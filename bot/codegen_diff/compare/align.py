@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from codegen_diff.compare.sequence import Match, common, gaps
-from codegen_diff.listing.code import Code, Line
+from codegen_diff.listing.code import Code
+
+Numbers = list[tuple[int, ...]]
+"""The variables of each line."""
 
 
 @dataclass(frozen=True)
@@ -21,16 +25,22 @@ class Alignment:
 def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels: Mapping[str, str]) -> Alignment:
     """Two kernels' names are the same name if the two mappings give them the same value."""
     a, b = _keys(base, base_kernels), _keys(head, head_kernels)
-    votes: Counter[Match] = Counter()
-    for i, j in _likely(base, head, a, b):
-        pairs = zip(base.lines[i].names, head.lines[j].names, strict=True)
-        votes.update({(old, new) for old, new in pairs if isinstance(old, int) and isinstance(new, int)})
+    old, new = _numbers(base), _numbers(head)
+    votes = Counter(
+        [pair for i, j in _likely(old, new, a, b) for pair in dict.fromkeys(zip(old[i], new[j], strict=False))]
+    )
     variables = _assign([*_namesakes(base, head), *(pair for pair, _ in votes.most_common())], {})
-    matches = _same(base, head, a, b, variables)
-    if leftovers := _redefined(base, head, matches, variables):
+    matches = _same(old, new, a, b, variables)
+    if leftovers := _redefined(old, new, matches, variables):
         variables = _assign(leftovers, variables)
-        matches = _same(base, head, a, b, variables)
+        matches = _same(old, new, a, b, variables)
     return Alignment(base, head, matches, variables)
+
+
+def _numbers(code: Code) -> Numbers:
+    if not code.kernels:
+        return cast(Numbers, [line.names for line in code.lines])
+    return [tuple(name for name in line.names if isinstance(name, int)) for line in code.lines]
 
 
 def _keys(code: Code, kernels: Mapping[str, str]) -> list[Hashable]:
@@ -40,7 +50,7 @@ def _keys(code: Code, kernels: Mapping[str, str]) -> list[Hashable]:
     return [(line.shape, *[kernels[name] for name in line.names if isinstance(name, str)]) for line in code.lines]
 
 
-def _likely(base: Code, head: Code, a: list[Hashable], b: list[Hashable]) -> list[Match]:
+def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) -> list[Match]:
     """Many lines look alike without their variables, so those that also have like surroundings go first."""
     matches: list[Match] = []
     for left, right in zip(_contexts(base, a), _contexts(head, b), strict=True):
@@ -53,16 +63,12 @@ def _likely(base: Code, head: Code, a: list[Hashable], b: list[Hashable]) -> lis
     return matches
 
 
-def _contexts(code: Code, keys: list[Hashable]) -> list[Sequence[Hashable]]:
+def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
     """Each line's key with the lines that define its variables and that use them last; with the former; and alone."""
-    first: dict[int | str, Hashable] = {}
-    last: dict[int | str, Hashable] = {}
-    for line, key in zip(code.lines, keys, strict=True):
-        for name in line.names:
-            first.setdefault(name, key)
-            last[name] = key
-    defined = [(key, *map(first.get, line.names)) for line, key in zip(code.lines, keys, strict=True)]
-    used = [(key, *map(last.get, line.names)) for line, key in zip(code.lines, defined, strict=True)]
+    uses = [(number, key) for numbers, key in zip(lines, keys, strict=True) for number in numbers]
+    first, last = dict(reversed(uses)), dict(uses)
+    defined = [hash((key, *map(first.get, numbers))) for numbers, key in zip(lines, keys, strict=True)]
+    used = [hash((key, *map(last.get, numbers))) for numbers, key in zip(lines, defined, strict=True)]
     return [used, defined, keys]
 
 
@@ -87,28 +93,19 @@ def _assign(wishes: list[Match], settled: dict[int, int]) -> dict[int, int]:
     return variables
 
 
-def _same(base: Code, head: Code, a: list[Hashable], b: list[Hashable], variables: dict[int, int]) -> list[Match]:
-    left = [
-        (key, *[variables.get(name, -1) for name in line.names if isinstance(name, int)])
-        for line, key in zip(base.lines, a, strict=True)
-    ]
-    right = [
-        (key, *[name for name in line.names if isinstance(name, int)]) for line, key in zip(head.lines, b, strict=True)
-    ]
-    return common(left, right)
+def _same(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable], variables: dict[int, int]) -> list[Match]:
+    left = [(key, tuple(map(variables.get, numbers))) for numbers, key in zip(base, a, strict=True)]
+    return common(left, list(zip(b, head, strict=True)))
 
 
-def _redefined(base: Code, head: Code, matches: list[Match], variables: dict[int, int]) -> list[Match]:
+def _redefined(base: Numbers, head: Numbers, matches: list[Match], variables: dict[int, int]) -> list[Match]:
     """Variables that no equal line has matched, and that stand in the same place in changed lines."""
     taken = set(variables.values())
     wishes: list[Match] = []
-    for old, new in gaps(matches, len(base.lines), len(head.lines)):
+    for old, new in gaps(matches, len(base), len(head)):
         if len(old) == len(new):
             for i, j in zip(old, new, strict=True):
-                pairs = zip(_variables(base.lines[i]), _variables(head.lines[j]), strict=False)
-                wishes += [(x, y) for x, y in pairs if x not in variables and y not in taken]
+                wishes += [
+                    (x, y) for x, y in zip(base[i], head[j], strict=False) if x not in variables and y not in taken
+                ]
     return wishes
-
-
-def _variables(line: Line) -> list[int]:
-    return [name for name in line.names if isinstance(name, int)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from codegen_diff.listing.tokens import CLOSERS, OPENERS, tokenize
 
-USE, BIND, PARAMETER, MEMBER, QUOTED, OPEN, CLOSE = range(7)
+USE, BIND, PARAMETER, MEMBER, OPEN, CLOSE = range(6)
 
 # Compilers quote their own names in messages: "index out of bounds: 0 <= tmp7 < 32".
 _NUMBERED = re.compile(r"(\b[A-Za-z_]+\d\w*)")
@@ -44,7 +44,7 @@ def lex(line: str, language: str) -> Lexed:
     for i, token in enumerate(whole):
         if token[0] in "'\"":
             pieces = _NUMBERED.split(token)
-            events += [(len(tokens) + k, pieces[k], QUOTED) for k in range(1, len(pieces), 2)]
+            events += [(len(tokens) + k, pieces[k], USE) for k in range(1, len(pieces), 2)]
             tokens += pieces
             continue
         if i in roles:
@@ -117,9 +117,9 @@ def _is_type(token: str) -> bool:
 def _declares(tokens: tuple[str, ...], i: int) -> bool:
     """Errs towards no: a name that is not known to be a variable must be the same on both sides."""
     after = tokens[i + 1] if i + 1 < len(tokens) else ","
-    if after not in _AFTER_DECLARATION:
-        return False
     before = tokens[i - 1]
+    if after not in _AFTER_DECLARATION:
+        return (before, after) == ("typename", ">")
     if before.isidentifier():
         return before not in _CPP_KEYWORDS
     if before not in ("*", "&", ">") or i < 2:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
-from codegen_diff.listing.bindings import BIND, CLOSE, MEMBER, OPEN, PARAMETER, QUOTED, USE, lex
+from codegen_diff.listing.bindings import BIND, CLOSE, MEMBER, OPEN, PARAMETER, USE, lex
 
 SEPARATOR = "\x1f"
 SLOT = "\n"
@@ -72,6 +72,7 @@ def resolve(
     `declared` names are variables from the first line on. `fixed` names mean something outside this code, so they
     are compared as they stand, as is any name that the code does not declare.
     """
+    lines = [line.replace(SLOT, " ") for line in lines]
     code, escaped, members = _resolve(lines, language, kernels, declared, fixed, minor)
     if language == "python" and escaped:
         # Python's blocks are not scopes. They are taken for scopes, so that the branches of one kernel can be
@@ -115,7 +116,6 @@ def _resolve(
         slots = []
         names: list[int | str] = []
         for index, token, role in events:
-            number = visible.get(token)
             if role == OPEN:
                 scopes.append((0, []))
                 continue
@@ -130,7 +130,8 @@ def _resolve(
             if role == MEMBER:
                 members.add(token)
                 continue
-            if role in (USE, QUOTED) or token in fixed:
+            number = visible.get(token)
+            if role == USE or token in fixed:
                 if number is None:
                     free.add(token)
                     continue
@@ -144,13 +145,13 @@ def _resolve(
             names.append(number)
         if python and (block or tokens[-1:] == (":",)):
             scopes.append((indent, block))
-        shape, template = _blank(text, language, tuple(slots))
-        result.append(Line(shape, tuple(names), template, text in minor))
+        result.append(_line(text, language, tuple(slots), tuple(names), text in minor))
     return Code(tuple(result), tuple(variables)), free.intersection(variables), members.intersection(variables)
 
 
 @lru_cache(maxsize=1 << 16)
-def _blank(text: str, language: str, slots: tuple[int, ...]) -> tuple[str, str]:
+def _line(text: str, language: str, slots: tuple[int, ...], names: tuple[int | str, ...], minor: bool) -> Line:
+    """Kernels have most of their lines in common, and sharing them saves most of the time and memory."""
     tokens, _, indent = lex(text, language)
     shape = list(tokens)
     pieces = []
@@ -164,4 +165,4 @@ def _blank(text: str, language: str, slots: tuple[int, ...]) -> tuple[str, str]:
     pieces.append(text[copied:])
     if language == "python":
         shape.insert(0, " " * indent)
-    return SEPARATOR.join(shape), SLOT.join(pieces)
+    return Line(SEPARATOR.join(shape), names, SLOT.join(pieces), minor)

@@ -14,7 +14,7 @@ ENTRY = re.compile(r'^[ \t]*extern "C"\s+(?:\w+\s+)*?void\s+(\w+)\s*(?=\()', re.
 _PARAMETER = re.compile(r"(?:const\s+)?(.*?)\s*(\*?)\s*(?:__restrict__\s+)?(\w+)", re.DOTALL)
 _FOR = re.compile(r"for\s*\(\s*[\w:]+\s+(\w+)\s*=([^;]*);\s*\1\s*<([^;]*);(?:\s*\1\s*\+=(.*)|.*)\)\s*\{?$")
 _VECTOR = re.compile(r"at::vec::|_mm\d+_|_vec\b")
-_BOOKKEEPING = re.compile(r"\s*(?:[{}]$|.*inductor_cpu_integer_div_error|int tid =|#pragma GCC ivdep)")
+_BOOKKEEPING = re.compile(r" *(?:[{}]$|(?:std::atomic<int> )?inductor_cpu_|int tid =|#pragma GCC ivdep)")
 
 
 def parse_cpp_kernel(site: Site, name: str, text: str) -> Kernel:

@@ -10,12 +10,12 @@ from codegen_diff.listing.model import Buffer, Call, CallKind, Wrapper
 from codegen_diff.listing.site import Site
 from codegen_diff.listing.sizes import buffer
 from codegen_diff.listing.steps import Phase, Step, arrange, launch
-from codegen_diff.listing.tokens import ParseError, code_lines, indent_of, split_items
+from codegen_diff.listing.tokens import ParseError, code_lines, indent_of, split_items, unclosed
 
-_ARRAY = re.compile(r"\s*(?:static constexpr|const) int64_t (int_array_\d+)\[\] ?= ?(\{.*\});$")
+_ARRAY = re.compile(r"\s*(?:static constexpr|const) int64_t \*?(int_array_\d+)(?:\[\])? ?= ?(\{.*\}|nullptr);$")
 _ARRAY_NAME = re.compile(r"\bint_array_\d+\b")
 _CALL = re.compile(r"\s*(?:if \(_check_aoti\w+\(\)\) \{ )?(?:AOTI_TORCH_ERROR_CODE_CHECK\()?(\w+)(?=\()")
-_INPUT = re.compile(r"\s*auto (\w+) = std::move\(inputs\[\d+\]\);$|.*\(inputs\[\d+\], &(\w+)\)\);$")
+_INPUT = re.compile(r".*auto (\w+) = std::move\(inputs\[\d+\]\);$|.*\(inputs\[\d+\], &(\w+)\)\);$")
 _CONSTANT = re.compile(r".*auto&? (\w+) = constants_->at\((\d+)\);$")
 _CONSTANT_INFO = re.compile(r"constants_info_\[(\d+)\]\.(?:dtype|shape|stride) = (?:static_cast<\w+>\()?(.*?)\)?;")
 _INPUT_DTYPE = re.compile(r"(\w+)_expected_dtype = aoti_torch_dtype_(\w+)\(")
@@ -89,6 +89,8 @@ class _Reader:
             if not self.exported:
                 line = re.sub(r"inputs\[\d+\]", "inputs[...]", line)
             dtype = f"  // {self.dtypes[name]}" if name in self.dtypes else ""
+            if "[[maybe_unused]]" in line and (constant := self.examples.tensors.get(name)):  # no assertion covers it
+                dtype += f" {constant.shape} {constant.strides}"
             return Step(line + dtype, Phase.INPUT if match[1] else Phase.SIZES, name)
         if (match := _CONSTANT.match(line)) and (info := self.constants.get(match[2])):
             return Step(
@@ -101,7 +103,7 @@ class _Reader:
 
     def _call(self, line: str) -> Step | None:
         call = _CALL.match(line)
-        if not call or not line.endswith((";", "}")):
+        if not call or not line.endswith((";", "}", ")")) or unclosed(line):
             return None
         function = call[1]
         arguments, end = split_items(line, call.end())

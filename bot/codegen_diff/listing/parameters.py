@@ -7,7 +7,7 @@ from itertools import groupby
 from codegen_diff.listing.symbols import order_expressions, rank_symbols
 
 _ROLES = ("in_out_ptr", "in_ptr", "out_ptr", "ks")
-_POINTER = re.compile(r"\b(?:in_out|in|out)_ptr\d+\b")
+_POINTER = re.compile(r"(?:in_out|in|out)_ptr\d+")
 
 
 def order_parameters(names: Sequence[str], body: list[str]) -> tuple[tuple[tuple[int, ...], ...], list[str]]:

@@ -9,10 +9,13 @@ from codegen_diff.listing.code import verbatim
 from codegen_diff.listing.cpp_kernel import parse_cpp_kernel
 from codegen_diff.listing.model import Kernel
 from codegen_diff.listing.site import Site, anonymous
-from codegen_diff.listing.tokens import CLOSERS, OPENERS, PYTHON_STRING, ParseError, code_lines, strip_comments
+from codegen_diff.listing.tokens import PYTHON_STRING, ParseError, code_lines, unclosed
 from codegen_diff.listing.triton_kernel import DECORATOR, DEF, PREAMBLE, parse_triton_kernel
 
-_MARK = re.compile(rf"{PYTHON_STRING}|#[^\n]*|[][(){{}}]|\n(?=[^\s#])(?!(?:else|elif|except|finally)\b)", re.DOTALL)
+_UP_TO_MARGIN = re.compile(
+    rf"""(?:[^'"#\n]+|{PYTHON_STRING}|#[^\n]*|['"]|\n(?=[\s#]|(?:else|elif|except|finally)\b))*\n?""", re.DOTALL
+)
+_NOT_CODE = re.compile(rf"{PYTHON_STRING}|#[^\n]*", re.DOTALL)
 _COMPILE = re.compile(r"(\w+) = async_compile\.(\w+)\(")
 _HARNESS = re.compile(r"def get_args\(|def benchmark_compiled_module\(|if __name__ ==")
 _SUPPORT = re.compile(
@@ -21,6 +24,7 @@ _SUPPORT = re.compile(
     r"|def _wrap_func\(|call = _wrap_func\(|inductor_entry = CppWrapperCodeCache\.load_pybinding",
     re.MULTILINE,
 )
+_PER_MODEL = re.compile(r"\s*(?:num_outputs=|constants_tensor = )")  # the wrapper says these too
 _METHOD = re.compile(r"^(?=    def )", re.MULTILINE)
 
 
@@ -50,7 +54,7 @@ def parse_module(site: Site, text: str) -> Module:
                 raise ParseError("a Triton function belongs to no kernel")
             module.kernels.append(parse_triton_kernel(site, definition[1], code))
         elif statement.startswith(PREAMBLE) or (_SUPPORT.match(statement) and not _holds_cpp(statement)):
-            site.add_preamble([line for line in code_lines(statement, "python")[1] if "num_outputs=" not in line])
+            site.add_preamble([line for line in code_lines(statement, "python")[1] if not _PER_MODEL.match(line)])
         elif _HARNESS.match(statement):
             module.harness += f"{statement}\n"
         elif statement.startswith("class Runner:"):
@@ -96,20 +100,18 @@ def _holds_cpp(statement: str) -> bool:
 
 def _statements(text: str) -> list[str]:
     """Cuts the module without building its syntax tree, which takes a megabyte for every few Triton kernels."""
-    starts = [0]
-    depth = 0
-    for match in _MARK.finditer(text):
-        mark = match[0]
-        if mark in OPENERS:
-            depth += 1
-        elif mark in CLOSERS:
-            depth -= 1
-        elif mark == "\n" and not depth:
-            starts.append(match.end())
+    statements = []
+    start = depth = 0
+    for match in _UP_TO_MARGIN.finditer(text):
+        code = _NOT_CODE.sub("", match[0])
+        depth += unclosed(code)
+        if not depth:
+            if code.strip():
+                statements.append(text[start : match.end()])
+            start = match.end()
     if depth:
         raise ParseError("its brackets do not match")
-    statements = [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
-    return statements if strip_comments(statements[0], "python").strip() else statements[1:]
+    return statements
 
 
 def _kernel_end(statements: list[str], start: int) -> int:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-_STRING = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
+_STRING = r"""(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*')"""
 _LONG_STRING = r"""(?:'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|\"\"\"[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*\"\"\")"""
 PYTHON_STRING = f"(?:{_LONG_STRING}|{_STRING})"
 CPP_STRING = rf"""(?:R"(?P<fence>\w{{0,16}})\(.*?\)(?P=fence)"|{_STRING})"""
@@ -15,7 +15,7 @@ _COMMENTS = {
     "python": re.compile(rf"{PYTHON_STRING}|(?P<comment>#[^\n]*)", re.DOTALL),
     "cpp": re.compile(rf"{CPP_STRING}|(?P<comment>//[^\n]*|/\*.*?\*/)", re.DOTALL),
 }
-_PUNCTUATION = re.compile(rf"{_STRING}|[][(){{}},]")
+_PUNCTUATION = re.compile(rf"""(?:[^][(){{}},'"]+|{_STRING}|['"])*([][(){{}},]|\Z)""")
 _PATH = re.compile(
     r"""(?<![\w.)\]>/*])/(?:[^\s/'"`:;,()*]+(?: [^\s/'"`:;,()*]+)*/)+[\w.+-]+\.(?:py|cubin|hsaco|ptx|so|cpp)\b"""
     r"""(?::\d+(?::\d+)?|(\\?["'])?, line \d+)?"""
@@ -66,15 +66,18 @@ def join_brackets(lines: list[str]) -> list[str]:
             joined[-1] += ("" if joined[-1][-1] in OPENERS or line.lstrip()[0] in CLOSERS else " ") + line.lstrip()
         else:
             joined.append(line)
-        depth = max(0, depth + _depth(line))
+        depth = max(0, depth + _unclosed_in_line(line))
     return joined
 
 
-@lru_cache(maxsize=1 << 16)
-def _depth(line: str) -> int:
+def unclosed(line: str) -> int:
+    """How many more brackets it opens than it closes."""
     if "'" in line or '"' in line:
         line = re.sub(_STRING, "", line)
     return sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+
+
+_unclosed_in_line = lru_cache(maxsize=1 << 16)(unclosed)
 
 
 def split_items(text: str, start: int = 0) -> tuple[list[str], int]:
@@ -85,17 +88,17 @@ def split_items(text: str, start: int = 0) -> tuple[list[str], int]:
     depth = 0
     begin = start + 1
     for match in _PUNCTUATION.finditer(text, start):
-        mark = match[0]
+        mark = match[1]
         if mark == ",":
             if depth == 1:
-                items.append(text[begin : match.start()].strip())
+                items.append(text[begin : match.start(1)].strip())
                 begin = match.end()
         elif mark in OPENERS:
             depth += 1
         elif mark in CLOSERS:
             depth -= 1
             if not depth:
-                last = text[begin : match.start()].strip()
+                last = text[begin : match.start(1)].strip()
                 return [*items, last] if last else items, match.end()
     raise ParseError(f"a bracket is never closed in `{text[start : start + 60].strip()}`")
 
