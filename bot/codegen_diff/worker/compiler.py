@@ -7,12 +7,14 @@ import traceback
 import torch
 
 from codegen_diff.protocol import Launch
+from codegen_diff.worker import gpu
 from codegen_diff.worker.hooks import inductor, pins
 
 
 def load(launch: Launch) -> None:
+    gpu.after_torch()
     pins.pin(launch)
-    if launch.warm:
+    if launch.warm and launch.target.gpu != "real":
         try:
             _warm_up()
         except Exception:  # The compiler may be what is under test. Its cases will say what is wrong with it.
@@ -43,5 +45,6 @@ def _warm_up() -> None:
     def sample(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         return torch.softmax(torch.nn.functional.linear(x, weight).relu() * 2 + 1, dim=-1)
 
+    device = "cuda" if gpu.is_virtual() else "cpu"
     with inductor.stopping_before_the_build(), torch.no_grad():
-        torch.compile(sample)(torch.ones(4, 32), torch.ones(24, 32))
+        torch.compile(sample)(torch.ones(4, 32, device=device), torch.ones(24, 32, device=device))

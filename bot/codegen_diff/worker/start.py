@@ -4,10 +4,11 @@ import gc
 import json
 import os
 import socket
+import subprocess
 from pathlib import Path
 
 from codegen_diff.protocol import Launch, Target, send
-from codegen_diff.worker import loaders, supervisor
+from codegen_diff.worker import gpu, loaders, supervisor
 from codegen_diff.worker.server import serve, silence
 
 
@@ -18,12 +19,17 @@ def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
     requests.set_inheritable(False)
     supervisor.fork_under_supervision(socket.socket(fileno=int(supervisor_fd)), requests, launch)
     send(requests, {"pid": os.getpid()})
+    if launch.command is not None:
+        if subprocess.call(launch.command, shell=True) == 0:
+            send(requests, {"ready": True})
+        return
 
     # Importing torch makes a million objects that never die. Collecting them is wasted time here, and in a child it
     # would copy every page that holds one.
     gc.disable()
     loaders.install(Path(launch.keep, "bytecode"))
     loaders.own(*launch.overlaid)
+    gpu.before_torch(launch)
     from codegen_diff.worker import compiler
     from codegen_diff.worker.jobs import Runner
 

@@ -8,7 +8,7 @@ import torch
 
 from codegen_diff.decorator import Fixture, FixtureError
 from codegen_diff.records import Capture, Verification
-from codegen_diff.worker import eager
+from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.hooks import inductor
 from codegen_diff.worker.hooks.recording import recording
 from codegen_diff.worker.subject import Program, Subject
@@ -17,7 +17,7 @@ from codegen_diff.worker.subject import Program, Subject
 def capture(subject: Subject) -> Capture:
     fixture = subject.fixture
     # The hooks go in first, since the fixture itself may compile something.
-    with inductor.stopping_before_the_build(), recording(subject.places) as recorder:
+    with gpu.serving(subject), inductor.stopping_before_the_build(), recording(subject.places) as recorder:
         with subject.program() as program, _configured(fixture):
             for _ in eager.run(_compiled(fixture, program), program, fixture.train):
                 pass
@@ -29,6 +29,8 @@ def capture(subject: Subject) -> Capture:
 
 
 def verify(subject: Subject) -> Verification:
+    if gpu.is_virtual() and subject.case.device == "cuda":
+        return Verification("built", "the GPU is virtual")
     with _configured(subject.fixture):
         return eager.verify(subject, lambda program: _compiled(subject.fixture, program))
 

@@ -12,6 +12,7 @@ import torch
 from codegen_diff.decorator import FixtureError
 from codegen_diff.errors import suggest
 from codegen_diff.records import COUNTER_PREFIX, Capture, Limit, Location, Origin, PatternMatch, Source
+from codegen_diff.worker import gpu
 from codegen_diff.worker.hooks import find, get, probe, wrapped
 from codegen_diff.worker.hooks.dynamo import DynamoRecorder
 from codegen_diff.worker.places import Places
@@ -67,6 +68,7 @@ class Recorder:
             graph_breaks=self.dynamo.graph_breaks,
             recompiles=self.dynamo.recompiles,
             patterns=self.patterns,
+            approximate=gpu.approximation(),
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )
 
