@@ -37,7 +37,7 @@ def test_cpu_shards_and_a_gpu_job_merge():
     real = {"gpu": "H200"}
     parts = {
         "cpu-1": job(CPU[:1], 1, 2, gpu={}, flags=["--device", "cpu"]),
-        "cpu-2": job(CPU[1:], 2, 2, gpu={}, flags=["--device", "cpu"]),
+        "triton": job(CPU[1:], 2, 2, gpu={"gpu": "virtual H100"}, flags=["--device", "cpu"]),
         "gpu": job(CUDA, gpu=real, flags=["--device=cuda", "--backend", "inductor", "--gpu", "real"]),
     }
     assert merge(parts) == job(CASES, gpu=real, flags=["--gpu", "real"])
@@ -93,4 +93,4 @@ def test_it_refuses_and_names(parts, words):
 )
 def test_parts_must_agree(changes, fact):
     with pytest.raises(UsageError, match=f"disagree on {fact}: x has .*, y has "):
-        merge({"x": part(CPU), "y": replace(part(CUDA), **changes)})
+        merge({"x": part([case("b", device="cuda")]), "y": replace(part(CUDA), **changes)})

@@ -21,7 +21,7 @@ def merge(parts: Mapping[str, Report]) -> Report:
     parts = dict(sorted(parts.items()))
     _require_alike(parts)
     _require_distinct(parts)
-    reports = list(parts.values())
+    reports = sorted(parts.values(), key=_used_cuda)  # only those know the right GPU
     _require_complete(reports)
     whole = replace(
         reports[0],
@@ -46,12 +46,19 @@ def _part(report: Report) -> Part:
     return report.part or Part(shard=1, shards=1, cases=[case.id for case in report.cases])
 
 
+def _used_cuda(report: Report) -> bool:
+    return any(case.device == "cuda" for case in report.cases)
+
+
 def _facts(report: Report) -> dict[str, str]:
     """What two parts must agree on, where both state it."""
     facts = {"codegen-diff's version": report.version, "fail-on": ",".join(report.fail_on) or "never"}
     for name, side in (("base", report.base), ("head", report.head)):
         facts[f"{name}'s commit"] = f"{side.commit}{' with uncommitted edits' if side.dirty else ''}"
-        facts |= {f"{name}'s {setting}": value for setting, value in side.settings.items()}
+        for setting, value in side.settings.items():
+            # A CPU job compiles Triton kernels for a virtual GPU, whatever card the GPU job has.
+            elsewhere = " outside CUDA cases" if setting == "gpu" and not _used_cuda(report) else ""
+            facts[f"{name}'s {setting}{elsewhere}"] = value
         for package, version in side.versions.items():
             # A CPU runner may have `2.14.1+cpu` beside a GPU runner's `2.14.1+cu130`, and another patch of Python.
             release = ".".join(version.split(".")[:2]) if package == "python" else version.partition("+")[0]
@@ -115,14 +122,10 @@ def _some(names: Iterable[str], total: int | None = None) -> str:
 
 
 def _join_sides(sides: Sequence[Side]) -> Side:
-    # The part that knows most goes first, which keeps the order of an unsharded run.
-    fullest = sorted(sides, key=lambda side: -len(side.settings))
-    versions: dict[str, str] = {}
-    settings: dict[str, str] = {}
-    for side in fullest:
-        versions |= {name: value for name, value in side.versions.items() if name not in versions}
-        settings |= side.settings
-    return replace(sides[0], versions=versions, settings=settings)
+    """Where the parts differ, the last one's word stands."""
+    versions = {name: value for side in sides for name, value in side.versions.items()}
+    settings = {name: value for side in sides for name, value in side.settings.items()}
+    return replace(sides[-1], versions=versions, settings=settings)
 
 
 def _join_preambles(preambles: Sequence[str]) -> str:
@@ -133,8 +136,7 @@ def _join_preambles(preambles: Sequence[str]) -> str:
 def _join_commands(reports: Sequence[Report]) -> list[str]:
     if all(report.reproduce == reports[0].reproduce for report in reports):
         return reports[0].reproduce
-    # Only a part that ran CUDA cases knows the right `--gpu`.
-    words = iter(max(reports, key=lambda report: "gpu" in report.head.settings).reproduce)
+    words = iter(reports[-1].reproduce)
     kept = []
     for word in words:
         if word in SELECTORS:
