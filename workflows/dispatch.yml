@@ -34,6 +34,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: OWNER/codegen-diff@0000000000000000000000000000000000000000 # name the repository and pin a commit
+        if: ${{ !cancelled() }} # to post a failure if the checkout failed
         env:
           CODEGEN_DIFF_ENV: BASE_TORCH HEAD_TORCH
           BASE_TORCH: ${{ inputs.base-torch }}

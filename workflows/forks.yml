@@ -1,4 +1,5 @@
 # Posts the result for forks and Dependabot, whose own runs get a read-only token. It runs none of their code.
+# It also posts the failure of any run that ended too abruptly to do so itself.
 # Goes with pull-request.yml or matrix.yml, and takes effect once it is on the default branch.
 name: codegen-diff for forks
 
@@ -15,7 +16,8 @@ jobs:
     if: >-
       github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'skipped' &&
       (github.event.workflow_run.head_repository.id != github.event.repository.id ||
-      startsWith(github.event.workflow_run.head_branch, 'dependabot/'))
+      startsWith(github.event.workflow_run.head_branch, 'dependabot/') ||
+      github.event.workflow_run.conclusion != 'success')
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:

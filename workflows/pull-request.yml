@@ -30,5 +30,6 @@ jobs:
         with:
           persist-credentials: false
       - uses: OWNER/codegen-diff@0000000000000000000000000000000000000000 # name the repository and pin a commit
+        if: ${{ !cancelled() }} # so that an earlier step's failure is posted too
         # with:
         #   install: pip install -r requirements.txt

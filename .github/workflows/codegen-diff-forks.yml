@@ -14,7 +14,8 @@ jobs:
     if: >-
       github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'skipped' &&
       (github.event.workflow_run.head_repository.id != github.event.repository.id ||
-      startsWith(github.event.workflow_run.head_branch, 'dependabot/'))
+      startsWith(github.event.workflow_run.head_branch, 'dependabot/') ||
+      github.event.workflow_run.conclusion != 'success')
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:

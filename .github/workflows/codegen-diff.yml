@@ -29,3 +29,4 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./
+        if: ${{ !cancelled() }}

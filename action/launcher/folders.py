@@ -1,9 +1,7 @@
 """The folders that code under test may write: making them, and making them safe again afterwards."""
 
-import os
 import re
-import shutil
-import stat
+import subprocess
 from pathlib import Path
 
 from launcher.job import Job
@@ -30,25 +28,25 @@ def copy_workspace(job: Job, head: str, copy: Path) -> None:
     # `install` reads head's requirements.
     if ask(["git", "-C", str(copy), "rev-parse", "HEAD"], job.env) != head:
         command = ["git", "-C", str(copy), "checkout", "--quiet", "--force", "--detach", head]
-        relay(command, job.env).require("Checking out head", "Use actions/checkout without `filter`.")
+        env = {**job.env, "GIT_LFS_SKIP_SMUDGE": "1"}  # the copy has no remote
+        relay(command, env).require("Checking out head", "Use actions/checkout without `filter`.")
 
 
 def scrub(path: Path) -> None:
     """Leave only plain files and folders. The runner would follow a link to its own files, and upload them."""
-    try:
-        mode = path.lstat().st_mode
-    except FileNotFoundError:
-        return
-    if stat.S_ISDIR(mode):
-        path.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
-        for child in path.iterdir():
-            scrub(child)
-    elif not stat.S_ISREG(mode):
+    if path.is_symlink():
         path.unlink()
-    elif not os.access(path, os.R_OK):
-        path.chmod(0o644)
+    elif path.exists():
+        _unlock(path)
+        subprocess.run(["find", path, "!", "-type", "f", "!", "-type", "d", "-delete"], check=True)
 
 
 def remove(path: Path) -> None:
-    scrub(path)  # a read-only folder would stop `rmtree`
-    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        _unlock(path)
+        subprocess.run(["rm", "-rf", path], check=False)
+
+
+def _unlock(path: Path) -> None:
+    # Unlike Python's, these programs cope with folders nested to any depth.
+    subprocess.run(["chmod", "-R", "u+rwX", path], check=False)

@@ -119,13 +119,15 @@ class Container:
         return f"/{mount.name}"
 
     def tool(self) -> list[str]:
+        self._image()
         return ["codegen-diff"]
 
     def run(self, command: Sequence[str], launch: Launch) -> Finished:
-        image = self.image()
+        image = self._image()
         env = {name: self.job.env[name] for name in PROXIES if name in self.job.env} | dict(launch.env)
-        flags = ["--rm", f"--name={self.name}", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only"]
-        flags += ["--shm-size=2g", f"--workdir={self.path(launch.mounts[0])}", *self._user(), *self._gpus(launch.gpus)]
+        flags = [f"--name={self.name}", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only"]
+        flags += ["--pull=never", "--shm-size=2g", f"--workdir={self.path(launch.mounts[0])}"]
+        flags += [*self._user(), *self._gpus(launch.gpus)]
         for mount in launch.mounts:
             flags.append(f"--volume={mount.path}:{self.path(mount)}:{'rw' if mount.writable else 'ro'},z")
         # torch wants a user's name, and the image knows none for this id. Values stay off the command line.
@@ -134,16 +136,16 @@ class Container:
         start = ["--entrypoint=bash", image, "-c", 'PATH="/tmp/project/bin:$PATH"; "$@"; exit', "-", *command]
         try:
             done = relay([self.engine, "run", *flags, *start], {**self.job.env, **env}, trusted=self.role == "publish")
-        except BaseException:
-            self.stop()
-            raise
+        finally:
+            self.stop()  # with `--rm`, Docker's client loses the exit status when Podman serves its socket
         if done.status == 125:
             done.require(f"`{self.engine} run`", "Check the runner's container engine, and `gpus` if it is set.")
         return done
 
     def stop(self) -> None:
+        # Docker kills at once. Podman would wait ten seconds, which is longer than the runner waits for us.
         ask([self.engine, "kill", self.name], self.job.env)
-        ask([self.engine, "rm", "--force", self.name], self.job.env)
+        ask([self.engine, "rm", "--force", "--volumes", self.name], self.job.env)
 
     def _user(self) -> list[str]:
         if self.rootless and not self.podman:
@@ -158,7 +160,7 @@ class Container:
         # Docker reads the value as CSV, and a bare number as a count.
         return ["--gpus=all" if gpus == "all" else f'--gpus="device={gpus}"']
 
-    def image(self) -> str:
+    def _image(self) -> str:
         """Build the image, unless the runner has one made from the same files and base."""
         base = self.job.input("image")
         if base and not self._identify(base):
@@ -173,6 +175,7 @@ class Container:
                 ask([self.engine, "rmi", f"codegen-diff:{stamp.name}"], self.job.env)
                 stamp.unlink(missing_ok=True)
             build = [self.engine, "build", f"--target={self.role}", f"--tag=codegen-diff:{tag}"]
+            build += [f"--build-arg={name}" for name in PROXIES if name in self.job.env]
             print(f"::group::Building the image that is to {self.role}", flush=True)
             built = relay([*build, *([f"--build-arg=BASE={base}"] if base else []), str(ACTION)], self.job.env)
             print("::endgroup::", flush=True)

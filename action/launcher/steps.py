@@ -147,8 +147,7 @@ def _publisher(job: Job) -> Place:
     """A failure must be posted even if it is that of the container engine, the image or their inputs."""
     try:
         where = place.choose(job, "publish")
-        if isinstance(where, Container):
-            where.image()
+        where.tool()
     except UsageError:
         return Host(job, "publish")
     return where

@@ -4,6 +4,8 @@ import os
 import subprocess
 
 GIT_ENV = {
+    # The same merge is the same commit each time.
+    **{f"GIT_{role}_DATE": "2026-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")},
     "GIT_CONFIG_GLOBAL": os.devnull,
     **{f"GIT_{role}_{what}": "test@example.com" for role in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
 }
@@ -33,6 +35,9 @@ class Origin:
         git(self.path, "add", "--all")
         git(self.path, "commit", "--quiet", "--allow-empty", "--message=Change")
         return git(self.path, "rev-parse", "HEAD")
+
+    def tip(self, branch):
+        return git(self.path, "rev-parse", branch)
 
     def trial_merge(self, branch, number=7):
         git(self.path, "checkout", "--quiet", "--detach", "main")

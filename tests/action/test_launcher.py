@@ -1,16 +1,16 @@
 """The launcher's guards and commands. test_workflows.py runs it whole, with a real engine."""
 
+import ast
 import json
 import os
 import re
 import subprocess
 import sys
-from importlib.metadata import requires
 
 import pytest
 import yaml
 from launcher import folders, place, steps
-from launcher.job import ACTION, INPUTS
+from launcher.job import ACTION, INPUTS, fingerprint
 from launcher.place import Host, Launch, Mount
 from launcher.process import relay
 from packaging.requirements import Requirement
@@ -19,6 +19,7 @@ from action.jobs import job
 from action.origin import Origin, git
 from codegen_diff.errors import UsageError
 
+REQUIREMENTS = ACTION / "action" / "requirements.txt"
 DOCKER = {"SecurityOptions": ["name=seccomp"]}
 ENGINE = """#!/bin/sh
 printf '%s\\n' "$*" >>"$0.log"
@@ -115,7 +116,7 @@ def test_outputs_come_from_the_report_but_are_never_its_text(tmp_path, verdict, 
 
 @pytest.fixture
 def engine(tmp_path):
-    """Runs `true` under a stand-in engine that describes itself as `info`. Returns every command it was ever given."""
+    """Runs `true` under a stand-in engine that describes itself as `info`. Returns its builds and runs so far."""
 
     def run(name, info, base="id-1", **inputs):
         program = tmp_path / "bin" / name
@@ -130,7 +131,8 @@ def engine(tmp_path):
         place.choose(this, "compare").run(
             ["true"], Launch([Mount("src", tmp_path)], {"X": "value"}, this.input("gpus"))
         )
-        return program.with_suffix(".log").read_text().splitlines()
+        log = program.with_suffix(".log").read_text().splitlines()
+        return [line for line in log if line.startswith(("build", "run"))]
 
     return run
 
@@ -172,8 +174,27 @@ def test_the_action_keeps_its_contract_and_no_script_holds_an_expression():
 
 
 def test_the_pins_cover_the_packages_dependencies():
-    lines = (ACTION / "action" / "requirements.txt").read_text().splitlines()[1:]
+    lines = REQUIREMENTS.read_text().splitlines()[1:]
     pins = {pin.name: str(pin.specifier).lstrip("=") for pin in map(Requirement, lines)}
-    for needed in map(Requirement, requires("codegen-diff")):
+    listed = re.search(r"^dependencies = (\[.*?^\])", (ACTION / "pyproject.toml").read_text(), re.M | re.S)[1]
+    for needed in map(Requirement, ast.literal_eval(listed)):
         if needed.name not in ("torch", "triton"):
             assert pins.get(needed.name, "0") in needed.specifier, f"{needed}: run action/lock.sh"
+
+
+def test_a_cancelled_comparison_is_stopped_and_becomes_a_failure(tmp_path):
+    this = job(tmp_path, container="none", install="echo $$ >pid; echo started; exec sleep 600")
+    this.workspace.mkdir()
+    tools = this.kept / "tools" / fingerprint(REQUIREMENTS.read_text(), sys.executable, sys.version)
+    tools.mkdir(parents=True)
+    (tools / "complete").touch()
+    env = {**this.env, "CODEGEN_DIFF_FOLDER": str(this.folder), "CODEGEN_DIFF_HEAD": "HEAD"}
+    command = [sys.executable, "-IBS", ACTION / "action" / "main.py", "compare"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as step:
+        assert "started\n" in step.stdout
+        step.terminate()
+        assert step.wait() == 130
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((this.workspace / "pid").read_text()), 0)
+    steps.collect(this)
+    assert "cut short" in (this.out / "error.txt").read_text()
