@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from codegen_diff.compare.sequence import common
-from codegen_diff.records import Capture
+from codegen_diff.records import Capture, Source
 from recordings import changed_lines, cpp_kernel, diff, edited, graph, recording, rewritten
 
 MLP = recording("torch-2.14/cpu-mlp")
@@ -72,6 +72,20 @@ def test_real_changes(base, old, new):
     result = diff(base, edited(base, old, new))
     assert result.changed
     assert 0 < len(changed_lines(result)) <= 16
+
+
+def test_a_split_loop_shows_only_the_split():
+    def loops(*bodies):
+        text = "".join(f"for(int tmp0=0; tmp0<8; tmp0++) {{\n{body}\n}}\n" for body in bodies)
+        return Capture([Source("a.cpp", "text", text)])
+
+    result = diff(loops("f(tmp0);\ng(tmp0);"), loops("f(tmp0);", "g(tmp0);"))
+    assert changed_lines(result) == ["+}", "+for(int tmp0=0; tmp0<8; tmp0++) {"]
+
+
+def test_a_change_of_scope_alone_is_shown():
+    base = Capture([Source("a.cpp", "text", "int tmp0 = 1; { int tmp1 = 2;\nf(tmp0); }")])
+    assert changed_lines(diff(base, edited(base, "tmp1", "tmp0")))
 
 
 def test_parameters_may_be_permuted_with_their_call():

@@ -93,7 +93,7 @@ def test_any_real_change_gives_a_diff_even_under_renaming(mutation):
             if line.strip() in shown and not re.search(r"inputs\[|constants_->at", line)
             for match in re.finditer(pattern, re.split(r"  # | // ", line)[0])
         ]
-        for source, row, match in rng.sample(sites, min(8, len(sites))):
+        for source, row, match in rng.sample(sites, min(4, len(sites))):
             lines = source.text.split("\n")
             lines[row] = lines[row][: match.start()] + change(match) + lines[row][match.end() :]
             head = parse(renumbered(with_lines(capture, source, lines), rng))

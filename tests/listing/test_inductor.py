@@ -90,6 +90,12 @@ def test_loop_nests():
     assert "erf" in gelu.tokens
 
 
+def test_the_accumulators_of_threads_are_no_loop_nests():
+    parsed = listing("torch-2.14/cpu-parallel-sum")
+    assert parsed.text.count("for") > 3
+    assert [(loop.end, loop.parallel) for loop in parsed.kernels[0].loops] == [(100_000, True)]
+
+
 @pytest.mark.parametrize("name", ["torch-2.14/cuda-dynamic", "torch-2.16/cuda-dynamic"])
 def test_triton_settings(name):
     parsed = listing(name)

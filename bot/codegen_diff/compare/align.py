@@ -1,7 +1,7 @@
 """Matches the variables of two pieces of code one to one, so that as many lines as possible are the same."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -30,11 +30,13 @@ def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels:
         [pair for i, j in _likely(old, new, a, b) for pair in dict.fromkeys(zip(old[i], new[j], strict=False))]
     )
     variables = _assign([*_namesakes(base, head), *(pair for pair, _ in votes.most_common())], {})
-    matches = _same(old, new, a, b, variables)
-    if leftovers := _redefined(old, new, matches, variables):
-        variables = _assign(leftovers, variables)
-        matches = _same(old, new, a, b, variables)
-    return Alignment(base, head, matches, variables)
+    matches = common(_keyed(a, old, variables.get), list(zip(b, new, strict=True)))
+    variables = _assign(_redefined(old, new, matches, variables), variables)
+    # Where a loop was split, its variable became two of one name. A line that reads the same is not shown as changed,
+    # unless there is nothing else to show.
+    renamed = {number: head.variables[counterpart] for number, counterpart in variables.items()}
+    alike = common(_keyed(a, old, renamed.get), _keyed(b, new, head.variables.__getitem__))
+    return Alignment(base, head, alike if len(alike) < max(len(a), len(b)) else matches, variables)
 
 
 def _numbers(code: Code) -> Numbers:
@@ -54,13 +56,22 @@ def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) 
     """Many lines look alike without their variables, so those that also have like surroundings go first."""
     matches: list[Match] = []
     for left, right in zip(_contexts(base, a), _contexts(head, b), strict=True):
-        found = []
-        for old, new in gaps(matches, len(a), len(b)):
-            if old and new:
-                inside = common(left[old.start : old.stop], right[new.start : new.stop])
-                found += [(old.start + i, new.start + j) for i, j in inside]
-        matches = sorted(matches + found)
+        matches = _refined(matches, left, right)
     return matches
+
+
+def _refined(matches: list[Match], left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Match]:
+    """Adds what is equal between the matches so far."""
+    found = []
+    for old, new in gaps(matches, len(left), len(right)):
+        if old and new:
+            inside = common(left[old.start : old.stop], right[new.start : new.stop])
+            found += [(old.start + i, new.start + j) for i, j in inside]
+    return sorted(matches + found)
+
+
+def _keyed(keys: list[Hashable], lines: Numbers, variable: Callable[[int], Hashable]) -> list[Hashable]:
+    return [(key, tuple(map(variable, numbers))) for key, numbers in zip(keys, lines, strict=True)]
 
 
 def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
@@ -91,11 +102,6 @@ def _assign(wishes: list[Match], settled: dict[int, int]) -> dict[int, int]:
             variables[old] = new
             taken.add(new)
     return variables
-
-
-def _same(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable], variables: dict[int, int]) -> list[Match]:
-    left = [(key, tuple(map(variables.get, numbers))) for numbers, key in zip(base, a, strict=True)]
-    return common(left, list(zip(b, head, strict=True)))
 
 
 def _redefined(base: Numbers, head: Numbers, matches: list[Match], variables: dict[int, int]) -> list[Match]:

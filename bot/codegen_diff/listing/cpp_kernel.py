@@ -92,6 +92,6 @@ def _loops(body: list[str]) -> tuple[tuple[Loop, ...], tuple[int, ...]]:
         while stack and depth <= stack[-1].depth and line.endswith(("}", ";")):
             loop = stack.pop().closed()
             # A parallel reduction sets up and joins its threads' accumulators in loops that touch no tensor.
-            if loop.variable != "tid" or loop.children:
+            if loop.variable not in ("i", "tid") or loop.children:
                 (stack[-1].children if stack else nests).append(loop)
     return tuple(nests), tuple(regions)
