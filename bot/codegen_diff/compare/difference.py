@@ -1,12 +1,33 @@
 """How two listings of a case differ, as code and in words."""
 
+from msgspec.structs import replace
+
 from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.case import Difference
-from codegen_diff.compare.diff import diff_listings
-from codegen_diff.listing import Listing
+from codegen_diff.compare.cause import Blame
+from codegen_diff.compare.diff import Pair, diff_listings
+from codegen_diff.compare.findings import Change, Profile, explain
+from codegen_diff.compare.tuning import tunings
+from codegen_diff.listing import Kernel, Listing
+from codegen_diff.report.schema import SourceLine
 
 
 def between(base: Listing | None, head: Listing | None, changes: Changes) -> Difference:
     """A side is None where the case is absent or broken there."""
     diff = diff_listings(base, head)
-    return Difference(diff, [], diff.sections, [])
+    if base is None or head is None:
+        return Difference(diff, [], diff.sections, [])
+    change = Change(Profile(base), Profile(head), diff.pairs)
+    blame = Blame(changes, change.inputs_differ)
+    sections = [
+        replace(section, lines=_lines(pair, change, blame)) if pair.changed else section
+        for pair, section in zip(diff.pairs, diff.sections, strict=True)
+    ]
+    tuned, timed = tunings(base, head)
+    return Difference(diff, explain(change, blame) + timed, sections, tuned)
+
+
+def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:
+    """A wrapper comes from the whole program, so it gets only the lines that are blamed."""
+    lines = blame.lines(change.evidence([pair]))
+    return lines if isinstance(pair.head, Kernel) else [line for line in lines if line.changed]

@@ -1,0 +1,5 @@
+"""Which changed line of the project caused a change in generated code."""
+
+from codegen_diff.compare.cause.blame import Blame, Evidence
+
+__all__ = ["Blame", "Evidence"]

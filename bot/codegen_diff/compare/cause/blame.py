@@ -1,0 +1,148 @@
+"""From the stacks of what changed to the edits that they depend on, and from those to one line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from codegen_diff.checkout.changes import Changes
+from codegen_diff.compare.cause.edits import Edit, edits
+from codegen_diff.compare.cause.flow import Flow
+from codegen_diff.compare.cause.source import Statement
+from codegen_diff.records import Location
+from codegen_diff.report.schema import SourceLine
+
+Side = Literal["base", "head"]
+Stacks = Sequence[Sequence[Location]]
+_MAX_LINES = 40
+# What sets a case up counts for less than anything that its stacks depend on.
+_SETUP = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What ties a change in generated code to the project's source."""
+
+    head: Stacks = ()
+    base: Stacks = ()
+    words: frozenset[str] = frozenset()
+    """Operations and constants that the guilty edit is likely to add or remove, such as `float64`."""
+    functions: frozenset[str] = frozenset()
+    """Names of functions that take part without being traced, as a pattern's do."""
+
+
+class _Suspect(NamedTuple):
+    file: str
+    edit: Edit
+    distance: float
+
+
+class Blame:
+    """For one case."""
+
+    def __init__(self, changes: Changes, inputs_differ: bool) -> None:
+        self._changes = changes
+        self._inputs_differ = inputs_differ
+        self._paths = {path for path in changes.paths if path.endswith(".py")}
+        self._became = {old: new for new, old in changes.renamed.items()}
+        self._flows: dict[Side, Flow] = {"base": Flow(changes, "base"), "head": Flow(changes, "head")}
+        self._edits: dict[str, dict[Statement, Edit]] = {}
+        self._reached: dict[tuple[Side, Statement], list[_Suspect]] = {}
+        self._setups: dict[tuple[Side, Statement], list[_Suspect]] = {}
+        self._lines: dict[str, list[str]] = {}
+
+    def cause(self, evidence: Evidence) -> Location | None:
+        """None where no edit is implicated, or where separate edits are implicated alike."""
+        best = self._best(evidence)
+        return min(best.values()) if len(best) == 1 else None
+
+    def lines(self, evidence: Evidence) -> list[SourceLine]:
+        """Head's traced lines, and the edits that are most implicated, which alone are marked as changed."""
+        guilty = set(self._best(evidence).values())
+        traced = {frame for stack in evidence.head for frame in stack if self._text(frame)}
+        shown = sorted([*guilty, *sorted(traced - guilty)][:_MAX_LINES])
+        return [SourceLine(file=at.file, line=at.line, text=self._text(at), changed=at in guilty) for at in shown]
+
+    def _text(self, at: Location) -> str:
+        if at.file not in self._lines:
+            self._lines[at.file] = self._flows["head"].text(at.file).split("\n")
+        return "".join(self._lines[at.file][at.line - 1 : at.line]).strip()[:200]
+
+    def _best(self, evidence: Evidence) -> dict[object, Location]:
+        """One line for each hunk that holds a suspect of the best rank."""
+        ranked = []
+        for file, edit, distance in self._suspects(evidence) if self._paths else ():
+            telling = sorted(word.line for word in edit.words if word.text.strip("'") in evidence.words)
+            at = Location(file, telling[0] if telling else edit.line)
+            ranked.append(((not telling, not edit.certain, distance), at, (file, edit.hunk)))
+        ranked.sort(key=lambda item: item[:2])
+        return {hunk: at for rank, at, hunk in reversed(ranked) if rank == ranked[0][0]}
+
+    def _suspects(self, evidence: Evidence) -> Iterator[_Suspect]:
+        sides: list[tuple[Side, Stacks, float]] = [("head", evidence.head, 0), ("base", evidence.base, 0.5)]
+        for side, stacks, handicap in sides:
+            flow = self._flows[side]
+            for stack in dict.fromkeys(map(tuple, stacks)):
+                frames = list(filter(None, (flow.module(frame.file).at.get(frame.line) for frame in stack)))
+                for depth, statement in enumerate(frames):
+                    for found in self._depends(side, statement):
+                        yield found._replace(distance=found.distance + handicap + bool(depth))
+                if frames and (entry := frames[-1].within("function")):
+                    yield from self._setup(side, entry)
+            for name in evidence.functions:
+                for statement in (one for module in flow.changed_modules(name) for one in module.statements):
+                    if name in statement.reads or getattr(statement.within("function"), "name", "") == name:
+                        for found in self._depends(side, statement):
+                            yield found._replace(distance=found.distance + handicap)
+
+    def _depends(self, side: Side, start: Statement) -> list[_Suspect]:
+        if (side, start) not in self._reached:
+            reached = self._flows[side].reach(start).items()
+            self._reached[side, start] = [found for one, steps in reached for found in self._edited(side, one, steps)]
+        return self._reached[side, start]
+
+    def _setup(self, side: Side, entry: Statement) -> list[_Suspect]:
+        """Edits to the fixture that hands `entry` over: to its settings, and to its inputs if those differ."""
+        if (side, entry) not in self._setups:
+            flow = self._flows[side]
+            users = [user for user in flow.users(entry.within("class") or entry) if self._on_both_sides(side, user)]
+            found = []
+            for user in users:
+                if self._inputs_differ:
+                    function = user.within("function")
+                    for start in [user, *(function.returns if function else ())]:
+                        found += self._depends(side, start)
+                if self._inputs_differ or len(users) == 1:
+                    found += [one for setting in _settings(flow, user) for one in self._edited(side, setting, 0)]
+            self._setups[side, entry] = [one._replace(distance=_SETUP) for one in found]
+        return self._setups[side, entry]
+
+    def _on_both_sides(self, side: Side, statement: Statement) -> bool:
+        """A fixture that only one side has is another case's."""
+        function = statement.within("function")
+        names = self._became if side == "base" else self._changes.renamed
+        other = self._flows["head" if side == "base" else "base"].module(names.get(statement.file, statement.file))
+        return function is not None and not function.defines.isdisjoint(other.definitions)
+
+    def _edited(self, side: Side, statement: Statement, distance: int) -> list[_Suspect]:
+        file = self._became.get(statement.file, statement.file) if side == "base" else statement.file
+        if file not in self._paths or not self._flows["head"].text(file):
+            return []
+        if file not in self._edits:
+            base = self._flows["base"].module(self._changes.renamed.get(file, file))
+            self._edits[file] = edits(base, self._flows["head"].module(file), tuple(self._changes.hunks(file)))
+        edit = self._edits[file].get(statement)
+        return [_Suspect(file, edit, distance)] if edit else []
+
+
+def _settings(flow: Flow, user: Statement) -> Iterator[Statement]:
+    """The decorators and blocks around a statement, and what its function does to the compiler's config."""
+    function = user.within("function")
+    around = user.parent
+    while around:
+        yield from (around, *around.decorators)
+        around = around.parent
+    for statement in flow.module(user.file).statements:
+        if statement.within("function") in (function, None) and any(
+            "_inductor.config" in path or "_dynamo.config" in path for path in statement.reads
+        ):
+            yield statement

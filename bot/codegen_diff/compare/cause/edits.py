@@ -1,0 +1,148 @@
+"""Which of a file's changed statements do something else than before, as opposed to moved, renamed or respelt."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from codegen_diff.checkout.changes import Hunk
+from codegen_diff.compare.cause.source import Module, Statement, Word
+
+
+@dataclass(frozen=True)
+class Edit:
+    hunk: Hunk
+    line: int
+    """On head. For deleted code, the line that took its place."""
+    words: frozenset[Word] = frozenset()
+    """The operations and constants that it brings or, on base, takes away."""
+    certain: bool = True
+    """False where the same operations were only spread differently over statements."""
+
+
+class _Version:
+    """One side's statements within the hunks."""
+
+    def __init__(self, module: Module, other: Module, hunks: Sequence[Hunk], spans: Sequence[range]) -> None:
+        self.module = module
+        touched = {line: hunk for hunk, span in zip(hunks, spans, strict=True) for line in span}
+        # A line that is cut from the middle of a statement leaves no changed line behind.
+        cuts = {span.start: hunk for hunk, span in zip(hunks, spans, strict=True) if not span}
+        self.hunks = {
+            statement: found[0]
+            for statement in module.statements
+            if (
+                found := [touched[line] for line in statement.lines if line in touched]
+                or [cuts[line] for line in statement.lines[1:] if line in cuts]
+            )
+        }
+        self.touched = set(touched)
+        imported = {name for statement in module.statements for name in statement.imports}
+        self.own = module.variables[None] - other.variables[None] - imported
+
+    def visible(self, statement: Statement) -> set[str]:
+        names: set[str] = set()
+        while function := statement.within("function"):
+            names |= self.module.variables[function]
+            statement = function
+        return names
+
+    def knows(self, statement: Statement, name: str) -> bool:
+        return name in self.module.variables[None] or name in self.visible(statement)
+
+    def operations(self, statement: Statement) -> list[Word]:
+        """Its words without local variables, and without the names that the change coins or retires."""
+        local = self.visible(statement)
+        return [
+            word for word in statement.words if not (word.variable and (word.text in local or word.text in self.own))
+        ]
+
+    def shape(self, statement: Statement) -> tuple[str, ...]:
+        operations = set(self.operations(statement))
+        return (statement.kind, *(word.text if word in operations else "" for word in statement.words))
+
+    def line(self, statement: Statement, words: Sequence[Word] = ()) -> int:
+        lines = [*(word.line for word in words), *statement.lines]
+        return next((line for line in lines if line in self.touched), statement.lines.start)
+
+
+@lru_cache(maxsize=256)
+def edits(base: Module, head: Module, hunks: tuple[Hunk, ...]) -> dict[Statement, Edit]:
+    """For statements of both sides."""
+    old = _Version(base, head, hunks, [hunk.base for hunk in hunks])
+    new = _Version(head, base, hunks, [hunk.head for hunk in hunks])
+    removed, added, rewired = _without_twins(old, new)
+    found = {statement: Edit(new.hunks[statement], new.line(statement)) for statement in rewired}
+    before, after = _by_hunk(old, removed), _by_hunk(new, added)
+    lost, gained = _count(old, removed) - _count(new, added), _count(new, added) - _count(old, removed)
+    for hunk in hunks:
+        was, now = _count(old, before[hunk]), _count(new, after[hunk])
+        reordered = _sequence(old, before[hunk]) != _sequence(new, after[hunk])
+        for statement in after[hunk]:
+            closest = _closest(statement, before[hunk])
+            kept = _count(old, closest)
+            own = _count(new, [statement])
+            words = [word for word in new.operations(statement) if word.text in (own - kept) & (now - was) & gained]
+            # A statement that keeps its operations and changes their order computes something else.
+            permuted = own == kept and _sequence(old, closest) != _sequence(new, [statement])
+            if words or permuted or (reordered and was == now and own):
+                found[statement] = Edit(hunk, new.line(statement, words), frozenset(words), bool(words or permuted))
+        for statement in before[hunk]:
+            closest = _closest(statement, after[hunk])
+            gone = (_count(old, [statement]) - _count(new, closest)) & (was - now) & lost
+            if words := [word for word in old.operations(statement) if word.text in gone]:
+                line = new.line(closest[0]) if closest else _gap(head, hunk)
+                found[statement] = Edit(hunk, line, frozenset(Word(word.text, line) for word in words))
+    return found
+
+
+def _without_twins(old: _Version, new: _Version) -> tuple[list[Statement], list[Statement], list[Statement]]:
+    """Base's and head's statements that have no twin; and head's whose twin differs only in which variables it uses."""
+    waiting = defaultdict(list)
+    for statement in old.hunks:
+        waiting[old.shape(statement)].append(statement)
+
+    def renamed(before: Statement, after: Statement) -> bool:
+        pairs = [(a.text, b.text) for a, b in zip(before.words, after.words, strict=True) if a.text != b.text]
+        return not any(new.knows(after, a) and old.knows(before, b) for a, b in pairs)
+
+    def beside(before: Statement, after: Statement) -> bool:
+        return old.hunks[before] == new.hunks[after]
+
+    def take(after: Statement, moved: bool, same: bool) -> bool:
+        twins = waiting[new.shape(after)]
+        twin = next((one for one in twins if (moved or beside(one, after)) and (not same or renamed(one, after))), None)
+        if twin:
+            twins.remove(twin)
+        return twin is not None
+
+    left = [statement for statement in new.hunks if not take(statement, moved=False, same=True)]
+    left = [statement for statement in left if not take(statement, moved=True, same=True)]
+    rewired = [statement for statement in left if take(statement, moved=False, same=False)]
+    unmatched = {statement for twins in waiting.values() for statement in twins}
+    return [one for one in old.hunks if one in unmatched], [one for one in left if one not in rewired], rewired
+
+
+def _by_hunk(version: _Version, statements: list[Statement]) -> dict[Hunk, list[Statement]]:
+    found = defaultdict(list)
+    for statement in statements:
+        found[version.hunks[statement]].append(statement)
+    return found
+
+
+def _sequence(version: _Version, statements: Sequence[Statement]) -> list[str]:
+    return [word.text for statement in statements for word in version.operations(statement)]
+
+
+def _count(version: _Version, statements: Sequence[Statement]) -> Counter[str]:
+    return Counter(_sequence(version, statements))
+
+
+def _closest(statement: Statement, among: list[Statement]) -> list[Statement]:
+    """The one that shares most words with `statement`, if there is any to choose from."""
+    words = {word.text for word in statement.words}
+    return sorted(among, key=lambda one: -len(words.intersection(word.text for word in one.words)))[:1]
+
+
+def _gap(head: Module, hunk: Hunk) -> int:
+    return max(1, min(hunk.head.start, max(head.at, default=1)))

@@ -1,0 +1,7 @@
+"""What happened between two listings, in words."""
+
+from codegen_diff.compare.findings.change import Change
+from codegen_diff.compare.findings.profile import Profile
+from codegen_diff.compare.findings.selection import explain
+
+__all__ = ["Change", "Profile", "explain"]

@@ -1,0 +1,153 @@
+"""The two sides of a case as every finding sees them, and what a finding claims."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from codegen_diff.compare.cause import Evidence
+from codegen_diff.compare.diff import Pair
+from codegen_diff.compare.findings.profile import Profile, elements, operator, operators
+from codegen_diff.compare.findings.words import became, count, size
+from codegen_diff.listing import Call, Kernel, Section, Wrapper
+from codegen_diff.records import Location
+from codegen_diff.report.schema import Effect
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A finding before its cause is known."""
+
+    kind: str
+    effect: Effect
+    topic: str
+    figures: Sequence[str]
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Change:
+    base: Profile
+    head: Profile
+    pairs: Sequence[Pair]
+
+    @cached_property
+    def reversed(self) -> "Change":
+        """An improvement is a regression read backwards."""
+        return Change(self.head, self.base, [Pair(pair.head, pair.base, pair.changed) for pair in self.pairs])
+
+    @cached_property
+    def edited(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.changed]
+
+    @cached_property
+    def kernels(self) -> list[tuple[Kernel, Kernel]]:
+        """The changed kernels that both sides have."""
+        return [(old, new) for old, new, _ in self.edited if isinstance(old, Kernel) and isinstance(new, Kernel)]
+
+    @cached_property
+    def inputs_differ(self) -> bool:
+        base, head = (
+            Counter((buffer.dtype, elements(buffer) and (buffer.shape, buffer.strides)) for buffer in side.inputs)
+            for side in (self.base, self.head)
+        )
+        return bool(base - head) or (self._same_graphs and base != head)
+
+    @cached_property
+    def _same_graphs(self) -> bool:
+        return len(self.base.listing.graphs) == len(self.head.listing.graphs)
+
+    @cached_property
+    def _new_sizes(self) -> Counter[int | None]:
+        """How many elements the inputs have that base lacks."""
+        base, head = (Counter(map(elements, side.inputs)) for side in (self.base, self.head))
+        return head - base
+
+    @property
+    def resized(self) -> bool:
+        """The case runs on inputs of other sizes, so costs cannot be compared."""
+        return bool(self._new_sizes and self.reversed._new_sizes)
+
+    @property
+    def gained(self) -> set[str]:
+        return self.head.work - self.base.work
+
+    @cached_property
+    def grew(self) -> bool:
+        """Head computes more than base, so a higher cost is no regression."""
+        added = bool(self.gained) and not self.reversed.gained
+        fed = self._same_graphs and bool(self._new_sizes.keys() - {1}) and not self.reversed._new_sizes
+        return added or fed or self.head.heavy > self.base.heavy
+
+    @property
+    def fair(self) -> bool:
+        """Whether a cost that head has and base lacks counts against head."""
+        return not self.grew and not self.resized
+
+    def new_calls(self, of: Callable[[Profile], list[Call]]) -> list[Call]:
+        """All of head's calls to what it calls more often than base does."""
+        more = Counter(call.name for call in of(self.head)) - Counter(call.name for call in of(self.base))
+        return [call for call in of(self.head) if call.name in more]
+
+    @property
+    def kernel_figures(self) -> str:
+        base, head = self.base.listing.metrics, self.head.listing.metrics
+        launches = [sum(side.launches.values()) for side in (self.base, self.head)]
+        return (
+            became(base.get("kernels", 0), head.get("kernels", 0), "kernel")
+            or became(base.get("loop_nests", 0), head.get("loop_nests", 0), "loop nest")
+            or became(launches[0], launches[1], "kernel call")
+        )
+
+    @property
+    def extra_bytes(self) -> int:
+        """Zero where it is not known."""
+        base, head = (side.listing.metrics.get("allocated_bytes") for side in (self.base, self.head))
+        return 0 if base is None or head is None else head - base
+
+    @property
+    def memory_figures(self) -> str:
+        more, extra = len(self.head.allocations) - len(self.base.allocations), self.extra_bytes
+        if extra > 0 and more > 0:
+            return (
+                f"adds a {size(extra)} buffer" if more == 1 else f"adds {count(more, 'buffer')}, {size(extra)} in all"
+            )
+        return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'}" if extra else ""
+
+    def evidence(self, pairs: Iterable[Sequence[object]] | None = None, words: Iterable[str] = ()) -> Evidence:
+        """From pairs of sections or calls; by default, from the kernels and calls that were regrouped."""
+        chosen = list(self._regrouped if pairs is None else pairs)
+        base, head = ([stack for pair in chosen for stack in _stacks(pair[side])] for side in (0, 1))
+        return Evidence(base=base, head=head, words=frozenset(words) or self._telling)
+
+    @cached_property
+    def _telling(self) -> frozenset[str]:
+        return frozenset(self.base.operators ^ self.head.operators)
+
+    @cached_property
+    def _regrouped(self) -> list[Sequence[object]]:
+        found: list[Sequence[object]] = [pair for pair in self.edited if _makeup(pair.base) != _makeup(pair.head)]
+        found += [(None, call) for call in self.new_calls(lambda side: side.calls)]
+        found += [(call, None) for call in self.reversed.new_calls(lambda side: side.calls)]
+        return found or list(self.edited)
+
+
+def called(calls: Iterable[Call]) -> list[str]:
+    """Such as `aten.sort`, without the overload."""
+    return [".".join(call.name.split(".")[:2]) for call in calls]
+
+
+def called_operators(calls: Iterable[Call]) -> set[str]:
+    return {operator(call.name) for call in calls}
+
+
+def _makeup(section: Section | None) -> object:
+    return (operators(section), len(section.loops)) if isinstance(section, Kernel) else None
+
+
+def _stacks(item: object) -> Iterator[list[Location]]:
+    if isinstance(item, Wrapper):
+        for call in item.calls:
+            yield from _stacks(call)
+    elif isinstance(item, (Kernel, Call)) and item.origin:
+        yield from item.origin.stacks

@@ -1,0 +1,95 @@
+"""What the compiler made of operators: patterns that it matched, and calls that it left to ATen."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from codegen_diff.compare.cause import Evidence
+from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
+from codegen_diff.compare.findings.profile import Profile
+from codegen_diff.compare.findings.words import became, count, names
+from codegen_diff.records import PatternMatch
+
+# These tidy a graph or guard its numerics. They come and go with its spelling, and save nothing that shows.
+_HOUSEKEEPING = re.compile(r"pointless_|_noop|fix_iota|(?:mul|div)_softmax_|normalize_|remove_|unfuse_|_sfdp_")
+
+
+def attention(change: Change) -> Iterator[Claim]:
+    """Judged by the calls, so that it makes no difference whether a pattern or the user asked for the operator."""
+    for side, lost in ((change, True), (change.reversed, False)):
+        fused = [call for call in side.reversed.new_calls(lambda one: one.library_calls) if "attention" in call.name]
+        matmuls = [call for call in side.new_calls(lambda one: one.library_calls) if call.name.endswith("mm")]
+        if _attentions(side.head) < _attentions(side.base) and (matmuls or "_softmax" in side.gained):
+            more = len(side.head.library_calls) - len(side.base.library_calls) + _attentions(side.base)
+            parts = f"{count(more - _attentions(side.head), 'matmul')} and generated code"
+            whole = names(name.removeprefix("aten.") for name in called(fused))
+            figures = [f"{whole} became {parts}" if lost else f"{parts} became {whole}", change.memory_figures]
+            topic = f"Attention {'no longer matches' if lost else 'now matches'} the fused pattern"
+            yield Claim("pattern", "worse" if lost else "better", topic, figures, change.evidence())
+
+
+def pattern(change: Change) -> Iterator[Claim]:
+    lost, gained = _unmatched(change), _unmatched(change.reversed)
+    if not lost and not gained:
+        return
+    functions = frozenset(match.name for match in lost + gained)
+    around = change.evidence()
+    stacks = [[stack for match in matches for stack in match.stacks] for matches in (lost, gained)]
+    evidence = Evidence(base=stacks[0] or around.base, head=stacks[1] or around.head)
+    evidence = replace(evidence, functions=functions)
+    before, after = (names(match.name for match in matches) for matches in (lost, gained))
+    figures = [change.kernel_figures, change.memory_figures]
+    if lost and gained:
+        # With the same operators on both sides, this is one pattern under a new name.
+        if change.base.operators != change.head.operators and change.head.steps > change.base.steps and change.fair:
+            yield Claim("pattern", "worse", f"The pattern {after} matches in place of {before}", figures, evidence)
+        return
+    without = change if lost else change.reversed
+    cheaper = without.head.steps < without.base.steps
+    if cheaper and not without.gained:
+        return  # The operators themselves are gone.
+    unclear = cheaper or change.resized
+    topic = f"The pattern {before} no longer matches" if lost else f"The pattern {after} now matches"
+    yield Claim("pattern", "neutral" if unclear else "worse" if lost else "better", topic, figures, evidence)
+
+
+def fallback(change: Change) -> Iterator[Claim]:
+    new, gone = (side.new_calls(lambda one: one.fallbacks) for side in (change, change.reversed))
+    figures = [became(len(change.base.fallbacks), len(change.head.fallbacks), "fallback call"), change.kernel_figures]
+    if new and not splits_at_custom_operator(change):
+        evidence = change.evidence([(None, call) for call in new], called_operators(new))
+        topic = f"No code is generated for {names(called(new))}"
+        yield Claim("fallback", "worse" if _displaces(change) else "neutral", topic, figures, evidence)
+    elif gone and not new and _displaces(change.reversed) and not splits_at_custom_operator(change.reversed):
+        evidence = change.evidence([(call, None) for call in gone], called_operators(gone))
+        yield Claim("fallback", "better", f"Generated code replaces {names(called(gone))}", figures, evidence)
+
+
+def splits_at_custom_operator(change: Change) -> bool:
+    """No one expects generated code for a project's own operator. What it costs is the fusion around it."""
+    new = change.new_calls(lambda side: side.fallbacks)
+    own = bool(new) and not any(name.startswith(("aten.", "prims.")) for name in called(new))
+    return own and change.head.passes > change.base.passes
+
+
+def _displaces(change: Change) -> bool:
+    """Whether head's further fallbacks take the place of generated code, as opposed to adding a computation."""
+    if len(change.head.fallbacks) <= len(change.base.fallbacks):
+        return False
+    new = called_operators(change.new_calls(lambda side: side.fallbacks))
+    repeated = new <= called_operators(change.base.fallbacks)
+    shrank = change.head.passes < change.base.passes or change.head.heavy < change.base.heavy
+    split = change.head.passes > change.base.passes and change.head.heavy <= change.base.heavy
+    return shrank or bool(change.reversed.gained) or (not repeated and (split or bool(new & change.base.operators)))
+
+
+def _attentions(side: Profile) -> int:
+    return sum("attention" in call.name for call in side.library_calls)
+
+
+def _unmatched(change: Change) -> list[PatternMatch]:
+    """Base's matches of the patterns that match less often on head."""
+    base, head = (side.listing.capture.patterns for side in (change.base, change.head))
+    fewer = Counter(match.name for match in base) - Counter(match.name for match in head)
+    return [match for match in base if match.name in fewer and not _HOUSEKEEPING.search(match.name)]

@@ -1,0 +1,93 @@
+"""What a kernel's statements show: its passes over memory, its reductions, and the types that it computes in."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from codegen_diff.listing import Kernel, Loop
+
+Statement = tuple[str, ...]
+
+_VALUE = re.compile(r"tmp\d+")
+_ACCUMULATOR = re.compile(r"tmp_acc\d+")
+_POINTER = re.compile(r"(?:in|out|in_out)_ptr\d+")
+_STRIDED = frozenset({"*", "%", "//", "div_floor_integer", "transpose_mxn"})
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A pass that stores just what it loaded."""
+
+    reorders: bool
+
+
+def passes(kernel: Kernel) -> int:
+    """A C++ kernel goes over memory once for each loop nest."""
+    return max(1, len(kernel.loops))
+
+
+def copies(kernel: Kernel) -> list[Copy]:
+    found = []
+    for nest in _nests(kernel.statements) if kernel.language == "cpp" else [kernel.statements]:
+        values = list(computed(nest))
+        if values and all(map(_loads, values)) and not any(map(_accumulates, nest)):
+            accesses = (statement for statement in nest if any(map(_POINTER.fullmatch, statement)))
+            found.append(Copy(any(not _STRIDED.isdisjoint(statement) for statement in accesses)))
+    return found
+
+
+def reductions(kernel: Kernel) -> int:
+    if kernel.language != "cpp":
+        stated = kernel.settings.get("inductor_meta.num_reduction", "")
+        return int(stated) if stated.isdigit() else 0
+    return sum(bool(_ACCUMULATOR.fullmatch(target[-1])) for target, _ in _assignments(kernel.statements) if target[1:])
+
+
+def computed(statements: Sequence[Statement]) -> Iterator[Statement]:
+    """The expression of each temporary."""
+    return (value for target, value in _assignments(statements) if _VALUE.fullmatch(target[-1]))
+
+
+def leaves(loop: Loop, around: tuple[Loop, ...] = ()) -> Iterator[tuple[Loop, ...]]:
+    """Each innermost loop, after the loops around it."""
+    if not loop.children:
+        yield (*around, loop)
+    for child in loop.children:
+        yield from leaves(child, (*around, loop))
+
+
+def extent(path: Sequence[Loop]) -> float:
+    """How many elements nested loops visit; infinite where a size is dynamic."""
+    total = 1.0
+    for loop in path:
+        total *= max(1, loop.end - loop.start) if isinstance(loop.end, int) and isinstance(loop.start, int) else inf
+    return total
+
+
+def _assignments(statements: Sequence[Statement]) -> Iterator[tuple[Statement, Statement]]:
+    for statement in statements:
+        if "=" in statement[1:] and statement[0] != "for":
+            at = statement.index("=", 1)
+            yield statement[:at], statement[at + 1 :]
+
+
+def _loads(value: Statement) -> bool:
+    # C++ gathers in a lambda, which starts on the next line.
+    return not value or "loadu" in value or value[:3] == ("tl", ".", "load") or bool(_POINTER.fullmatch(value[0]))
+
+
+def _accumulates(statement: Statement) -> bool:
+    return any(token.startswith(("tmp_acc", "atomic_add")) for token in statement)
+
+
+def _nests(statements: Sequence[Statement]) -> Iterator[list[Statement]]:
+    nest: list[Statement] = []
+    depth = 0
+    for statement in statements:
+        if nest or statement[:1] == ("for",):
+            nest.append(statement)
+            depth += statement.count("{") - statement.count("}")
+            if depth <= 0 and statement[-1:] in (("}",), (";",)):
+                yield nest
+                nest, depth = [], 0

@@ -1,0 +1,90 @@
+"""What GPU kernels need. The assembler decides this, so it can change while their text stays the same."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from codegen_diff.compare.diff import Pair
+from codegen_diff.compare.findings.change import Change, Claim
+from codegen_diff.compare.findings.words import count, size
+from codegen_diff.listing import Kernel
+from codegen_diff.records import Resources
+from codegen_diff.report.schema import Effect
+
+
+class _Shift(NamedTuple):
+    name: str
+    pair: Pair
+    before: int
+    after: int
+
+
+def spills(change: Change) -> Iterator[Claim]:
+    """A spill is slow whatever else changed, so even a new kernel's counts."""
+    if shifts := _shifts(change, lambda used: used.spills, new=True):
+        worst = max(shifts, key=lambda shift: (shift.after > shift.before, abs(shift.after - shift.before)))
+        more = worst.after > worst.before
+        topic = "Registers spill more" if more else "Registers spill less"
+        yield _claim(change, "spills", "worse" if more else "better", topic, shifts, worst, str)
+
+
+def registers(change: Change) -> Iterator[Claim]:
+    yield from _use(change, "registers", "Register use", lambda used: used.registers, 16, str)
+
+
+def shared_memory(change: Change) -> Iterator[Claim]:
+    yield from _use(change, "shared-memory", "Shared memory use", lambda used: used.shared_memory, 4096, size)
+
+
+def _use(
+    change: Change, kind: str, noun: str, measure: Callable[[Resources], int], least: int, spell: Callable[[int], str]
+) -> Iterator[Claim]:
+    """Any edit to a kernel moves these a little, so there only a large move is news."""
+
+    def large(shift: _Shift) -> bool:
+        return abs(shift.after - shift.before) >= max(least, min(shift.before, shift.after) / 4)
+
+    if shifts := [shift for shift in _shifts(change, measure) if large(shift) or not shift.pair.changed]:
+        worst = max(
+            shifts, key=lambda shift: (large(shift), shift.after > shift.before, abs(shift.after - shift.before))
+        )
+        more = worst.after > worst.before
+        clear = large(worst) and (change if more else change.reversed).fair
+        effect: Effect = "neutral" if not clear else "worse" if more else "better"
+        yield _claim(change, kind, effect, f"{noun} {'rises' if more else 'falls'}", shifts, worst, spell)
+
+
+def _claim(
+    change: Change,
+    kind: str,
+    effect: Effect,
+    topic: str,
+    shifts: list[_Shift],
+    worst: _Shift,
+    spell: Callable[[int], str],
+) -> Claim:
+    figures = [f"{spell(worst.before)} became {spell(worst.after)} in `{worst.name}`"]
+    figures.append("its code is the same" if not worst.pair.changed else "")
+    figures.append(f"{count(len(shifts), 'kernel')} in all" if len(shifts) > 1 else "")
+    return Claim(kind, effect, topic, figures, change.evidence([worst.pair] if worst.pair.changed else []))
+
+
+def _shifts(change: Change, measure: Callable[[Resources], int], new: bool = False) -> list[_Shift]:
+    """For each kernel, the largest move under a config that both sides have, or else that of its highest figure."""
+    found = []
+    for pair in change.pairs:
+        before, after = (side.resources if isinstance(side, Kernel) else () for side in pair[:2])
+        if pair.head and after and (before or (new and not pair.base)):
+            moves = _moves(before, after, measure)
+            old, now = max(moves, key=lambda move: abs(move[1] - move[0]))
+            if old != now:
+                found.append(_Shift(pair.head.name, pair, old, now))
+    return found
+
+
+def _moves(
+    before: Sequence[Resources], after: Sequence[Resources], measure: Callable[[Resources], int]
+) -> list[tuple[int, int]]:
+    old = {used.config: measure(used) for used in before}
+    shared = [(old[used.config], measure(used)) for used in after if used.config in old]
+    highest = (max(old.values(), default=0), max(map(measure, after)))
+    return shared if len(shared) == len(before) == len(after) else [*shared, highest]

@@ -1,0 +1,76 @@
+"""What Dynamo did: graph breaks and recompiles. Their texts hold the user's names, so counts decide and texts explain."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from codegen_diff.compare.cause import Evidence
+from codegen_diff.compare.findings.change import Change, Claim
+from codegen_diff.compare.findings.words import became, count
+from codegen_diff.records import GraphBreak, Recompile
+
+T = TypeVar("T", GraphBreak, Recompile)
+
+_QUOTED = re.compile(r"`[^`]*`|'[^']*'|\d+")
+_OPERAND = re.compile(r"'[^']*'|[\w.]+")
+_RESIZED = re.compile(r"size mismatch at index")
+_WIDTH = 140
+
+
+def graph_break(change: Change) -> Iterator[Claim]:
+    base, head = (side.listing.capture.graph_breaks for side in (change.base, change.head))
+    more = len(head) > len(base)
+    few, many = (base, head) if more else (head, base)
+    # Moving a break into a helper, or out of one, can change the count and nothing else.
+    if len(base) == len(head) or (not change.edited and set(map(_break_kind, many)) <= set(map(_break_kind, few))):
+        return
+    odd = _surplus(many, few, _break_kind)
+    stacks = [found.stack for found in odd]
+    number = len(many) - len(few)
+    places = {frame for found in odd for frame in found.stack[:1]}
+    topic = f"{'New graph break' if more else 'A graph break is gone'}: {_short(odd[0].reason)}"
+    figures = [
+        f"{count(number, 'break')} in all" if number > 1 else "",
+        *(f"At `{place.file}:{place.line}`" for place in places if more and number == len(places) == 1),
+        _graphs(change),
+        change.kernel_figures,
+    ]
+    evidence = Evidence(head=stacks) if more else Evidence(base=stacks)
+    yield Claim("graph-break", "worse" if more else "better", topic, figures, evidence)
+
+
+def recompile(change: Change) -> Iterator[Claim]:
+    base, head = (side.listing.capture.recompiles for side in (change.base, change.head))
+    if len(base) == len(head):
+        return
+    more = len(head) > len(base)
+    few, many = (base, head) if more else (head, base)
+    odd = _surplus(many, few, lambda found: _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard))))
+    stacks = [found.stack for found in odd]
+    figures = [f"the guard `{_short(odd[0].guard)}` {'fails' if more else 'failed on base'}"]
+    figures.append(became(len(base), len(head), "recompile"))
+    topic = f"`{odd[0].function}` is recompiled {'more' if more else 'less'} often"
+    # The first call with a second shape always recompiles, unless the size was dynamic from the start.
+    dynamic = any(buffer.symbolic for buffer in (change.base if more else change.head).inputs)
+    expected = len(many) == 1 and len(odd[0].stack) == 1 and _RESIZED.search(odd[0].guard) and not dynamic
+    evidence = Evidence(head=stacks) if more else Evidence(base=stacks)
+    yield Claim("recompile", "neutral" if expected else "worse" if more else "better", topic, figures, evidence)
+
+
+def _surplus(many: Sequence[T], few: Sequence[T], kind: Callable[[T], str]) -> list[T]:
+    """Those of `many` that are of a kind that `few` has less of."""
+    more = Counter(map(kind, many)) - Counter(map(kind, few))
+    return [found for found in many if kind(found) in more]
+
+
+def _break_kind(found: GraphBreak) -> str:
+    return _QUOTED.sub("", found.reason)
+
+
+def _graphs(change: Change) -> str:
+    return became(len(change.base.listing.graphs), len(change.head.listing.graphs), "graph")
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 1]}…"

@@ -1,0 +1,131 @@
+"""How often the data is gone over: fusion, copies, buffers and their layouts."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
+from codegen_diff.compare.findings.lowering import splits_at_custom_operator
+from codegen_diff.compare.findings.profile import Profile, operators
+from codegen_diff.compare.findings.words import became, count, names, size
+from codegen_diff.listing import Buffer, Kernel
+
+_COPYING = ("clone", "contiguous", "repeat", "repeat_interleave", "cat", "stack", "copy", "copy_")
+_REORDERING = ("contiguous", "reshape", "flatten", "transpose", "permute", "t", "T", "mT", "channels_last")
+# A copy in a kernel of these operators is what the program asks for, whatever the order of its indices.
+_PLACING = frozenset({"copy", "cat", "stack", "repeat", "index_put", "slice_scatter", "select_scatter", "flip"})
+_NOTABLE_BYTES = 1024
+
+
+def fusion(change: Change) -> Iterator[Claim]:
+    base, head = change.base, change.head
+    if base.passes == head.passes or change.resized:
+        return
+    lost = head.passes > base.passes
+    # Seen from the side that is fused to the side that is not.
+    apart = change if lost else change.reversed
+    figures = [change.kernel_figures, change.memory_figures]
+    opaque = apart.new_calls(lambda side: side.fallbacks)
+    if opaque and (splits_at_custom_operator(apart) or apart.gained <= called_operators(opaque)):
+        what = names(called(opaque))
+        topic = f"A new opaque call to {what} splits a fusion" if lost else f"Kernels fuse now that {what} is gone"
+        words = called_operators(opaque)
+        yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence(words=words))
+    elif apart.grew or apart.head.results > apart.base.results:
+        topic = f"{'More' if lost else 'Less'} is computed"
+        figures[0] += f" ({names(sorted(apart.gained))})" if apart.gained and figures[0] else ""
+        yield Claim("fusion", "neutral", topic, figures, change.evidence())
+    elif len(apart.head.calls) < len(apart.base.calls):
+        topic = "Generated code replaces a library call" if lost else "A library call replaces generated code"
+        yield Claim("fusion", "neutral", topic, figures, change.evidence())
+    else:
+        topic = "A fusion is lost" if lost else "More is fused"
+        yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence())
+
+
+def memory(change: Change) -> Iterator[Claim]:
+    if change.resized:
+        return
+    base, head = change.base, change.head
+    evidence = change.evidence(words=_COPYING)
+    copies = became(base.copies, head.copies, "copy")
+    figures = [change.memory_figures or became(len(base.allocations), len(head.allocations), "buffer"), copies]
+    if _wasteful(change):
+        topic = "Data is copied more often" if head.copies > base.copies else "More memory is allocated"
+        yield Claim("memory", "worse", topic, figures, evidence)
+    elif _wasteful(change.reversed):
+        topic = "Data is copied less often" if head.copies < base.copies else "Less memory is allocated"
+        yield Claim("memory", "better", topic, figures, evidence)
+    elif abs(change.extra_bytes) >= _NOTABLE_BYTES:
+        before, after = (side.listing.metrics["allocated_bytes"] for side in (base, head))
+        if max(before, after) >= 1.1 * min(before, after):
+            yield Claim("memory", "neutral", "Allocations change", [f"{size(before)} became {size(after)}"], evidence)
+
+
+def layout(change: Change) -> Iterator[Claim]:
+    if change.resized:
+        return
+    evidence = change.evidence(words=_REORDERING)
+    for side, worse in ((change, True), (change.reversed, False)):
+        asked = "clone" in side.head.operators - side.base.operators
+        copies, transposes = (measure(side.head) - measure(side.base) for measure in (_relayouts, _transposes))
+        if copies > 0 and (asked or not side.grew):
+            topic = "A new copy changes a tensor's layout" if worse else "A copy to another layout is gone"
+            figures = [count(copies, "copy") if copies > 1 else "", change.kernel_figures]
+        elif transposes > 0 and copies == 0 and not side.grew:
+            topic = f"Kernels {'now' if worse else 'no longer'} read and write in different orders"
+            figures = [became(_transposes(change.base), _transposes(change.head), "transposing kernel")]
+        else:
+            continue
+        yield Claim("layout", "worse" if worse else "better", topic, figures, evidence)
+        return
+    base, head = change.base, change.head
+    for noun, old, new in (("input", base.inputs, head.inputs), ("buffer", base.allocations, head.allocations)):
+        if restrided := _restrided(old, new):
+            before, after = restrided
+            figures = [f"shape {_tuple(after.shape)} went from {_tuple(before.strides)} to {_tuple(after.strides)}"]
+            yield Claim("layout", "neutral", f"The strides of some {noun} change", figures, evidence)
+            return
+
+
+def _wasteful(change: Change) -> bool:
+    base, head = change.base, change.head
+    if head.copies > base.copies and change.extra_bytes >= 0:
+        return not change.grew or not {"clone", "copy"}.isdisjoint(head.operators - base.operators)
+    known = "allocated_bytes" in head.listing.metrics
+    more = len(head.allocations) > len(base.allocations) and (change.extra_bytes > 0 or not known)
+    # A result that used to be written in place is a new result, and no new computation.
+    return more and not change.grew and (head.results <= base.results or "copy" in base.operators - head.operators)
+
+
+def _relayouts(side: Profile) -> int:
+    def within(kernel: Kernel) -> int:
+        placing = "clone" not in operators(kernel) and not _PLACING.isdisjoint(operators(kernel))
+        return 0 if placing else sum(copy.reorders for copy in side.copies_in(kernel))
+
+    return side.total(within)
+
+
+def _transposes(side: Profile) -> int:
+    """Inductor tiles a kernel in two dimensions when its tensors disagree on which is the innermost."""
+
+    def tiled(kernel: Kernel) -> bool:
+        pointwise = kernel.settings.get("heuristic") == "pointwise"
+        return "YBLOCK" in kernel.tokens if pointwise else "transpose_mxn" in kernel.tokens
+
+    return side.total(tiled)
+
+
+def _restrided(old: list[Buffer], new: list[Buffer]) -> tuple[Buffer, Buffer] | None:
+    def key(buffer: Buffer) -> object:
+        # The stride of a dimension of one means nothing.
+        return buffer.shape, [stride for size, stride in zip(buffer.shape, buffer.strides, strict=False) if size != 1]
+
+    old, new = ([buffer for buffer in side if not buffer.symbolic] for side in (old, new))
+    base, head = (Counter(repr(key(buffer)) for buffer in side) for side in (old, new))
+    gone = {buffer.shape: buffer for buffer in old if base[repr(key(buffer))] > head[repr(key(buffer))]}
+    come = (buffer for buffer in new if head[repr(key(buffer))] > base[repr(key(buffer))])
+    return next(((gone[buffer.shape], buffer) for buffer in come if buffer.shape in gone), None)
+
+
+def _tuple(sizes: tuple[object, ...]) -> str:
+    return f"({', '.join(map(str, sizes))})"

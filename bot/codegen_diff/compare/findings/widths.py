@@ -1,0 +1,118 @@
+"""The types of values and of indices."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from codegen_diff.compare.findings import nests
+from codegen_diff.compare.findings.change import Change, Claim
+from codegen_diff.compare.findings.profile import Profile, elements
+from codegen_diff.compare.findings.words import count, names
+from codegen_diff.listing import Buffer, Kernel
+from codegen_diff.report.schema import Effect
+
+_BITS = {"float8": 8, "float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
+_DOUBLE = ("float64", "double", "f64")
+_FLOAT_WORDS = (*_BITS, "float", "half", "double", "autocast", "dtype")
+_INTEGER_WORDS = ("int32", "int64", "int", "long")
+
+
+def dtype(change: Change) -> Iterator[Claim]:
+    for side, worse in ((change, True), (change.reversed, False)):
+        before, after = _in_double(side.base), _in_double(side.head)
+        appears = not before and not _double_buffers(side.base)
+        spreads = not appears and side.fair and side.head.passes <= side.base.passes and _double_spreads(side)
+        if ((after or _double_buffers(side.head)) and appears) or spreads:
+            users = set(after)
+            pairs = [pair for pair in change.edited if pair[worse] in users] or change.edited
+            topic = f"float64 {'spreads' if spreads else 'appears'}" if worse else "Less is computed in float64"
+            where = count(len(after), "kernel") if after else count(len(_double_buffers(side.head)), "tensor")
+            figures = [f"{'in' if worse else 'base had it in'} {where}", change.memory_figures]
+            yield Claim("dtype", "worse" if worse else "better", topic, figures, change.evidence(pairs, _DOUBLE))
+            return
+    base, head = _float_types(change.base), _float_types(change.head)
+    if base == head or not base or not head:
+        return
+    given = [{buffer.dtype for buffer in _floats(side.inputs)} for side in (change.base, change.head)]
+    # Narrower is faster and less exact, and so is never called better.
+    widened = max(map(_bits, head)) > max(map(_bits, base)) and not change.grew and given[0] <= given[1]
+    topic = f"Tensors of {names(sorted(base))} are now of {names(sorted(head))}"
+    evidence = change.evidence(change.edited, _FLOAT_WORDS)
+    yield Claim("dtype", "worse" if widened else "neutral", topic, [change.memory_figures], evidence)
+
+
+def index_width(change: Change) -> Iterator[Claim]:
+    for side, worse in ((change, True), (change.reversed, False)):
+        kernels = [(old, new) for old, new in side.kernels if _widened(old, new)]
+        tensors = _widened_tensors(side)
+        if kernels or tensors:
+            topic = "Indices go from int32 to int64" if worse else "Indices go from int64 to int32"
+            figures = [f"in {count(len(kernels), 'kernel') if kernels else count(tensors, 'tensor')}"]
+            pairs = [pair if worse else pair[::-1] for pair in kernels] or change.edited
+            evidence = change.evidence(pairs, _INTEGER_WORDS)
+            effect: Effect = "neutral" if change.resized else "worse" if worse else "better"
+            yield Claim("index-width", effect, topic, [*figures, change.memory_figures], evidence)
+            return
+
+
+def _doubles(kernel: Kernel) -> int:
+    return sum(kernel.tokens.count(word) for word in _DOUBLE)
+
+
+def _double_buffers(side: Profile) -> list[Buffer]:
+    return [buffer for buffer in side.inputs + side.allocations if buffer.dtype == "float64" and buffer.shape]
+
+
+def _in_double(side: Profile) -> list[Kernel]:
+    """Dynamo passes a Python float that varies as a float64 scalar, which a kernel narrows at once."""
+    scalars = {w.graph for w in side.listing.wrappers if any(b.dtype == "float64" and not b.shape for b in w.inputs)}
+    plain = bool(_double_buffers(side))
+    return [kernel for kernel in side.launches if _doubles(kernel) and (plain or kernel.graph not in scalars)]
+
+
+def _double_spreads(change: Change) -> bool:
+    reached = any(_doubles(new) and not _doubles(old) for old, new in change.kernels)
+    return reached and len(_in_double(change.head)) > len(_in_double(change.base))
+
+
+def _bits(name: str) -> int:
+    return _BITS.get(name.partition("_")[0], 0)
+
+
+def _floats(buffers: list[Buffer]) -> list[Buffer]:
+    return [buffer for buffer in buffers if _bits(buffer.dtype) and buffer.shape]
+
+
+def _float_types(side: Profile) -> set[str]:
+    """Leaves out small buffers, since a reduction keeps float32 results whatever it reduces."""
+    buffers = _floats(side.inputs + side.allocations)
+    largest = max((elements(buffer) or 0 for buffer in _floats(side.allocations)), default=0)
+    return {buffer.dtype for buffer in buffers if (elements(buffer) or largest) * 4 >= largest}
+
+
+def _widened_tensors(change: Change) -> int:
+    base, head = (
+        Counter((buffer.dtype, elements(buffer)) for buffer in side.inputs + side.allocations)
+        for side in (change.base, change.head)
+    )
+    gone, come = base - head, head - base
+    return sum(min(number, come["int64", size]) for (name, size), number in gone.items() if name == "int32")
+
+
+def _widened(old: Kernel, new: Kernel) -> bool:
+    if old.language != "cpp" and _addresses_widely(new) and not _addresses_widely(old):
+        return True
+    before, after = _integers(old), _integers(new)
+    return after["int32"] < before["int32"] and after["int64"] > before["int64"]
+
+
+def _addresses_widely(kernel: Kernel) -> bool:
+    return any("program_id" in statement and "int64" in statement for statement in kernel.statements)
+
+
+def _integers(kernel: Kernel) -> Counter[str]:
+    """The integer types of its tensors and temporaries. C++ casts every subscript to int64, so loads are left out."""
+    found = Counter(parameter.dtype for parameter in kernel.parameters if parameter.pointer)
+    for value in nests.computed(kernel.statements):
+        if not any("_ptr" in token for token in value):
+            found.update(name for name in ("int32", "int64") if name in value or f"{name}_t" in value)
+    return found

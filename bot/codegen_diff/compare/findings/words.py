@@ -1,0 +1,34 @@
+"""Figures and names as a finding spells them."""
+
+from collections.abc import Iterable
+
+_MOST_NAMES = 3
+
+
+def count(number: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("py") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def became(before: int, after: int, noun: str) -> str:
+    """Empty where nothing changed."""
+    return f"{count(before, noun)} became {after:,}" if before != after else ""
+
+
+def size(amount: float) -> str:
+    for unit in ("B", "KB", "MB"):
+        if amount < 1000:
+            return f"{amount:.{0 if unit == 'B' else 1}f} {unit}"
+        amount /= 1000
+    return f"{amount:,.1f} GB"
+
+
+def names(items: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(items))
+    shown = ", ".join(f"`{item}`" for item in distinct[:_MOST_NAMES])
+    return f"{shown} and {len(distinct) - _MOST_NAMES} more" if len(distinct) > _MOST_NAMES else shown
+
+
+def sentence(topic: str, *figures: str) -> str:
+    given = "; ".join(filter(None, figures))
+    return f"{topic}{'. ' if ': ' in topic else ': '}{given}" if given else topic
