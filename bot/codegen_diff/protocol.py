@@ -15,11 +15,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from codegen_diff.records import Case, Comment
+from codegen_diff.records import Capture, Case, Comment
 
 RESULT = "result.json"
 DISTRIBUTIONS = "/.distributions"
 """Two looks for this name in a folder bracket a listing of it in which only installed distributions matter."""
+EVERY_GROUP = 0
+"""In place of a process group: the trace of all that a worker ran."""
 MAX_CASES = 100_000
 MAX_SOURCE_BYTES = 256 << 20
 """Of all the code that one case generates."""
@@ -38,12 +40,12 @@ class Target:
     """`none`, `real` or the name of a virtual card."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Launch:
     """How to start a worker."""
 
     target: Target
-    warm: bool
+    warm: bool = False
     """Compile a small graph first, so that no case pays for the compiler's lazy imports."""
     trace: bool
     """Record the files that each job touches."""
@@ -51,10 +53,12 @@ class Launch:
     """A folder of the worker's own, which it removes when the controller goes away."""
     keep: str
     """A folder for what is worth keeping between runs on this machine: bytecode and precompiled headers."""
-    overlay: str | None
+    overlay: str | None = None
     """A folder of links that stands in for the installed compiler."""
-    overlaid: dict[str, str]
+    overlaid: dict[str, str] = field(default_factory=dict)
     """The links in `overlay` that lead into the side, with their paths relative to its root."""
+    command: str | None = None
+    """Run this shell command in place of a server, and be ready if it succeeds."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ class Job:
     name: str
     """What the ids of the file's cases start with."""
     case: str = ""
+    tests: list[str] | None = None
+    """pytest's arguments, if the cases are a project's tests and not a file's fixtures."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,10 @@ class Opened:
     """Comments outside every fixture."""
     error: str | None = None
     skipped: str | None = None
+    unopened: dict[str, Capture] = field(default_factory=dict)
+    """Of tests: the files that failed to import or skipped themselves."""
+    missing: list[str] = field(default_factory=list)
+    """Of tests: the arguments that name no file on this side."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +107,9 @@ class Trace:
     indirect: list[str] = field(default_factory=list)
     """Touched by programs that it started."""
     complete: bool = True
-    """False if it used the network, or something that it touched could not be named."""
+    """False if something that it touched could not be named."""
+    online: bool = False
+    """It used the network."""
 
 
 def send(channel: socket.socket, message: dict[str, Any], fds: Sequence[int] = ()) -> None:

@@ -17,8 +17,9 @@ from codegen_diff.capture.side import Side
 from codegen_diff.capture.states import MISSING, States
 from codegen_diff.capture.store import Store
 from codegen_diff.protocol import DISTRIBUTIONS, Trace
+from codegen_diff.resources import PACKAGE
 
-_PACKAGE = str(Path(__file__).resolve().parents[1])
+_PACKAGE = str(PACKAGE)
 # The machine's own state, which every process reads and no generated code shows.
 _MACHINE = re.compile(
     r"/(?:proc|sys|run|var/run|dev(?!/shm/(?!sem\.|__KMP|cuda))|usr/share/(?:locale|zoneinfo)|usr/lib/locale)(?:/|$)"
@@ -44,8 +45,7 @@ class View:
         folders: dict[str, str | None] = {
             **dict.fromkeys((*self.ours, _PACKAGE)),
             **{folder: folder for folder in self.side.interpreter.folders},
-            f"{_PACKAGE}/builtin": f"{_PACKAGE}/builtin",
-            **({} if str(self.suite) == _PACKAGE else {str(self.suite): "suite"}),
+            **({f"{_PACKAGE}/fixtures": "suite/fixtures"} if self.suite == PACKAGE else {str(self.suite): "suite"}),
             str(self.side.root): "side",
         }
         if overlay:
@@ -71,7 +71,7 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self.store = Store(folder / "store")
         self._states = States(folder / "digests")
-        self._holds: dict[tuple[str, Path, Path], bool] = {}
+        self._holds: dict[tuple[str, Side, Path], bool] = {}
         self._layers: dict[str, tuple[bool, dict[str, str]] | None] = {}
 
     def find(self, key: str, view: View) -> bytes | None:
@@ -90,7 +90,7 @@ class Cache:
 
         `startup`: the process is a server that belongs to no side yet.
         """
-        if not trace.complete or any(_counts(path) and view.name(path) for path in trace.written):
+        if not trace.complete or trace.online or any(_counts(path) and view.name(path) for path in trace.written):
             return None
         names = {_PATH + name for path in trace.paths if (name := view.name(path))}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
@@ -117,7 +117,7 @@ class Cache:
 
     def holds(self, layer: str, view: View) -> bool:
         """Whether every path of a layer is as it was."""
-        memo = (layer, view.side.root, view.suite)
+        memo = (layer, view.side, view.suite)
         if memo not in self._holds:
             if layer not in self._layers:
                 self._layers[layer] = self._load(layer, view)

@@ -20,7 +20,8 @@ print()
 print(json.dumps({
     "version": list(sys.version_info[:3]),
     "path": sys.path,
-    "folders": [*site.getsitepackages(), site.getusersitepackages(), os.path.dirname(os.__file__)],
+    "folders": [*site.getsitepackages(), site.getusersitepackages(), os.path.dirname(os.__file__)]
+    + [entry for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))],
     "torch": torch and torch.origin,
 }))
 """

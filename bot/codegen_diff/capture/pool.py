@@ -22,6 +22,7 @@ from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, send
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 24
 _IMPORT_TIMEOUT = 30
+_BUILD_TIME = 120
 
 
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
@@ -78,13 +79,13 @@ class Pool:
         self._warm = warm
         self._lock = threading.Lock()
         self._closed = False
-        self._compilers: dict[tuple[str, Path | None, Target], _Compiler] = {}
+        self._compilers: dict[tuple[str | Side, Target], _Compiler] = {}
         self._files: dict[tuple[Side, FixtureFile, Target], _OpenFile] = {}
 
     def start(self, side: Side, target: Target) -> _Compiler:
         """The worker for `side`, which may still be warming up. Sides that share a compiler share it."""
         overlay = side.overlay
-        key = (side.interpreter.executable, overlay.folder if overlay else None, target)
+        key = (side if overlay or side.settings.setup else side.interpreter.executable, target)
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -126,7 +127,7 @@ class Pool:
         process = worker.server.submit(_job_for(request, worker.new_folder()))
 
         def answer() -> dict[str, Any]:
-            process.wait(self._time_allowed(request.action))
+            process.wait(self._time_allowed(request))
             if process.failure or process.answer is None:
                 raise TimerError(_scrubbed(process.explain(), request, worker))
             return process.answer
@@ -149,18 +150,30 @@ class Pool:
             compiler.worker.close()
 
     def release(self) -> None:
-        """Free the channels, once no thread can be waiting on one."""
-        servers = [file.server for file in self._files.values() if file.server]
-        for server in servers + [compiler.worker.server for compiler in self._compilers.values()]:
-            server.pid = None  # It is long dead, and its number may be another's.
-            server.close()
+        """After `close`, free the channels, once no thread can be waiting on one."""
+        for file in self._files.values():
+            if file.server:
+                file.server.release()
+        for compiler in self._compilers.values():
+            compiler.worker.release()
+
+    def forget(self, side: Side) -> None:
+        for key in [key for key in self._files if key[0] is side]:
+            if server := self._files.pop(key).server:
+                server.close()
+        for own in [own for own in self._compilers if own[0] is side]:
+            worker = self._compilers.pop(own).worker
+            worker.close()
+            worker.release()
 
     def _failed_start(self, request: Request, worker: Worker) -> Reply:
         if self._closed:
             raise CancelledError
         log = worker.server.tail.decode(errors="replace").strip()
         cause = log.splitlines()[-1] if log else worker.server.explain()
-        if request.side.overlay:  # The compiler is what is under test, so this is a result.
+        if (
+            request.side.overlay or request.side.settings.setup
+        ):  # The compiler is what is under test, so this is a result.
             return Reply(None, f"The compiler does not load: {cause}\n{_scrubbed(log, request, worker)}")
         raise UsageError(
             f"torch does not load in {request.side.interpreter.executable}: {cause}",
@@ -202,7 +215,7 @@ class Pool:
         """Fork `server` for a job. Also returns the job's process, if that stays to serve a file's cases."""
         folder = worker.new_folder()
         process = server.submit(_job_for(request, folder))
-        process.wait(self._time_allowed(request.action))
+        process.wait(self._time_allowed(request))
         if self._closed:
             raise CancelledError
         result = folder / RESULT
@@ -221,19 +234,20 @@ class Pool:
         shutil.rmtree(folder, ignore_errors=True)
         return reply, None
 
-    def _time_allowed(self, action: Action) -> float:
+    def _time_allowed(self, request: Request) -> float:
         """`timeout` is for one capture. An import has a floor, and a build may first have headers to compile."""
-        return {"open": max(self._timeout, _IMPORT_TIMEOUT), "capture": self._timeout}.get(
-            action, 2 * self._timeout + 120
-        )
+        if request.action in ("verify", "time") or request.file.tests is not None:
+            return self._timeout + _BUILD_TIME
+        return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
 
     def _layers(self, request: Request, worker: Worker, process: Process, below: list[str] | None) -> list[str] | None:
         if self._cache is None:
             return None
-        trace = worker.trace(process)
+        trace = worker.trace(process.pid)
         if below is None:
             return None
-        view = View(request.side, request.file.suite, (str(worker.scratch), str(self._folder)))
+        ours = [worker.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
+        view = View(request.side, request.file.suite, tuple(map(str, ours)))
         layer = self._cache.layer(trace, view, process.started_ns, startup=process is worker.server)
         return [*below, layer] if layer else None
 
@@ -250,6 +264,7 @@ def _job_for(request: Request, folder: Path) -> Job:
         file=request.file.path,
         name=request.file.name,
         case=request.case,
+        tests=None if request.file.tests is None else list(request.file.tests),
     )
 
 

@@ -86,6 +86,9 @@ class Process:
         if self.pid:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
+        self.release()
+
+    def release(self) -> None:
         self.channel.close()
         os.close(self.log)
 
@@ -171,10 +174,10 @@ class Worker:
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch, prefix="job"))
 
-    def trace(self, process: Process) -> Trace:
-        """What `process` has touched since it started, or since it was last asked."""
+    def trace(self, group: int | None) -> Trace:
+        """What a process group has touched since it started, or since it was last asked."""
         with self._lock, suppress(OSError):
-            send(self._control, {"group": process.pid})
+            send(self._control, {"group": group})
             answer, _ = receive(self._control)
             if answer and answer["trace"]:
                 file = Path(answer["trace"])
@@ -190,6 +193,10 @@ class Worker:
         except subprocess.TimeoutExpired:
             self._supervisor.kill()
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def release(self) -> None:
+        self._control.close()
+        self.server.release()
 
 
 @cache

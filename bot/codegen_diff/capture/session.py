@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from codegen_diff.capture import environment
+from codegen_diff.capture import environment, housekeeping
 from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.durations import Durations
 from codegen_diff.capture.pool import Ask, Pool, Request
@@ -23,6 +23,7 @@ from codegen_diff.capture.store import digest
 from codegen_diff.errors import UsageError
 from codegen_diff.protocol import Opened, Target
 from codegen_diff.records import Capture, Case, Verification
+from codegen_diff.resources import PACKAGE
 
 T = TypeVar("T")
 _GPU_BACKENDS = ("triton", "nvfuser")
@@ -39,10 +40,9 @@ class Session:
     def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool) -> None:
         self.target = target
         self.jobs = jobs
+        self._folder = folder
         self.packages: dict[str, set[str]] = {}
         """For each top-level package that a case imported, the files that it came from."""
-        self.fresh = 0
-        """How many jobs the cache could not answer."""
         self.durations = Durations(folder / "durations.json")
         self._cache = Cache(folder) if cached else None
         self._pool = Pool(folder, self._cache, timeout, warm)
@@ -56,6 +56,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._pool.close()
         self._pool.release()
+        housekeeping.tidy(self._folder)
         self.durations.save()
         if self._cache:
             self._cache.close()
@@ -64,8 +65,14 @@ class Session:
         """End every job. The threads that wait for them raise."""
         self._pool.close()
 
+    def forget(self, side: Side) -> None:
+        """End the processes that hold a side's code, before its folder is used for another commit."""
+        self._pool.forget(side)
+
     def open(self, side: Side, file: FixtureFile) -> Opened:
         """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
+        if file.tests is not None:
+            return self._open(side, file, self._for_tests)
         opened = self._open(side, file, self.target if file.mentions_gpu else self._cpu)
         if (opened.error or opened.skipped) and not file.mentions_gpu and self.target != self._cpu:
             retried = self._open(side, file, self.target) if _blames_the_gpu(opened) else opened
@@ -82,6 +89,8 @@ class Session:
         return capture
 
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
+        if file.tests is not None:  # Capturing a test has already built and run it.
+            return Verification("none")
         request = Request("verify", side, file, self._target_for(side, file, case), case.id)
         verification = self._ask(
             request,
@@ -102,11 +111,18 @@ class Session:
         """CPU cases never see a GPU, so that their code is the same on every runner."""
         return replace(self.target, gpu="none")
 
+    @cached_property
+    def _for_tests(self) -> Target:
+        """Tests assert on values, which a virtual card does not compute."""
+        return self.target if self.target.gpu == "real" else self._cpu
+
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Opened:
         request = Request("open", side, file, target)
-        return self._ask(request, Opened, lambda cause: Opened(error=cause), lambda got: not got.error)
+        return self._ask(request, Opened, lambda cause: Opened(error=cause), _opened_whole)
 
     def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
+        if file.tests is not None:
+            return self._for_tests
         if case.device == "cuda" or case.backend in _GPU_BACKENDS or (side, file) in self._needs_gpu:
             return self.target
         if file.mentions_gpu and self.target != self._cpu:
@@ -129,7 +145,6 @@ class Session:
         self._pool.start(request.side, request.target)
         with self._slots:
             reply = self._pool.run(request)
-        self.fresh += 1
         if request.action == "capture":
             self.durations.note(request.case, reply.seconds)
         if reply.answer is None:
@@ -162,6 +177,7 @@ class Session:
             request.action,
             file.path,
             file.name,
+            file.tests,
             file.suite == side.root,
             request.case,
             asdict(request.target),
@@ -174,8 +190,7 @@ class Session:
 @cache
 def _own_code() -> str:
     """Stands for our version, also between releases."""
-    package = Path(__file__).resolve().parents[1]
-    files = [*package.glob("*.py"), *package.glob("capture/*.py"), *package.glob("worker/**/*.*")]
+    files = [*PACKAGE.glob("*.py"), *PACKAGE.glob("capture/*.py"), *PACKAGE.glob("worker/**/*.*")]
     return digest(b"\0".join(file.read_bytes() for file in sorted(files) if file.suffix != ".pyc"))
 
 
@@ -195,3 +210,7 @@ def _require_cxx(error: str | None) -> None:
 
 def _blames_the_gpu(opened: Opened) -> bool:
     return any(word in (opened.error or opened.skipped or "").lower() for word in ("cuda", "gpu", "driver", "triton"))
+
+
+def _opened_whole(opened: Opened) -> bool:
+    return not opened.error and not any(file.error for file in opened.unopened.values())

@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_diff.capture.interpreter import Interpreter
 from codegen_diff.capture.overlay import Overlay
 from codegen_diff.errors import UsageError
+from codegen_diff.resources import shipped
 from codegen_diff.settings import Settings
 
-_PACKAGE = Path(__file__).resolve().parents[1]
 _IMPORTS_US = re.compile(rb"^\s*(?:from|import)\s[^\n#]*\bcodegen_diff\b", re.MULTILINE)
 _DECORATOR = re.compile(rb"^[ \t]*@([\w.]+)", re.MULTILINE)
 _MAX_FILE_BYTES = 16 << 20
@@ -24,7 +24,9 @@ class FixtureFile:
     path: str
     name: str
     """What its cases' ids start with."""
-    mentions_gpu: bool
+    mentions_gpu: bool = False
+    tests: tuple[str, ...] | None = None
+    """pytest's arguments, if this stands for a project's tests and not for one file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +37,17 @@ class Side:
     interpreter: Interpreter
     env: Mapping[str, str]
     pythonpath: tuple[str, ...]
-    """Relative to `root`."""
+    """Relative to `root`, but for the packages that `setup` installed."""
     others: tuple[Path, ...] = ()
     """Other checkouts of the project, which an editable install may point to."""
     overlay: Overlay | None = None
 
 
-def fixture_files(side: Side, builtin: bool) -> list[FixtureFile]:
+def fixture_files(root: Path, folders: Iterable[str], builtin: bool) -> list[FixtureFile]:
     files: dict[str, FixtureFile] = {}
-    found = [file for folder in side.settings.fixtures for file in _search(side.root, side.root / folder, "")]
+    found = [file for folder in folders for file in _search(root, root / folder, "")]
     if builtin:
-        # In a wheel the suite is inside the package; in this project's own checkout it is `fixtures/`.
-        folder = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1] / "fixtures"
-        found += _search(folder.parent, folder, "builtin.")
+        found += _search(shipped("fixtures").parent, shipped("fixtures"), "builtin.")
     for file in found:
         if (first := files.setdefault(file.name, file)).path != file.path:
             raise UsageError(f"{first.path} and {file.path} would give their cases the same ids.", "Rename one.")

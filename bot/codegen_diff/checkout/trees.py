@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,10 +46,11 @@ class Slot:
         """Make `root` hold exactly `commit`. Returns the submodules that are not there to be had."""
         return self._fill(repository.root, repository.git_dir, commit, "")
 
-    def copy_working_tree(self, repository: Repository) -> None:
-        """Make `root` hold the working tree's files, less those that git ignores."""
-        self.fill(repository, repository.commit("HEAD"))
+    def copy_working_tree(self, repository: Repository) -> list[str]:
+        """As `fill`, with the working tree's files, less those that git ignores."""
+        absent = self.fill(repository, repository.commit("HEAD"))
         _copy_uncommitted(repository, self.root)
+        return absent
 
     def _fill(self, checkout: Path, git_dir: Path, commit: str, prefix: str) -> list[str]:
         tree = self.root / prefix
@@ -97,6 +99,7 @@ def claim(cache: Path, repository: Repository, side: str) -> Iterator[Slot]:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 continue
+            folder.touch()
             yield Slot(folder)
             return
 
@@ -112,6 +115,15 @@ def lend(repository: Repository, patterns: tuple[str, ...], roots: list[Path]) -
             target.parent.mkdir(parents=True, exist_ok=True)
             target.symlink_to(repository.root / file)
     return files
+
+
+def add_history(repository: Repository, commit: str, copy: Path) -> None:
+    """Make a copy of a side a git checkout at `commit`, for a build that asks git for its version."""
+    with tempfile.TemporaryDirectory(dir=copy.parent) as clone:
+        git("clone", "-q", "--shared", "--no-checkout", "--", str(repository.root), clone, cwd=copy)
+        Path(clone, ".git").rename(copy / ".git")
+    # In a shallow clone, or with a commit that no branch holds, the copy goes without.
+    git("reset", "-q", commit, "--", cwd=copy, allowed=(0, 128))
 
 
 def _submodule(checkout: Path, stored: Path, commit: str, path: str) -> Path | None:

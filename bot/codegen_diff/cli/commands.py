@@ -95,7 +95,7 @@ def compare(
             head_python=head_python or python,
             gpu=flags.gpu(gpu),
             verify=flags.verify(verify),
-            fail_on=None if fail_on is None else settings.conditions("--fail-on", [fail_on]),
+            fail_on=flags.conditions(fail_on),
             time=time,
         )
         repository = Repository.find(repo)
@@ -231,8 +231,8 @@ def list_cases(
                 if entry.known.error
                 else f"skips itself: {entry.known.skipped}"
             )
-            print(plain(f"{entry.file.path} {why}"), file=sys.stderr)
-    raise typer.Exit(int(any(entry.known and entry.known.error for entry in entries)))
+            print(plain(f"{entry.case.file or entry.file.name} {why}"), file=sys.stderr)
+    raise typer.Exit(int(any(entry.error for entry in entries)))
 
 
 @app.command(epilog=_examples("merge shard-1 shard-2 gpu --out merged"))
@@ -266,6 +266,68 @@ def publish(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --ou
     from codegen_diff.github import publish as publishing
 
     raise typer.Exit(publishing.publish(folder, os.environ))
+
+
+@app.command(epilog=_examples("init"))
+def init(repo: flags.Repo = Path()) -> None:
+    """Add a first fixture and a workflow to a repository. Nothing is overwritten."""
+    from codegen_diff.checkout.git import Repository
+    from codegen_diff.pipeline import init as initialising
+    from codegen_diff.render.text import plain
+
+    for line in initialising.init(Repository.find(repo)):
+        print(plain(line))
+
+
+@app.command(epilog=_examples("bisect v1.0 -k rms_norm", "bisect v1.0 main --fail-on worse"))
+def bisect(
+    good: Annotated[str, typer.Argument(help="A commit at which all was well.")],
+    bad: Annotated[str, typer.Argument(help="A later one at which it is not.")] = "HEAD",
+    fail_on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="What makes a commit bad: broken, checks, worse or changed.",
+            show_default="the first of broken, checks and changed that BAD meets",
+        ),
+    ] = None,
+    verify: flags.Verify = None,
+    keyword: flags.Keyword = None,
+    backend: flags.Backend = None,
+    device: flags.Device = None,
+    pytest: flags.Pytest = None,
+    builtin: flags.Builtin = False,
+    repo: flags.Repo = Path(),
+    gpu: flags.Gpu = None,
+    python: flags.Python = None,
+    jobs: flags.Jobs = None,
+    cache_dir: flags.CacheDir = None,
+    no_cache: flags.NoCache = False,
+) -> None:
+    """Find the first commit at which a case changed, broke or passed a limit. Exit status 1: there is none."""
+    from codegen_diff.checkout.git import Repository
+    from codegen_diff.cli.output import show_bisection
+    from codegen_diff.pipeline import bisect as bisecting
+
+    options = Options(
+        repo=repo,
+        cache_dir=cache_dir,
+        cached=not no_cache,
+        selection=flags.selection(keyword, backend, device),
+        builtin=builtin,
+        pytest=pytest,
+        jobs=jobs,
+        base_python=python,
+        head_python=python,
+        gpu=flags.gpu(gpu),
+        verify=flags.verify(verify),
+        fail_on=flags.conditions(fail_on),
+    )
+    repository = Repository.find(repo)
+    with progress() as bar:
+        found = bisecting.bisect(repository, good, bad, options, bar)
+    show_bisection(found, repository)
+    raise typer.Exit(int(found is None))
 
 
 @app.command(epilog=_examples("demo"))

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from codegen_diff import settings
 from codegen_diff.pipeline.selection import Selection, parse_shard
 from codegen_diff.records import BACKENDS, DEVICES
+from codegen_diff.report.schema import Condition
 from codegen_diff.settings import GPUS, VERIFY, choose
 
 _CASES, _MACHINE = "Which cases", "Where and how"
@@ -107,6 +109,10 @@ def gpu(value: str | None) -> str | None:
 
 def verify(value: str | None) -> str | None:
     return None if value is None else choose("--verify", value, VERIFY)
+
+
+def conditions(value: str | None) -> tuple[Condition, ...] | None:
+    return None if value is None else settings.conditions("--fail-on", [value])
 
 
 def _several(flag: str, values: list[str] | None, choices: Sequence[str]) -> tuple[str, ...]:

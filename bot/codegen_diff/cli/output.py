@@ -15,6 +15,9 @@ from codegen_diff.report.schema import Report
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from codegen_diff.checkout.git import Repository
+    from codegen_diff.pipeline.bisect import Bisection
+
 
 def console() -> "Console":
     from rich.console import Console
@@ -44,3 +47,21 @@ def deliver(report: Report, to: files.Output) -> int:
     terminal.show(report, console())
     print(plain(f"\nFull report: {to.folder / files.PAGE}"))
     return int(report.verdict == "failed")
+
+
+def show_bisection(found: "Bisection | None", repository: "Repository") -> None:
+    if found is None:
+        print("No selected case changed, broke or failed an assertion between those commits.")
+        return
+
+    def title(commit: str) -> str:
+        return plain(repository.git("log", "-1", "--no-show-signature", "--format=%H %s", commit, "--").strip())
+
+    terminal.show(found.report, console())
+    stepped = f", and stepped over {len(found.skipped)} that cannot run" if found.skipped else ""
+    print(f"\nTried {found.steps} commits for `{found.condition}`{stepped}.")
+    first, *others = found.suspects
+    print(f"The first bad commit is {title(first)}")
+    if others:
+        print("These come just before it and cannot run, so the cause may lie in one of them:")
+        print("\n".join(f"  {title(commit)}" for commit in others))

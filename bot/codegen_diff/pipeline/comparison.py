@@ -1,6 +1,8 @@
 """`compare`: from two revisions to a report."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from codegen_diff import __version__
@@ -31,16 +33,24 @@ def revisions(repository: Repository, base: str | None, head: str | None) -> tup
 
 
 def compare(
-    repository: Repository, base: Revision, head: Revision, options: Options, output: Output | None, progress: Progress
+    repository: Repository,
+    base: Revision,
+    head: Revision,
+    options: Options,
+    output: Output | None,
+    progress: Progress,
+    shared: Session | None = None,
 ) -> Report:
+    """`shared`: a session that outlives this comparison, so that its compiler stays warm."""
     with (
         preparing.two_sides(repository, base, head, options, progress) as sides,
-        preparing.session(sides.head, options) as session,
+        _borrowed(shared, sides) if shared else preparing.session(sides.head, options) as session,
     ):
         progress.stage("Finding cases")
-        builtin = options.builtin or sides.head.settings.builtin
-        head_suite = suite.read(session, sides.head, options, builtin, strict=True)
-        base_suite = suite.read(session, sides.base, options, builtin, strict=False)
+        head_suite, base_suite = (
+            suite.read(session, side, suite.files(side, sides.head.settings, options), strict=side is sides.head)
+            for side in (sides.head, sides.base)
+        )
         planned = plan(base_suite, head_suite, options.selection)
 
         verify, warnings = options.verify or sides.head.settings.verify, []
@@ -48,16 +58,17 @@ def compare(
             verify, warnings = "none", [f"Nothing was verified: this CPU lacks {session.target.cpu_isa.upper()}."]
         observer = Observer(session, sides, output, verify, _sample(sides, planned))
 
-        def observe(pair: Planned) -> Outcome:
+        def observe(pair: Planned) -> Outcome | None:
             outcome = observer.observe(pair)
             progress.advance()
             return outcome
 
         progress.stage("Comparing", len(planned.share))
-        outcomes = in_parallel(observe, _in_order(planned.share, sides, session, observer.sample), session)
+        observed = in_parallel(observe, _in_order(planned.share, sides, session, observer.sample), session)
+        outcomes = [outcome for outcome in observed if outcome]
         cases = sorted((outcome.result for outcome in outcomes), key=lambda case: case.id)
         cases = _timed(session, planned, cases, options.time, progress)
-        if options.selection.shard[1] == 1:
+        if not options.selection.may_be_empty:
             require_a_result(cases)
         dirty = head.commit is None and bool(repository.uncommitted())
         commit = head.commit or repository.commit("HEAD")
@@ -69,6 +80,7 @@ def compare(
             cases=cases,
             preamble="\n".join(sorted({line for outcome in outcomes for line in outcome.preamble}, key=_by_text)),
             warnings=warnings + caveats.warnings(sides, session.packages),
+            uncompiled_tests=len(observed) - len(outcomes),
             reproduce=_command(base.commit, None if dirty else commit, options),
             part=Part(
                 shard=options.selection.shard[0],
@@ -80,7 +92,20 @@ def compare(
         return gate.judge(report, from_base if options.fail_on is None else options.fail_on)
 
 
+@contextmanager
+def _borrowed(session: Session, sides: Sides) -> Iterator[Session]:
+    try:
+        yield session
+    finally:
+        session.forget(sides.base)
+        session.forget(sides.head)
+
+
 def require_a_result(cases: list[CaseResult]) -> None:
+    if not cases:
+        raise UsageError(
+            "None of the tests compiled anything, so nothing was compared.", "Select tests that call torch.compile."
+        )
     if all(case.status == "skipped" for case in cases):
         reasons = dict.fromkeys(case.head.skipped for case in cases if case.head and case.head.skipped)
         raise UsageError(
@@ -112,7 +137,7 @@ def _sample(sides: Sides, planned: Plan) -> frozenset[str]:
         return frozenset()
     groups = defaultdict(list)
     for pair in planned.whole:
-        if pair.head and not pair.head.known:
+        if pair.head and not (pair.head.known or pair.head.is_test):
             groups[pair.case.backend, pair.case.device].append(pair.case.id)
     return frozenset(case_id for ids in groups.values() for case_id in sorted(ids, key=rank)[:_SAMPLE_SIZE])
 

@@ -10,6 +10,7 @@ from codegen_diff.compare.case import Difference, Observed
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.pipeline.suite import Entry
+from codegen_diff.records import ATTEMPTED
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
 
@@ -43,10 +44,14 @@ class Observer:
     sample: frozenset[str]
     """Cases to verify even if they are unchanged, because the compiler is not."""
 
-    def observe(self, pair: Planned) -> Outcome:
+    def observe(self, pair: Planned) -> Outcome | None:
+        """None for a test that compiles nothing on either side."""
         # Head first: where base has the same files, it then finds the result in the cache.
         head = capture(self.session, pair.head) if pair.head else None
         base = capture(self.session, pair.base, like=head) if pair.base else None
+        is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))
+        if is_test and _compiles_nothing(base, head):
+            return None
         found = self._difference(base, head)
         if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
             head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
@@ -56,7 +61,7 @@ class Observer:
             head = verified(self.session, pair.head, head)
         if pair.base and base and base.listing and head and self._base_matters(head):
             base = verified(self.session, pair.base, base)
-        trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not base else None
+        trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
         result = case.result(self._saved("base", base), self._saved("head", head), found, trial)
         return Outcome(result, found.diff.preamble if found else [])
 
@@ -97,6 +102,14 @@ class Observer:
             return observed
         sources = self.output.write_sources(side, observed.assertions.case.id, observed.capture.sources)
         return replace(observed, sources=sources)
+
+
+def _compiles_nothing(base: Observed | None, head: Observed | None) -> bool:
+    """A test that newly fails is never among these: it may have failed on its way to the compiler."""
+    captures = [side.capture for side in (base, head) if side]
+    if head and (head.capture.skipped or (head.capture.error and not (base and base.capture.error))):
+        return False
+    return not any(capture.sources or (capture.error and ATTEMPTED in capture.counters) for capture in captures)
 
 
 def _lost_a_name(preamble: list[str], head: Observed) -> bool:

@@ -30,7 +30,11 @@ class Plan:
 
 def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     suites = [suite for suite in (base, head) if suite]
-    skips_itself = any(entry.known and entry.known.skipped for entry in head.unopened.values())
+    if missing := [path for path in head.missing if base is None or path in base.missing]:
+        raise UsageError(
+            f"pytest was given {missing[0]!r}, which no side has.", "Give paths from the repository's root."
+        )
+    skips_itself = any(not entry.error for entry in head.unopened.values())
     newly_broken = head.unopened and base and base.entries
     if not (head.entries or skips_itself or newly_broken):
         raise no_cases(head)
@@ -39,7 +43,7 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
         for suite in suites
         for case_id, entry in suite.entries.items()
     }
-    covered = {entry.file.name for suite in suites for entry in suite.entries.values()}
+    covered = {name for suite in suites for entry in suite.entries.values() for name in entry.holders}
     # No filter can tell whether it would have picked a case of these files, so every filter keeps them.
     whole_files = {
         entry.case.id: Planned(base.unopened.get(name) if base else None, entry)
@@ -48,11 +52,8 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     }
     named = selection.named(sorted(pairs))
     wanted = [case_id for case_id in named if selection.wants(pairs[case_id].case)]
-    if (
-        pairs
-        and not wanted
-        and not any(pair.head and pair.head.known and pair.head.known.error for pair in whole_files.values())
-    ):
+    hidden = any(head.unopened[name].error for name in head.unopened.keys() - covered)
+    if pairs and not (wanted or hidden or selection.ids):
         raise _nothing_selected(selection, list(pairs.values()), bool(named))
     pairs |= whole_files
     # They count as CPU cases of Inductor, so that exactly one job of a matrix reports them.

@@ -18,9 +18,17 @@ class Selection:
     backends: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     shard: tuple[int, int] = (1, 1)
+    ids: frozenset[str] = frozenset()
+    """In place of `keyword`: those of these cases that exist."""
+
+    @property
+    def may_be_empty(self) -> bool:
+        return self.shard[1] > 1 or bool(self.ids)
 
     def named(self, ids: list[str]) -> list[str]:
         """Those of `ids` that `-k` picks. They make up the comparison; the other flags choose this run's share."""
+        if self.ids:
+            return [case_id for case_id in ids if case_id in self.ids]
         if not self.keyword or not self.keyword.strip():
             return ids
         if self.keyword in ids:

@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from codegen_diff import settings as settings_file
@@ -54,45 +55,41 @@ def cache_folder(options: Options) -> Path:
     return folder
 
 
+def project_root(folder: Path) -> Path:
+    """The working tree alone needs no git."""
+    try:
+        return Repository.find(folder).root
+    except GitError:
+        return folder.resolve()
+
+
 @contextmanager
 def two_sides(
     repository: Repository, base: Revision, head: Revision, options: Options, progress: Progress
 ) -> Iterator[Sides]:
     assert base.commit
-    cache = cache_folder(options)
     progress.stage("Checking out")
     with ExitStack() as stack:
-        base_slot = stack.enter_context(trees.claim(cache, repository, "base"))
-        absent = base_slot.fill(repository, base.commit)
-        head_root = repository.root
-        if head.commit:
-            head_slot = stack.enter_context(trees.claim(cache, repository, "head"))
-            absent += head_slot.fill(repository, head.commit)
-            head_root = head_slot.root
-        roots = [base_slot.root, head_root]
+        maker = _Maker(repository.root, options, progress, stack)
+        both = maker.tree("base", base.commit), maker.tree("head", head.commit)
+        roots = [tree.root for tree in both]
         changed = changes.between(repository, base.commit, head.commit, *roots)
-        base_settings, head_settings = settings_file.load(roots[0], "base"), settings_file.load(roots[1], "head")
-        outputs = head_settings.build_outputs
+        outputs = both[1].settings.build_outputs
         lent = trees.lend(repository, outputs, roots) if outputs else []
-        maker = _Maker(repository.root, cache, roots)
         yield Sides(
-            base=maker.side("base", roots[0], base_settings, options.base_python),
-            head=maker.side("head", roots[1], head_settings, options.head_python),
+            base=maker.side(both[0], options.base_python),
+            head=maker.side(both[1], options.head_python),
             changes=changed,
-            absent_submodules=sorted(set(absent)),
+            absent_submodules=sorted({path for tree in both for path in tree.absent_submodules}),
             lent=lent,
         )
 
 
 @contextmanager
 def one_side(options: Options, progress: Progress) -> Iterator[Side]:
-    """The working tree alone, which needs no git."""
-    try:
-        root = Repository.find(options.repo).root
-    except GitError:
-        root = options.repo.resolve()
-    settings = settings_file.load(root, "the working tree")
-    yield _Maker(root, cache_folder(options), []).side("the working tree", root, settings, options.head_python)
+    with ExitStack() as stack:
+        maker = _Maker(project_root(options.repo), options, progress, stack)
+        yield maker.side(maker.tree("the working tree", None), options.head_python)
 
 
 def session(head: Side, options: Options, warm: bool = True) -> Session:
@@ -107,28 +104,69 @@ def session(head: Side, options: Options, warm: bool = True) -> Session:
     )
 
 
-class _Maker:
-    def __init__(self, checkout: Path, cache: Path, roots: list[Path]) -> None:
-        self._checkout = checkout
-        self._cache = cache
-        self._roots = {checkout, *roots}
-        self._env, self._on_path = environment.inherited(checkout)
-        self._interpreters: dict[str, interpreter.Interpreter] = {}
+@dataclass(frozen=True)
+class _Tree:
+    name: str
+    commit: str | None
+    root: Path
+    settings: Settings
+    absent_submodules: list[str]
 
-    def side(self, name: str, root: Path, settings: Settings, python: str | None) -> Side:
-        python = python or sys.executable
-        if python not in self._interpreters:
-            self._interpreters[python] = interpreter.inspect(python, self._env, self._checkout)
-        found = self._interpreters[python]
-        return Side(
-            name=name,
-            root=root,
+
+class _Maker:
+    def __init__(self, checkout: Path, options: Options, progress: Progress, stack: ExitStack) -> None:
+        self._checkout = checkout
+        self._cached = options.cached
+        self._cache = cache_folder(options)
+        self._progress = progress
+        self._stack = stack
+        self._roots = {checkout}
+        self._env, self._on_path = environment.inherited(checkout)
+        self._inspect = cache(lambda python, needs_torch: interpreter.inspect(python, self._env, checkout, needs_torch))
+
+    @cached_property
+    def _repository(self) -> Repository:
+        return Repository.find(self._checkout)
+
+    def tree(self, name: str, commit: str | None) -> _Tree:
+        """The working tree is read where it is, unless `setup` may add files to it."""
+        if commit is None and not (settings := settings_file.load(self._checkout, name)).setup:
+            return _Tree(name, None, self._checkout, settings, [])
+        slot = self._stack.enter_context(
+            trees.claim(self._cache, self._repository, "base" if name == "base" else "head")
+        )
+        absent = slot.fill(self._repository, commit) if commit else slot.copy_working_tree(self._repository)
+        self._roots.add(slot.root)
+        return _Tree(name, commit, slot.root, settings_file.load(slot.root, name), absent)
+
+    def side(self, tree: _Tree, python: str | None) -> Side:
+        settings = tree.settings
+        side = Side(
+            name=tree.name,
+            root=tree.root,
             settings=settings,
-            interpreter=found,
+            interpreter=self._inspect(python or sys.executable, not settings.setup),
             env=self._env,
             pythonpath=tuple(dict.fromkeys([*settings.pythonpath, *self._on_path])),
-            others=tuple(sorted(self._roots - {root})),
-            overlay=overlay.build(root, name, settings, found, self._cache),
+            others=tuple(sorted(self._roots - {tree.root})),
+        )
+        if settings.setup:
+            side = self._set_up(side, settings.setup, tree.commit)
+        return replace(side, overlay=overlay.build(side.root, side.name, settings, side.interpreter, self._cache))
+
+    def _set_up(self, side: Side, command: str, commit: str | None) -> Side:
+        from codegen_diff.capture import setup
+
+        self._progress.stage(f"Setting up {side.name}")
+        add_history = partial(trees.add_history, self._repository, commit or self._repository.commit("HEAD"))
+        built = setup.build(side, command, self._cache, self._cached, add_history)
+        built.lend(side.root)
+        return replace(
+            side,
+            interpreter=self._inspect(str(built.python), True),
+            # What it installed comes first: a package's sources would hide its built copy.
+            pythonpath=(str(built.packages), *side.pythonpath),
+            others=(*side.others, built.source),
         )
 
 

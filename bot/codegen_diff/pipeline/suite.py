@@ -1,7 +1,9 @@
 """A side's cases, with their assertions."""
 
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from codegen_diff import filecheck
 from codegen_diff.capture.session import Session
@@ -12,9 +14,11 @@ from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.threads import in_parallel
 from codegen_diff.protocol import MAX_CASES, Opened
 from codegen_diff.records import Capture, Case
+from codegen_diff.settings import Settings
 
 WHOLE_FILE = "(import)"
 """Stands for the fixtures of a file that cannot be imported, whose names are not known."""
+TESTS = "(pytest)"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,20 @@ class Entry:
     def case(self) -> Case:
         return self.assertions.case
 
+    @property
+    def error(self) -> str | None:
+        return self.known.error if self.known else None
+
+    @property
+    def is_test(self) -> bool:
+        return self.file.tests is not None
+
+    @property
+    def holders(self) -> list[str]:
+        """The names of what must import for this case to exist: for a test, its file and the folders above that."""
+        path = PurePosixPath(self.case.file)
+        return [*map(str, (path, *path.parents)), TESTS] if self.is_test else [self.file.name]
+
 
 @dataclass(frozen=True)
 class Suite:
@@ -36,45 +54,65 @@ class Suite:
     entries: dict[str, Entry]
     unopened: dict[str, Entry]
     """For each file that failed or skipped itself, by its name, an entry that stands for all its cases."""
+    missing: list[str]
+    """The arguments for pytest that name no file on this side."""
 
     def standing_in(self, other: Entry) -> Entry | None:
         """This side's entry for a case that the other side has."""
         if other.case.id in self.entries:
             return self.entries[other.case.id]
-        whole = self.unopened.get(other.file.name)
-        return whole and replace(whole, assertions=Assertions(replace(other.case, file=whole.file.path)))
+        whole = next((self.unopened[name] for name in other.holders if name in self.unopened), None)
+        return whole and replace(whole, assertions=Assertions(other.case))
 
 
-def read(session: Session, side: Side, options: Options, builtin: bool, strict: bool) -> Suite:
-    """`strict`: refuse an assertion that is wrongly written. Base's are let pass, or its fix could never land."""
-    files = fixture_files(side, builtin)
+def files(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
+    """Where a side's cases come from. Head's settings choose the built-in suite and the tests for both sides."""
+    found = fixture_files(side.root, side.settings.fixtures, options.builtin or head.builtin)
     if options.selection.devices == ("cpu",):
-        files = [replace(file, mentions_gpu=False) for file in files]
-    entries: dict[str, Entry] = {}
-    unopened: dict[str, Entry] = {}
-    for file, opened in zip(files, in_parallel(lambda file: session.open(side, file), files, session), strict=True):
+        found = [replace(file, mentions_gpu=False) for file in found]
+    arguments = head.pytest if options.pytest is None else options.pytest
+    if arguments is not None:
+        try:
+            words = shlex.split(arguments)
+        except ValueError as error:
+            raise UsageError(
+                f"The pytest arguments {arguments!r} cannot be split: {error}.", "Quote them as in a shell."
+            ) from None
+        # An absolute path would make both sides run the same files.
+        roots = sorted((f"{root}/" for root in (side.root, *side.others)), key=len, reverse=True)
+        words = [next((word.removeprefix(root) for root in roots if word.startswith(root)), word) for word in words]
+        found.append(FixtureFile(side.root, "", TESTS, tests=tuple(words)))
+    return found
+
+
+def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool) -> Suite:
+    """`strict`: refuse an assertion that is wrongly written. Base's are let pass, or its fix could never land."""
+    suite = Suite(side, {}, {}, [])
+    for file, opened in zip(sources, in_parallel(lambda file: session.open(side, file), sources, session), strict=True):
+        outcomes = {(path, path): outcome for path, outcome in opened.unopened.items()}
         if opened.error or opened.skipped:
-            case = Case(f"{file.name}::{WHOLE_FILE}", file.path, 0, file.name, "inductor", "cpu")
-            unopened[file.name] = Entry(
-                side, file, Assertions(case), Capture(error=opened.error, skipped=opened.skipped)
-            )
-        entries |= {found.case.id: Entry(side, file, found) for found in _assertions(file, opened, strict)}
-        if len(entries) > MAX_CASES:
+            outcomes[file.name, file.path] = Capture(error=opened.error, skipped=opened.skipped)
+        for (name, path), outcome in outcomes.items():
+            case = Case(f"{name}::{WHOLE_FILE}", path, 0, name, "inductor", "cpu")
+            suite.unopened[name] = Entry(side, file, Assertions(case), outcome)
+        suite.entries.update({found.case.id: Entry(side, file, found) for found in _assertions(file, opened, strict)})
+        suite.missing.extend(opened.missing)
+        if len(suite.entries) > MAX_CASES:
             raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
-    return Suite(side, entries, unopened)
+    return suite
 
 
 def no_cases(suite: Suite) -> UsageError:
     """Why a side has nothing to run."""
     for entry in suite.unopened.values():
-        if entry.known and entry.known.error:
+        if entry.error:
             return UsageError(
-                f"No fixture file can be imported. {entry.file.path}: {entry.known.error}",
-                "Mend that file. If a package is missing, install it, or name another interpreter with --python.",
+                f"There are no cases, since {entry.case.file or 'the tests'} cannot be imported: {entry.error}",
+                "Mend that. If a package is missing, install it, or name another interpreter with --python.",
             )
     folders = ", ".join(f"{folder}/" for folder in suite.side.settings.fixtures)
     return UsageError(
-        f"There are no fixtures under {folders} on {suite.side.name}.",
+        f"There are no fixtures under {folders} on {suite.side.name}, and no tests were selected.",
         "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite.",
     )
 

@@ -38,7 +38,7 @@ def observations(options: Options, progress: Progress, strict: bool) -> list[Obs
 
 def check(options: Options, progress: Progress) -> list[CaseResult]:
     results = [case.result(None, observed, None) for observed in observations(options, progress, strict=True)]
-    if options.selection.shard[1] == 1:
+    if not options.selection.may_be_empty:
         require_a_result(results)
     return [replace(result, status="unchanged") if result.status == "added" else result for result in results]
 
@@ -47,5 +47,5 @@ def check(options: Options, progress: Progress) -> list[CaseResult]:
 def _planned(options: Options, progress: Progress, warm: bool, strict: bool) -> Iterator[tuple[Session, list[Entry]]]:
     with sides.one_side(options, progress) as side, sides.session(side, options, warm) as session:
         progress.stage("Finding cases")
-        found = suite.read(session, side, options, options.builtin or side.settings.builtin, strict)
+        found = suite.read(session, side, suite.files(side, side.settings, options), strict)
         yield session, [pair.head for pair in plan(None, found, options.selection).share if pair.head]

@@ -48,7 +48,7 @@ def encode(report: Report) -> bytes:
 
 
 class Output:
-    """Opening it removes the last run's files, so that a run that fails cannot leave an older verdict to be published."""
+    """Opening it removes the last run's files, so that a failed run leaves no older verdict to be published."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

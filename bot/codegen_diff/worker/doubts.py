@@ -9,7 +9,7 @@ from typing import Any
 from codegen_diff.worker import imports
 
 _STARTS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty"})
-_COMPILERS = ("torch", "triton", "torchgen", "codegen_diff")
+_COMPILERS = re.compile(r"(?:torch\.(?:_inductor|_dynamo|_utils_internal|cuda)|triton|torchgen|codegen_diff)(?:\.|$)")
 _CHANCE = re.compile(
     rb"\b(?:urandom|SystemRandom|getpid|default_rng\(\)|Random\(\)|seed\(\))"
     rb"|^\s*(?:import|from)\s[^\n#]*\b(?:time|datetime|secrets|uuid)\b",
@@ -19,10 +19,10 @@ _CHANCE = re.compile(
 doubted = False
 
 
-def watch(fixture_file: Path) -> None:
+def watch(fixture_file: Path | None) -> None:
     """Doubt a fixture file that reads the clock or real entropy, and any project code that starts a process."""
     global doubted
-    doubted = bool(_CHANCE.search(fixture_file.read_bytes()))
+    doubted = bool(fixture_file and _CHANCE.search(fixture_file.read_bytes()))
     sys.addaudithook(_audit)
 
 
@@ -36,7 +36,7 @@ def _is_probe(frame: FrameType | None) -> bool:
     """Whether the compiler started the process, or an installed package did while it was being imported."""
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in sys.stdlib_module_names:
         frame = frame.f_back
-    if frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _COMPILERS:
+    if frame and _COMPILERS.match(str(frame.f_globals.get("__name__"))):
         return True
     while frame and (imports.is_installed(frame.f_code.co_filename) or frame.f_code.co_filename.startswith("<")):
         if frame.f_code.co_name == "<module>":

@@ -16,7 +16,7 @@ from codegen_diff.worker import loaders
 ENVIRONMENT = [
     os.path.realpath(folder)
     for folder in (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
-]
+] + [os.path.realpath(entry) for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))]
 
 
 class WrongCheckoutError(Exception):
@@ -78,12 +78,13 @@ class _Redirect:
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._fixtures = str(Path(job.suite, job.file).parents[job.name.count("/")])
+        # A borrowed fixture file comes with its helpers.
+        self._borrowed = [] if job.suite == job.root else [str(Path(job.suite, job.file).parents[job.name.count("/")])]
         self._real: dict[str, str] = {}
 
     def moved(self, path: str) -> str | None:
         """Where this side has what another checkout has at `path`; None if that is in no other checkout."""
-        if is_installed(path) or inside(path, self._fixtures):
+        if is_installed(path) or any(inside(path, folder) for folder in self._borrowed):
             return None
         folder, name = os.path.split(path)
         if folder not in self._real:

@@ -5,10 +5,13 @@ import json
 import os
 import signal
 import socket
+import sys
 import tempfile
 import unittest
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from codegen_diff.decorator import FixtureError
@@ -25,25 +28,45 @@ class Runner:
         self._launch = launch
         self._opened: Opened | None = None
         self._found: dict[str, discover.Found] = {}
+        self._run_test: Callable[[Job], Capture] | None = None
 
     def run(self, job: Job, channel: socket.socket) -> None:
         _confine(job)
         threads = _thread_count()
-        opened = self._opened = self._opened or self._open(job)
-        if job.action == "open":
-            _write(job, opened)
-            # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
-            forkable = bool(opened.cases) and _thread_count() <= threads and compiler.can_fork(self._launch)
-            silence()
-            send(channel, {"ready": forkable})
-            if forkable:
-                serve(channel, self.run)
-        elif job.action == "capture":
-            _write(job, self._capture(job, opened))
-        elif job.action == "verify":
-            _write(job, self._verify(job, opened))
+
+        def proceed(opened: Opened, run_test: Callable[[Job], Capture] | None = None) -> None:
+            self._opened, self._run_test = opened, run_test
+            if job.action == "open":
+                _write(job, opened)
+                # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
+                forkable = bool(opened.cases) and _thread_count() <= threads and compiler.can_fork(self._launch)
+                silence()
+                send(channel, {"ready": forkable})
+                if forkable:
+                    serve(channel, self.run)
+            elif job.action == "capture":
+                _write(job, self._capture(job, opened))
+            elif job.action == "verify":
+                _write(job, self._verify(job, opened))
+            else:
+                self._time(job, channel)
+
+        if self._opened:
+            proceed(self._opened, self._run_test)
+        elif job.tests is None:
+            proceed(self._open(job))
         else:
-            self._time(job, channel)
+            self._collect(job, proceed)
+
+    def _collect(self, job: Job, proceed: Callable[..., None]) -> None:
+        imports.enter_side(job, self._launch.overlay)
+        doubts.watch(None)
+        compiler.seed()
+        if not find_spec("pytest"):
+            return proceed(Opened(error=f"pytest is not installed for {sys.executable}. Install it there."))
+        from codegen_diff.worker import existing_tests
+
+        return existing_tests.collect(job, self._launch, proceed)
 
     def _open(self, job: Job) -> Opened:
         path = Path(job.suite, job.file)
@@ -75,8 +98,7 @@ class Runner:
             return Capture(error=opened.error, skipped=opened.skipped)
         places = Places(job, self._launch)
         try:
-            subject = self._subject(job)
-            capture = backends.load(subject.case.backend).capture(subject)
+            capture = self._run_test(job) if self._run_test else self._capture_fixture(job)
             imports.prove(job)
             _check_size(capture)
         except BaseException as error:
@@ -84,6 +106,13 @@ class Runner:
                 return Capture(skipped=places.scrub(_reason(error)), unavailable=isinstance(error, UnavailableError))
             return Capture(error=places.describe(error))
         return replace(capture, sources=[replace(source, text=places.scrub(source.text)) for source in capture.sources])
+
+    def _capture_fixture(self, job: Job) -> Capture:
+        subject = self._subject(job)
+        capture = backends.load(subject.case.backend).capture(subject)
+        if not any(source.text.strip() for source in capture.sources):
+            raise FixtureError("It generated no code, so there is nothing to compare.")
+        return capture
 
     def _verify(self, job: Job, opened: Opened) -> Verification:
         if opened.error:
@@ -141,8 +170,6 @@ def _check_size(capture: Capture) -> None:
         raise FixtureError(
             f"It generated {size >> 20} MiB of code, and the limit is {MAX_SOURCE_BYTES >> 20} MiB. Split the fixture."
         )
-    if not any(source.text.strip() for source in capture.sources):
-        raise FixtureError("It generated no code, so there is nothing to compare.")
 
 
 def _write(job: Job, result: Opened | Capture | Verification) -> None:

@@ -15,7 +15,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from codegen_diff.protocol import DISTRIBUTIONS, Trace
+from codegen_diff.protocol import DISTRIBUTIONS, EVERY_GROUP, Trace
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,7 @@ class _Touched:
     written: set[bytes] = field(default_factory=set)
     indirect: set[bytes] = field(default_factory=set)
     complete: bool = True
+    online: bool = False
     searching: dict[int, bytes] = field(default_factory=dict)
 
 
@@ -118,23 +119,25 @@ class Tracer:
             fcntl.ioctl(self.listener, _SEND, _RESPONSE.pack(cookie, 0, 0, _CONTINUE))
 
     def take(self, group: int) -> Trace:
-        touched = self._groups.pop(group, _Touched(complete=False))
+        groups = list(self._groups) if group == EVERY_GROUP else [group]
+        taken = [self._groups.pop(group, _Touched(complete=False)) for group in groups]
         paths, listed, written, indirect = (
-            sorted(map(os.fsdecode, found))
-            for found in (touched.paths, touched.listed, touched.written, touched.indirect)
+            sorted({os.fsdecode(path) for touched in taken for path in getattr(touched, kind)})
+            for kind in ("paths", "listed", "written", "indirect")
         )
-        return Trace(paths, listed, written, indirect, touched.complete)
+        complete, online = all(touched.complete for touched in taken), any(touched.online for touched in taken)
+        return Trace(paths, listed, written, indirect, complete, online)
 
     def _note(self, touched: _Touched, thread: int, group: int, call: _Call, arguments: list[int]) -> None:
         if call is _CONNECT:
             (family,) = struct.unpack_from("H", self._memory(thread, arguments[1]))
-            touched.complete &= family not in (socket.AF_INET, socket.AF_INET6)
+            touched.online |= family in (socket.AF_INET, socket.AF_INET6)
         elif call is _OPAQUE or len(touched.paths) + len(touched.indirect) > _MAX_PATHS:
             touched.complete = False
         elif call is _GETDENTS:
             folder = _folder(thread, arguments[0])
             if touched.searching.get(thread) != folder:
-                (touched.listed if _is_own(thread, group) else touched.indirect).add(folder)
+                touched.listed.add(folder)
         elif arguments[call.path] and (path := self._memory(thread, arguments[call.path]).partition(b"\0")[0]):
             if not path.startswith(b"/"):
                 path = _folder(thread, _AT_FDCWD if call.folder is None else arguments[call.folder]) + b"/" + path

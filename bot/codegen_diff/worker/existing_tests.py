@@ -1,0 +1,142 @@
+"""A project's own tests as cases: collect them once, then run each in a process of its own."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Generator
+from contextlib import redirect_stderr
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from codegen_diff.protocol import Job, Launch, Opened
+from codegen_diff.records import ATTEMPTED, Capture, Case
+from codegen_diff.worker import compiler
+from codegen_diff.worker.hooks import builds
+from codegen_diff.worker.places import Places
+
+RunTest = Callable[[Job], Capture]
+_MAX_FAILURE = 8000
+
+
+def collect(job: Job, launch: Launch, then: Callable[[Opened, RunTest], None]) -> None:
+    """Calls `then` inside pytest's session, where its fixtures, plugins and settings are live."""
+    plugin = _Plugin(job, launch, then)
+    ours = [
+        *("--rootdir", job.root, "--confcutdir", job.root, "-o", f"cache_dir={job.folder}/pytest"),
+        # Forked tests would share the file that pytest captures output in.
+        *("--capture=no", "--color=no", "--tb=short", "--continue-on-collection-errors"),
+        *("-p", "no:randomly", "-p", "no:codegen_diff"),
+    ]
+    errors = io.StringIO()
+    with redirect_stderr(errors):
+        status = pytest.main([*(job.tests or []), *ours], plugins=[plugin])
+    said = Places(job, launch).scrub(errors.getvalue()).strip()[-_MAX_FAILURE:]
+    causes = [line.removeprefix("E").strip() for line in said.splitlines() if line.startswith("E ") or "error:" in line]
+    cause = (causes or said.splitlines() or [f"it ended with status {int(status)}"])[-1]
+    then(Opened(error=f"pytest could not start: {cause}\n{said}"), plugin.run)
+
+
+class _Plugin:
+    def __init__(self, job: Job, launch: Launch, then: Callable[[Opened, RunTest], None]) -> None:
+        self._job = job
+        self._launch = launch
+        self._then = then
+        self._opened = Opened()
+        self._wanted: list[tuple[Path, str]] = []
+        self._items: dict[str, pytest.Item] = {}
+        self._reports: list[pytest.TestReport] = []
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
+        # Up to here pytest writes only why it cannot start. From here on, plugins need the real stream.
+        sys.stderr = sys.__stderr__
+        # We spread the tests ourselves, and one failure must not hide the rest.
+        vars(config.option).update(numprocesses=0, dist="no", tx=[], maxfail=0, forked=False)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        """The arguments may name tests that only the other side has, which pytest would refuse."""
+        config = session.config
+        if not config.option.pyargs:
+            for argument in config.args:
+                path, _, name = argument.partition("::")
+                self._wanted.append((Path(os.path.normpath(Path(self._job.root, path))), name))
+                if not self._wanted[-1][0].exists():
+                    self._opened.missing.append(argument)
+            config.args = [str(path) for path in dict.fromkeys(path for path, _ in self._wanted) if path.exists()]
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Look at no more than is needed, so that the cases depend on no more."""
+        alone = [Path(self._job.root, self._job.case.partition("::")[0])] if self._job.case else []
+        wanted = alone or [path for path, _ in self._wanted]
+        related = any(collection_path.is_relative_to(path) or path.is_relative_to(collection_path) for path in wanted)
+        return True if wanted and not related else None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        file = report.nodeid.partition("::")[0]
+        if report.failed:
+            self._opened.unopened[file] = Capture(error=self._failure(report))
+        elif report.skipped:
+            self._opened.unopened[file] = Capture(skipped=self._skip_reason(report))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        device = "cuda" if self._launch.target.gpu == "real" else "cpu"
+        self._items = {item.nodeid: item for item in session.items if self._is_wanted(item)}
+        for node_id, item in self._items.items():
+            file, name = node_id.partition("::")[0], getattr(item, "originalname", item.name)
+            line = (item.location[1] or 0) + 1 if item.location[0] == file else 0
+            self._opened.cases.append(Case(node_id, file, line, name, "inductor", device))
+        self._opened.cases.sort(key=lambda case: case.id)
+        builds.share_between_tests(self._launch, warm=self._launch.warm and self._job.action == "open")
+        self._then(self._opened, self.run)
+        # Not through pytest's own ending, which would write the project's reports into its checkout.
+        sys.stdout.flush()
+        os._exit(0)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reports.append(report)
+
+    def run(self, job: Job) -> Capture:
+        item = self._items.get(job.case)
+        if item is None:
+            return Capture(error="pytest did not collect this test the second time. Give its parameters fixed ids.")
+        places = Places(job, self._launch)
+        compiler.begin_case(self._launch)
+        compiler.seed()
+        with builds.observing(places, self._launch) as observed:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        capture = observed()
+        if builds.attempted():
+            capture = replace(capture, counters={**capture.counters, ATTEMPTED: 1})
+        if failed := [report for report in self._reports if report.failed]:
+            return replace(capture, error=self._failure(failed[0], places))
+        skipped = [report for report in self._reports if report.skipped and not hasattr(report, "wasxfail")]
+        if skipped and not capture.sources:
+            return Capture(skipped=self._skip_reason(skipped[0]))
+        return capture if self._reports else Capture(error="pytest gave no outcome for this test.")
+
+    def _is_wanted(self, item: pytest.Item) -> bool:
+        name = item.nodeid.partition("::")[2]
+        return not self._wanted or any(
+            item.path.is_relative_to(path)
+            and (not wanted or name == wanted or name.startswith((f"{wanted}::", f"{wanted}[")))
+            for path, wanted in self._wanted
+        )
+
+    def _failure(self, report: pytest.TestReport | pytest.CollectReport, places: Places | None = None) -> str:
+        text = report.longreprtext
+        crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+        errors = [line.removeprefix("E").strip() for line in text.splitlines() if line.startswith("E ")]
+        cause = (crash.strip().splitlines()[:1] or errors[-1:] or text.splitlines()[:1] or ["it failed"])[0]
+        return (places or Places(self._job, self._launch)).scrub(f"{cause[:1000]}\n{text[-_MAX_FAILURE:]}")
+
+    def _skip_reason(self, report: pytest.TestReport | pytest.CollectReport) -> str:
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+        return Places(self._job, self._launch).scrub(reason.removeprefix("Skipped: ")) or "the test skipped itself"
