@@ -263,7 +263,7 @@ def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
     for group in grouped(((case, finding) for case in cases for finding in case.findings), key).values():
         case, finding = group[0]
         members = _unique(case for case, _ in group)
-        text = prose(finding.text)
+        text = prose(finding.text, 2 * SENTENCE)  # its figures come last
         if any(other.text != finding.text for _, other in group):
             text += _varies(case)
         place = Place(finding.file, finding.line) if finding.file else None
