@@ -11,7 +11,7 @@ import pytest
 from codegen_diff import settings
 from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import Side, fixture_files
-from codegen_diff.compare import case
+from codegen_diff.compare.case import result
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline import observe, sides, suite
 from codegen_diff.pipeline.options import Options, Quiet
@@ -64,7 +64,9 @@ class _FixtureFile(pytest.File):
         except UsageError as error:
             raise self.CollectError(str(error)) from None
         for entry in entries:
-            yield _Case.from_parent(self, name=entry.case.id.partition("::")[2], entry=entry)
+            case = entry.case
+            name = f"{case.fixture}[{'-'.join([*case.labels, case.backend, case.device])}]"
+            yield _Case.from_parent(self, name=name, entry=entry)
 
 
 class _Case(pytest.Item):
@@ -81,7 +83,7 @@ class _Case(pytest.Item):
             pytest.skip(observed.capture.skipped)
         if observed.capture.error:
             pytest.fail(observed.capture.error, pytrace=False)
-        failed = [check for check in case.result(None, observed, None).checks if check.head == "fail"]
+        failed = [check for check in result(None, observed, None).checks if check.head == "fail"]
         if failed:
             reports = (f"{check.file}:{check.line}: {check.text}\n{check.detail}" for check in failed)
             pytest.fail("\n\n".join(reports), pytrace=False)

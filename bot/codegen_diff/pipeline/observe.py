@@ -63,7 +63,8 @@ class Observer:
             base = verified(self.session, pair.base, base)
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
         result = case.result(self._saved("base", base), self._saved("head", head), found, trial)
-        return Outcome(result, found.diff.preamble if found else [])
+        # Under one compiler, a preamble that changes along with the code is only a consequence of that.
+        return Outcome(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
 
     def _difference(self, base: Observed | None, head: Observed | None) -> Difference | None:
         before, after = base.listing if base else None, head.listing if head else None

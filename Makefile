@@ -1,0 +1,46 @@
+# Every target sets up what it needs, in .venv, .venvs and .tools.
+PYTHON ?= python3
+TORCH_VERSIONS ?= 2.10.0 2.11.0 2.14.1 2.16.0
+
+BIN := .venv/bin
+READY := .venv/.ready
+PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
+export PATH := $(PATH):$(CURDIR)/.tools/github/bin
+
+.PHONY: demo test test-slow test-versions lint
+.PRECIOUS: .venvs/%/.ready
+
+demo: $(READY)
+	$(BIN)/codegen-diff demo
+
+test: $(READY)
+	sh tests/github/setup.sh
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	sh tests/github/setup.sh slow
+	$(PYTEST) -m slow
+
+# The tests that run the compiler, with each release of torch in the worker.
+test-versions: $(TORCH_VERSIONS:%=test-torch-%)
+
+test-torch-%: $(READY) .venvs/%/.ready
+	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/$*/bin/python $(PYTEST) -m "compiler and not slow" $(TESTS)
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+$(READY): requirements-dev.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps executorch==1.6.0 --editable .
+	touch $@
+
+.venvs/%/.ready: | $(READY)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venvs/$*
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/$*/bin/python torch==$* numpy pytest pyyaml setuptools
+	$(BIN)/uv pip install --quiet --python .venvs/$*/bin/python --no-deps executorch==1.6.0
+	touch $@

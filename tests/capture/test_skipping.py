@@ -1,0 +1,225 @@
+"""A case is skipped only when nothing that it depends on changed. A wrong skip would be a false pass."""
+
+import os
+import random
+from dataclasses import replace
+
+import msgspec
+import pytest
+
+from codegen_diff.capture.pool import Pool
+from codegen_diff.checkout.git import Repository
+from codegen_diff.pipeline import comparison, sides
+from codegen_diff.pipeline.options import Options, Quiet
+from codegen_diff.pipeline.sides import Revision
+from projects import PYTHON, Project
+
+pytestmark = pytest.mark.compiler
+
+FIXTURES = """
+import ctypes, glob, importlib, importlib.metadata, os, pathlib, subprocess
+import torch
+from codegen_diff import fixture
+
+def optional():
+    try:
+        return importlib.import_module("pkg.optional").VALUE
+    except ImportError:
+        return "absent"
+
+def native():
+    libc, buffer = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+    libc.read(libc.open(b"data/native.txt", 0), buffer, 63)
+    return buffer.value
+
+SOURCES = {
+    "reads": lambda: pathlib.Path("data/read.txt").read_text(),
+    "lists": lambda: sorted(glob.glob("data/listed/*")),
+    "looks": lambda: os.path.exists("data/flag"),
+    "measures": lambda: os.path.getsize("data/sized.txt"),
+    "imports_late": lambda: importlib.import_module("pkg.late").VALUE,
+    "imports_if_there": optional,
+    "shadowed": lambda: importlib.import_module("twice").VALUE,
+    "reads_natively": native,
+    "follows_a_link": lambda: pathlib.Path("data/link").read_text(),
+    "asks_for_distributions": lambda: [d.version for d in importlib.metadata.distributions(name="mine")],
+    "starts_a_process": lambda: subprocess.check_output(["cat", "data/piped.txt"]),
+    "reads_a_variable": lambda: os.environ.get("FLAVOUR"),
+    "reads_outside": lambda: pathlib.Path(os.environ["OUTSIDE"]).read_text(),
+}
+
+@fixture(backends=["custom"], params={"how": list(SOURCES)})
+def source(how):
+    return (lambda: {"value.txt": str(SOURCES[how]())}), ()
+
+@fixture
+def with_a_pass():
+    from pkg import passes
+    with torch._inductor.config.patch(post_grad_custom_post_pass=passes.rewrite):
+        yield (lambda x: (x * 7.0).sum(dim=1)), (torch.randn(512, 512),)
+"""
+PASS = """
+def rewrite(graph):
+    for node in graph.nodes:
+        node.args = tuple(N.0 if arg == 7.0 else arg for arg in node.args)
+"""
+START = {
+    "fixtures/sources.py": FIXTURES,
+    "README.md": "0",
+    "pkg/__init__.py": "",
+    "pkg/late.py": "VALUE = 0",
+    "pkg/passes.py": PASS.replace("N.", "2."),
+    "src/twice.py": "VALUE = 'src'",
+    **{f"data/{name}.txt": "0" for name in ("read", "sized", "native", "piped", "listed/a", "target")},
+}
+EDITS = {
+    "reads": lambda n: {"data/read.txt": f"{n}"},
+    "lists": lambda n: {f"data/listed/{n}": ""},
+    "looks": lambda n: {"data/flag": ""},
+    "measures": lambda n: {"data/sized.txt": "x" * (n + 1)},
+    "imports_late": lambda n: {"pkg/late.py": f"VALUE = {n}"},
+    "imports_if_there": lambda n: {"pkg/optional.py": f"VALUE = {n}"},
+    "shadowed": lambda n: {"twice.py": f"VALUE = {n}"},
+    "reads_natively": lambda n: {"data/native.txt": f"{n}"},
+    "follows_a_link": lambda n: {"data/target.txt": f"{n}"},
+    "asks_for_distributions": lambda n: {"mine.egg-info/PKG-INFO": f"Name: mine\nVersion: {n}"},
+    "starts_a_process": lambda n: {"data/piped.txt": f"{n}"},
+    "with_a_pass": lambda n: {"pkg/passes.py": PASS.replace("N.", f"{n + 2}.")},
+}
+
+
+def name_of(case_id):
+    return case_id.partition("how=")[2].partition("]")[0] or case_id.partition("::")[2].partition("@")[0]
+
+
+class Bench:
+    """Compares in this process, so that many comparisons share one warm compiler and their jobs can be counted."""
+
+    def __init__(self, folder, patch):
+        self.project = Project(folder / "project", None)
+        self.cache = folder / "cache"
+        self.outside = folder / "outside.txt"
+        self.outside.write_text("0")
+        patch.setitem(os.environ, "OUTSIDE", str(self.outside))
+        self.project.write(START)
+        (self.project.root / "data/link").symlink_to("target.txt")
+        self.start = self.project.commit()
+        self.sessions = {}
+        self.ran = []
+        run = Pool.run
+        patch.setattr(Pool, "run", lambda pool, request: self.ran.append(request) or run(pool, request))
+
+    def compare(self, base, cached=True, shared=True):
+        options = Options(
+            repo=self.project.root,
+            cache_dir=self.cache,
+            cached=cached,
+            verify="none",
+            base_python=PYTHON,
+            head_python=PYTHON,
+        )
+        if shared and cached not in self.sessions:
+            with sides.one_side(options, Quiet()) as side:
+                self.sessions[cached] = sides.session(side, options)
+        self.ran.clear()
+        revisions = Revision(base, base), Revision("working tree", None)
+        session = self.sessions[cached] if shared else None
+        return comparison.compare(Repository.find(self.project.root), *revisions, options, None, Quiet(), session)
+
+    @property
+    def captured(self):
+        return {name_of(request.case) for request in self.ran if request.action == "capture"}
+
+    def reset(self):
+        self.project.git("reset", "-q", "--hard", self.start)
+        self.project.git("clean", "-fdq")
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        bench = Bench(tmp_path_factory.mktemp("skipping"), patch)
+        bench.compare(bench.start)
+        yield bench
+        for session in bench.sessions.values():
+            session.__exit__()
+
+
+@pytest.fixture
+def bench(shared):
+    shared.reset()
+    return shared
+
+
+def changed(report):
+    return {name_of(case.id) for case in report.cases if case.status != "unchanged"}
+
+
+def test_files_that_no_case_touches_cost_nothing(bench):
+    bench.project.write(
+        {"README.md": "new", "NEWS.md": "", "pkg/unused.py": "", "data/other.txt": "", "fixtures/notes.py": ""}
+    )
+    assert changed(bench.compare(bench.start)) == set()
+    assert bench.captured == {"starts_a_process"}
+
+
+def test_with_nothing_to_capture_no_worker_starts(bench, monkeypatch):
+    monkeypatch.setattr(Pool, "start", None)
+    run = Options(repo=bench.project.root, cache_dir=bench.cache, base_python=PYTHON, head_python=PYTHON)
+    run = replace(run, selection=replace(run.selection, keyword="not starts_a_process"))
+    revisions = Revision("base", bench.start), Revision("head", bench.start)
+    assert (
+        comparison.compare(Repository.find(bench.project.root), *revisions, run, None, Quiet()).verdict == "unchanged"
+    )
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_recaptures_the_case_that_depends_on_it_and_no_other(bench, name):
+    bench.project.write(EDITS[name](1))
+    assert changed(bench.compare(bench.start)) == {name}
+    assert bench.captured == {name, "starts_a_process"}
+
+
+def test_a_file_outside_the_repository_counts(bench):
+    bench.outside.write_text("1")
+    bench.compare(bench.start, shared=False)
+    bench.outside.write_text("0")
+    assert bench.captured == {"reads_outside", "starts_a_process"}
+
+
+def test_a_variable_counts_unless_it_is_dropped(bench, monkeypatch):
+    monkeypatch.setitem(os.environ, "TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "1")
+    monkeypatch.setitem(os.environ, "GITHUB_RUN_ID", "7")
+    bench.compare(bench.start)
+    assert bench.captured == {"starts_a_process"}
+    monkeypatch.setitem(os.environ, "FLAVOUR", "mint")
+    bench.compare(bench.start, shared=False)
+    assert "reads_a_variable" in bench.captured
+
+
+def test_random_edits_give_the_same_report_with_and_without_the_cache(bench):
+    rounds = int(os.environ.get("CODEGEN_DIFF_TEST_ROUNDS", "3"))
+    choose, commits = random.Random(7), [bench.start]
+    for number in range(2, rounds + 2):
+        for name in choose.sample(sorted(EDITS), 4):
+            files = EDITS[name](choose.choice([1, number]))
+            removable = [path for path in files if path not in START and (bench.project.root / path).exists()]
+            bench.project.write(dict.fromkeys(removable) if removable and choose.random() < 0.5 else files)
+        if choose.random() < 0.3:
+            bench.project.write({"codegen-diff.toml": f"pythonpath = {choose.sample(['.', 'src'], 2)}"})
+        base = choose.choice(commits)
+        cached, afresh = bench.compare(base), bench.compare(base, cached=False)
+        assert msgspec.to_builtins(cached) == msgspec.to_builtins(afresh)
+        commits.append(bench.project.commit())
+    assert changed(cached)
+
+
+def test_a_damaged_cache_is_captured_again(bench):
+    bench.project.write(EDITS["reads"](5))
+    expected = bench.compare(bench.start)
+    for number, path in enumerate(sorted(path for path in (bench.cache / "store").rglob("*") if path.is_file())):
+        path.write_bytes([b"", path.read_bytes()[:-3], b"garbage" * 9][number % 3])
+    (bench.cache / "digests").write_bytes(b"garbage")
+
+    assert bench.compare(bench.start, shared=False) == expected
+    assert len(bench.captured) == len(expected.cases)

@@ -1,0 +1,100 @@
+"""What ends a run with exit status 2: each gives its cause and its fix, and no traceback."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+FIXTURE = """
+import torch, unittest
+from codegen_diff import fixture
+
+@fixture
+def wave():
+    return torch.sin, (torch.randn(8),)
+"""
+
+
+def refusal(run):
+    assert run.status == 2, run.stdout + run.stderr
+    assert "Traceback" not in run.stderr
+    assert not (run.out / "report.json").exists()
+    assert len(run.stderr.strip().splitlines()) >= 2
+    return run.stderr
+
+
+def test_no_repository(project):
+    shutil.rmtree(project.root / ".git")
+    assert "not in a git repository" in refusal(project.run("compare"))
+
+
+def test_no_commit(project):
+    assert "no commit yet" in refusal(project.run("compare"))
+
+
+def test_no_fixtures(project):
+    project.commit({"fixtures/helper.py": "VALUE = 1"})
+    run = project.run("compare")
+    assert "no fixtures under fixtures/" in refusal(run)
+    assert "codegen-diff init" in (run.out / "error.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["nope"], "no commit named 'nope'"),
+        (["main..main"], "as two arguments"),
+        (["--", "--output=file"], "no commit named '--output=file'"),
+        (["--backend", "indcutor"], "Did you mean 'inductor'?"),
+        (["--fail-on", "brokn"], "Did you mean 'broken'?"),
+        (["--fail-on", ""], "Choose from"),
+        (["--gpu", "h10"], "Did you mean 'h100'?"),
+        (["--shard", "0/4"], "I from 1 to N"),
+        (["--python", "/no/python"], "no Python interpreter at /no/python"),
+        (["--pytest", "'unclosed"], "cannot be split"),
+    ],
+)
+def test_wrong_arguments(project, arguments, expected):
+    project.commit({"fixtures/f.py": FIXTURE})
+    assert expected in refusal(project.run("compare", *arguments))
+
+
+def test_a_real_gpu_that_is_not_there(project):
+    project.commit({"fixtures/f.py": FIXTURE})
+    assert "--gpu real needs" in refusal(project.run("compare", "--gpu", "real", env={"CUDA_VISIBLE_DEVICES": ""}))
+
+
+def test_no_torch(project, tmp_path):
+    project.commit({"fixtures/f.py": FIXTURE})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    assert "torch is not installed" in refusal(project.run("compare", "--python", tmp_path / "bare/bin/python"))
+
+
+@pytest.mark.compiler
+def test_a_cxx_compiler_is_needed_only_to_verify(project):
+    project.commit({"fixtures/f.py": FIXTURE})
+    project.write({"fixtures/f.py": FIXTURE.replace("sin", "cos")})
+    env = {"CXX": "no-such-compiler"}
+    assert "no working C++ compiler" in refusal(project.run("compare", env=env))
+    assert project.run("compare", "--verify", "none", env=env).statuses == {"wave": "changed"}
+
+
+@pytest.mark.compiler
+def test_nothing_to_compare(project):
+    project.commit({"fixtures/f.py": FIXTURE.replace("return", "raise unittest.SkipTest('no card') #")})
+    assert "Every case was skipped, so nothing was compared: no card" in refusal(project.run("compare"))
+    assert "Did you mean 'wave'?" in refusal(project.run("compare", "-k", "waev"))
+
+
+@pytest.mark.compiler
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("    return", "    # CHECK-NXT: sin\n    return", "fixtures/f.py:6:"),
+        ("@fixture", "# CHECK: sin\n@fixture", "outside every fixture"),
+    ],
+)
+def test_an_assertion_that_would_never_run(project, before, after, expected):
+    project.write({"fixtures/f.py": FIXTURE.replace(before, after)})
+    assert expected in refusal(project.run("list"))

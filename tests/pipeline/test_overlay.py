@@ -1,0 +1,99 @@
+"""A repository that holds a copy of `torch/_inductor`, so that the compiler is what the commits change."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from projects import PYTHON
+
+pytestmark = pytest.mark.compiler
+
+CPP, WRAPPER = "torch/_inductor/codegen/cpp.py", "torch/_inductor/codegen/wrapper.py"
+FIXTURES = """
+import subprocess, sys
+import torch
+from codegen_diff import fixture
+
+@fixture(params={"size": [64, 256]})
+def sine(size): return (lambda x: x.sin() * 3), (torch.randn(size),)
+@fixture
+def sine_of_sum(): return (lambda x, y: (x + y).sin()), (torch.randn(8, 64), torch.randn(64))
+@fixture
+def cosine(): return (lambda x: x.cos() * 3), (torch.randn(64),)
+@fixture
+def tangent(): return (lambda x: x.tan() * 3), (torch.rand(64),)
+@fixture
+def matmul(): return (lambda x: x @ x), (torch.randn(8, 8),)
+@fixture(backends=["custom"])
+def helper_process():
+    code = "import importlib.util as u, os; folder = os.path.dirname(u.find_spec('torch').origin); "
+    code += "print(os.listdir(folder + '/_inductor').count('marker.py'))"
+    return (lambda: {"marker": subprocess.check_output([sys.executable, "-c", code], text=True)}), ()
+"""
+
+
+@pytest.fixture(scope="module")
+def compiler(module_project):
+    locate = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+    installed = subprocess.check_output([PYTHON, "-c", locate], text=True).strip()
+    shutil.copytree(
+        f"{installed}/_inductor", module_project.root / "torch/_inductor", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    module_project.commit(
+        {
+            "codegen-diff.toml": 'overlay = ["torch._inductor"]',
+            "torch/__init__.py": "raise ImportError('the checkout is not built')",
+            "fixtures/ops.py": FIXTURES,
+        }
+    )
+    return module_project
+
+
+@pytest.fixture
+def edit(compiler):
+    def apply(path, pattern, replacement):
+        text, count = re.subn(pattern, replacement, (compiler.root / path).read_text())
+        assert count, pattern
+        (compiler.root / path).write_text(text)
+
+    yield apply
+    compiler.git("checkout", "-q", ".")
+    compiler.git("clean", "-fdq")
+
+
+def test_an_edit_to_one_operator_changes_the_cases_that_use_it_in_one_way(compiler, edit):
+    edit(CPP, r'f"\{x\}\.sin\(\)"', 'f"{x}.neg().sin().neg()"')
+    compiler.write({"torch/_inductor/marker.py": "", "torch/csrc/init.cpp": "// native"})
+
+    run = compiler.run("compare", "--verify", "none")
+
+    changed = [case for case in run.report["cases"] if case["status"] != "unchanged"]
+    assert [case["fixture"] for case in changed] == ["helper_process", "sine", "sine", "sine_of_sum"]
+    assert changed[0]["diff"].splitlines()[1:] == ["-0", "+1"]
+    assert len({section["edit"] for case in changed[1:] for section in case["sections"]} - {None}) == 1
+    assert "The same edit in 3 kernels" in (run.out / "comment.md").read_text()
+    assert "`torch/csrc/init.cpp`" in run.report["warnings"][0]
+
+
+def test_code_that_does_not_build_is_wrong_or_lacks_an_import_is_broken(compiler, edit):
+    edit(CPP, r'f"\{x\}\.cos\(\)"', 'f"{x}.no_such_method()"')
+    edit(CPP, r'f"\{a\}\.tan\(\)"|f"\{x\}\.tan\(\)"', lambda found: found[0].replace("tan", "sin"))
+    edit(WRAPPER, r"\n *from torch\._inductor\.select_algorithm import extern_kernels", "")
+
+    run = compiler.run("compare", "-k", "cosine or tangent or matmul or sine_of")
+
+    assert run.statuses == {"cosine": "broken", "tangent": "broken", "matmul": "broken", "sine_of_sum": "unchanged"}
+    causes = {name: run.case(name)["head"]["error"].splitlines()[0] for name in ("cosine", "tangent", "matmul")}
+    assert "no_such_method" in causes["cosine"]
+    assert "The compiled code and eager disagree on output 0" in causes["tangent"]
+    assert "name 'extern_kernels' is not defined" in causes["matmul"]
+    assert run.case("tangent")["base"]["verified"] == "matched"
+
+
+def test_a_compiler_that_does_not_load_breaks_its_cases(compiler, edit):
+    edit("torch/_inductor/config.py", r"\Z", "\nraise RuntimeError('half a refactor')\n")
+    run = compiler.run("compare", "-k", "cosine", "--verify", "none")
+    assert run.statuses == {"cosine": "broken"}
+    assert "half a refactor" in run.case("cosine")["head"]["error"].splitlines()[0]

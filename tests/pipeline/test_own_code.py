@@ -1,0 +1,135 @@
+"""Each side must import its own code, however the project is installed."""
+
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from projects import PYTHON
+
+pytestmark = pytest.mark.compiler
+
+FIXTURES = """
+from codegen_diff import fixture
+
+@fixture(backends=["custom"], params={"package": PACKAGES})
+def version(package):
+    return (lambda: {"version.txt": __import__(package).VERSION}), ()
+"""
+FINDER = """
+import sys
+from importlib.util import spec_from_file_location
+
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        return spec_from_file_location(name, FILE) if name == "by_finder" else None
+
+sys.meta_path.append(Finder)
+"""
+
+
+def environment(folder):
+    """A virtual environment that sees the test interpreter's torch. Returns its interpreter and site folder."""
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder], check=True)
+    below = subprocess.check_output([PYTHON, "-c", "import site; print(site.getsitepackages()[0])"], text=True)
+    packages = next(Path(folder, "lib").glob("python*/site-packages"))
+    (packages / "below.pth").write_text(below)
+    return Path(folder, "bin", "python"), packages
+
+
+def test_editable_installs_and_pythonpath_lead_to_each_sides_own_code(project):
+    files = [
+        "a/by_pth/__init__.py",
+        "b/by_finder/__init__.py",
+        "c/by_pythonpath.py",
+        "src/by_default.py",
+        "d/by_insert.py",
+    ]
+    names = ["by_pth", "by_finder", "by_pythonpath", "by_default", "by_insert"]
+    fixtures = f"import sys\nsys.path.append({str(project.root / 'd')!r})\n" + FIXTURES.replace("PACKAGES", repr(names))
+    project.commit({".gitignore": ".venv", "fixtures/f.py": fixtures, **dict.fromkeys(files, "VERSION = 'old'")})
+    project.write(dict.fromkeys(files, "VERSION = 'new'"))
+    python, packages = environment(project.root / ".venv")
+    (packages / "editable.pth").write_text(f"{project.root / 'a'}\nimport editable_finder\n")
+    (packages / "editable_finder.py").write_text(FINDER.replace("FILE", repr(str(project.root / files[1]))))
+
+    run = project.run("compare", "--python", python, env={"PYTHONPATH": "c"})
+
+    assert [case["diff"].splitlines()[1:] for case in run.report["cases"]] == [["-old", "+new"]] * 5
+    assert not list(project.root.glob("[a-z]*/**/__pycache__"))
+
+
+def test_an_installed_copy_of_the_project_is_refused(project, tmp_path):
+    library = "import os\nVERSION = 'old'\nOTHER = 1\n"
+    project.commit({"fixtures/f.py": FIXTURES.replace("PACKAGES", "['mylib']"), "python/mylib/__init__.py": library})
+    project.write({"python/mylib/__init__.py": library.replace("old", "new")})
+    python, packages = environment(tmp_path / "env")
+    (packages / "mylib").mkdir()
+    (packages / "mylib" / "__init__.py").write_text(library)
+
+    run = project.run("compare", "--python", python)
+
+    assert run.status == 2
+    assert "python/mylib/__init__.py changed, but both sides imported mylib from" in run.stderr
+    assert 'pythonpath = ["python"]' in run.stderr
+
+
+def test_setup_gives_each_side_an_environment_and_reuses_it(project, tmp_path):
+    log = tmp_path / "setups"
+    install = f"""
+        import pathlib, sysconfig
+        version = pathlib.Path("requirements.txt").read_text()
+        pathlib.Path(sysconfig.get_path("purelib"), "dependency.py").write_text(f"VERSION = {{version!r}}")
+        pathlib.Path("generated.py").write_text("VERSION = 'built in place'")
+        open({str(log)!r}, "a").write(version + " ")
+    """
+    project.commit(
+        {
+            "codegen-diff.toml": 'setup = "python -I install.py"',
+            "install.py": install,
+            "requirements.txt": "1.0",
+            "fixtures/f.py": FIXTURES.replace("PACKAGES", "['dependency', 'generated']"),
+        }
+    )
+    project.write({"requirements.txt": "2.0"})
+
+    first = project.run("compare")
+    project.write({"README.md": "Nothing that setup reads."})
+    second = project.run("compare")
+
+    assert first.case("dependency")["diff"].splitlines()[1:] == ["-1.0", "+2.0"]
+    assert first.case("generated")["status"] == "unchanged"
+    assert second.report["cases"] == first.report["cases"]
+    assert log.read_text() == "1.0 2.0 "
+    assert not (project.root / "generated.py").exists()
+    assert not Path(sysconfig.get_path("purelib"), "dependency.py").exists()
+
+
+def test_a_failed_setup_shows_the_end_of_its_log(project):
+    project.commit({"codegen-diff.toml": 'setup = "seq 1000; echo no such wheel >&2; exit 3"'})
+    run = project.run("compare")
+    assert run.status == 2
+    assert "`setup` failed on base" in run.stderr
+    assert "1000\nno such wheel" in run.stderr
+    assert "\n500\n" not in run.stderr
+
+
+def test_build_outputs_are_lent_to_both_sides(project):
+    project.commit(
+        {
+            ".gitignore": "_built*",
+            "codegen-diff.toml": 'build-outputs = ["_built*.py"]',
+            "pkg/__init__.py": "from pkg._built_ext import VERSION",
+            "csrc/ext.cpp": "int version = 1;",
+            "fixtures/f.py": FIXTURES.replace("PACKAGES", "['pkg']"),
+        }
+    )
+    project.write({"pkg/_built_ext.py": "VERSION = 'built'", "csrc/ext.cpp": "int version = 2;"})
+    run = project.run("compare", "--python", sys.executable)
+    assert run.statuses == {"version": "unchanged"}
+    assert run.report["warnings"] == [
+        "Native sources changed (`csrc/ext.cpp`), but both sides ran the working tree's build outputs."
+    ]

@@ -1,0 +1,61 @@
+import pytest
+
+from codegen_diff.errors import UsageError
+from codegen_diff.records import Source
+from codegen_diff.report import files
+
+
+def names(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def test_a_new_run_removes_the_last_runs_files_and_no_others(tmp_path):
+    output = files.Output(tmp_path)
+    (source,) = output.write_sources("head", "a::b@inductor:cpu", [Source("graph0.py", "text", "code")])
+    output.write_sources("base", "a::b@inductor:cpu", [Source("graph0.py", "text", "code")])
+    output.write("report.json", b"{}")
+    notes = (tmp_path / source).with_name("notes.txt")
+    notes.write_text("mine")
+
+    files.Output(tmp_path)
+
+    assert names(tmp_path) == ["head", str(notes.parent.relative_to(tmp_path)), str(notes.relative_to(tmp_path))]
+
+
+def test_someone_elses_report_is_not_overwritten(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(UsageError, match="did not write it"):
+        files.Output(tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_tampered_list_of_files_deletes_nothing_else(tmp_path):
+    (tmp_path / "out").mkdir()
+    for path in (tmp_path / "outside", tmp_path / "out" / "inside"):
+        path.write_text("mine")
+    (tmp_path / "out" / ".codegen-diff-files").write_text(f"../outside\n{tmp_path}/outside\ninside\nhead/../inside\n")
+    files.Output(tmp_path / "out")
+    assert names(tmp_path) == ["out", "out/inside", "outside"]
+
+
+def test_any_name_gives_a_file_of_its_own_inside_the_folder(tmp_path):
+    given = ["../../escape", "/abs", "a/b.cpp", "a-b.cpp", "..", "é" * 500, "x", "x.partial"]
+    paths = files.Output(tmp_path).write_sources("head", "../id", [Source(name, "text", name) for name in given])
+    assert [(tmp_path / path).read_text() for path in paths] == given
+    assert all((tmp_path / path).resolve().parent.parent == tmp_path / "head" for path in paths)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", "not a report"),
+        ('{"schema": 1}', "missing required field"),
+        ('{"schema": 2}', "Upgrade"),
+        ("[" * 10**6, "not a report"),
+    ],
+    ids=["empty", "partial", "newer", "nested"],
+)
+def test_what_is_not_a_report(tmp_path, text, expected):
+    (tmp_path / "report.json").write_text(text)
+    with pytest.raises(UsageError, match=expected):
+        files.load(tmp_path)
