@@ -76,6 +76,8 @@ def compare(job: Job) -> int:
             [*tool, "compare", job.env["CODEGEN_DIFF_BASE"], head, "--python", "python3", *args, *paths], launch
         )
     folders.scrub(job.out)
+    if (job.out / "error.txt").exists():
+        return 2  # it has said why
     report = _read_report(job)
     if done.status not in (0, 1) or not report or (report["verdict"] == "failed") != bool(done.status):
         raise UsageError(f"The comparison ended with status {done.status} and no result.", done.tail)

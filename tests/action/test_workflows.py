@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -232,7 +233,8 @@ def test_dispatch_takes_a_pull_request_or_refs_a_filter_and_a_torch(runner, gith
 
     run = dispatch(head="topic", base_torch="0; echo $((6 * 7))-ran")
     assert not run.passed
-    assert "Invalid requirement: 'torch==0; echo" in run.log
+    (error,) = (runner.root / "service" / "artifacts" / str(run.id)).glob("*/error.txt")
+    assert "echo $((6 * 7))-ran" in error.read_text()  # pip's complaint
     assert "42-ran" not in run.log
 
 
@@ -256,3 +258,16 @@ def test_a_run_that_cannot_compare_posts_why(runner, github, inputs, words):
     assert not runner.pull_request("pull-request.yml", inputs=inputs).passed
     assert words in github.comments[0]["body"]
     assert github.state(commit) == "failure"
+
+
+def test_a_prebuilt_image_keeps_its_torch_and_shows_gpu_kernels_without_a_gpu(runner, github, programs):
+    subprocess.run([programs / "podman", "build", "--quiet", "--tag=prebuilt", runner.root / "ours"], check=True)
+    fixtures = project.FIXTURES.replace("@fixture\n", '@fixture(devices=["cuda"])\n')
+    project.start(runner.origin, {"fixtures/ops.py": fixtures})
+    push(runner, github, project.library(3))
+    run = runner.pull_request("pull-request.yml", inputs={"image": "prebuilt", "args": "-k scale"})
+    assert run.passed
+    assert "Collecting torch" not in run.log
+    report = runner.report(run)
+    assert report["head"]["settings"]["gpu"] == "virtual H100"
+    assert "tl.full([1], 3.0" in report["cases"][0]["diff"]
