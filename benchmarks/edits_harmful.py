@@ -24,11 +24,13 @@ HARMFUL = r"""
   def build(): return f, (randn(8, 64),)
 
 == break_in_loop: graph-break
-  def f(x):
+  def steps(x):
       for _ in range(3):
           x = x.sin() + 1
 !         print("step")
       return x
+  def f(x):
+      return steps(x * 2).cos()
   def build(): return f, (randn(8, 64),)
 
 == break_nested: graph-break
@@ -107,14 +109,12 @@ HARMFUL = r"""
       return squash(x.exp() + 1) * 3
   def build(): return f, (randn(8, 64),)
 
-== fusion_realized: fusion
+== fusion_other_axis: fusion cuda
   def f(x):
       y = x.exp()
-!     y = torch.ops._inductor_test.realize(y).flip(0)
-      return y + 1
-  def build():
-      import torch._inductor.test_operators
-      return f, (randn(8, 64),)
+-     return y, y.sum(1)
+!     return y, y.sum(0)
+  def build(): return f, (randn(64, 64),)
 
 == fusion_reshape: fusion cpu
   def f(x):
@@ -141,27 +141,27 @@ HARMFUL = r"""
 
 == pattern_own_pass: pattern
   from torch._inductor import pattern_matcher as pm
-  def slow_sigmoid(x):
-      return 1 / (1 + torch.exp(-x))
+  def spelt_out(x):
+      return x.exp() - 1
   def f(x):
--     return 1 / (1 + torch.exp(-x))
-!     return 1 / (torch.exp(x * -1) + 1)
+-     return x.exp() - 1
+!     return -1 + x.exp()
   def build():
       rules = pm.PatternMatcherPass()
-      pm.register_replacement(slow_sigmoid, lambda x: x.sigmoid(), [randn(4)], pm.fwd_only, rules)
+      pm.register_replacement(spelt_out, lambda x: x.expm1(), [randn(4)], pm.fwd_only, rules)
       torch._inductor.config.post_grad_custom_post_pass = rules.apply
       return f, (randn(8, 64),)
 
 == pattern_own_pass_edited: pattern
   from torch._inductor import pattern_matcher as pm
-  def slow_sigmoid(x):
--     return 1 / (1 + torch.exp(-x))
-!     return 1 / (2 + torch.exp(-x))
+  def spelt_out(x):
+-     return x.exp() - 1
+!     return x.exp() + -1
   def f(x):
-      return 1 / (1 + torch.exp(-x))
+      return x.exp() - 1
   def build():
       rules = pm.PatternMatcherPass()
-      pm.register_replacement(slow_sigmoid, lambda x: x.sigmoid(), [randn(4)], pm.fwd_only, rules)
+      pm.register_replacement(spelt_out, lambda x: x.expm1(), [randn(4)], pm.fwd_only, rules)
       torch._inductor.config.post_grad_custom_post_pass = rules.apply
       return f, (randn(8, 64),)
 
@@ -319,4 +319,210 @@ HARMFUL = r"""
 -     return x.sum(dim=(0, 1))
 !     return x.sum(dim=1)
   def build(): return f, (randn(2, 1 << 18),)
+
+== break_tolist: graph-break
+  def f(x, lengths):
+      y = x.softmax(-1)
+-     return y * lengths[:, None]
+!     return y * torch.tensor(lengths.tolist())[:, None]
+  def build(): return f, (randn(4, 64), randn(4))
+
+== break_mask: graph-break
+  def f(x):
+      y = x.tanh()
+-     return torch.where(y > 0, y, 0).sum()
+!     return y[y > 0].sum()
+  def build(): return f, (randn(8, 64),)
+
+== break_at_the_end: graph-break
+  def f(x):
+      y = x.tanh()
+!     print(y.shape)
+      return y
+  def build(): return f, (randn(8, 64),)
+
+== break_in_layers: graph-break
+  class Layer(nn.Module):
+      def __init__(self):
+          super().__init__()
+          self.linear = nn.Linear(32, 32)
+      def forward(self, x):
+          x = self.linear(x).relu()
+!         if torch.isnan(x).any():
++             raise ValueError("nan")
+          return x * 0.5
+  class Net(nn.Module):
+      def __init__(self):
+          super().__init__()
+          self.layers = nn.ModuleList(Layer() for _ in range(3))
+      def forward(self, x):
+          for layer in self.layers:
+              x = layer(x)
+          return x
+  def build(): return Net(), (randn(8, 32),)
+
+== recompile_counter: recompile
+  class Step(nn.Module):
+      def __init__(self):
+          super().__init__()
+          self.calls = 0
+      def forward(self, x):
+!         self.calls += 1
+          return x.sin()
+  def build(): return Step(), [(randn(8, 64),)] * 3
+
+== recompile_float: recompile
+  def f(x, rate):
+      return x * rate
+  def build():
+-     return f, [(randn(8, 64), torch.tensor(rate)) for rate in (0.1, 0.2, 0.3)]
+!     return f, [(randn(8, 64), rate) for rate in (0.1, 0.2, 0.3)]
+
+== fusion_through_cat: fusion
+  def f(x):
+-     y = x.sin() * 2
+!     y = torch.cat([x[:, :16].sin() * 2, x[:, 16:].sin() * 2], 1)
+      return y, y.sum(1)
+  def build(): return f, (randn(64, 64),)
+
+== fusion_transposed_reduction: fusion
+  def f(x):
+      y = x - x.amax(1, keepdim=True)
+-     return y.exp().sum(1)
+!     return y.exp().t().contiguous().sum(1)
+  def build(): return f, (randn(64, 64),)
+
+== pattern_bias_late: pattern cpu
+  def f(x, w, b):
+-     return x @ w + b
+!     return (x @ w).t().add(b[:, None]).t()
+  def build(): return f, (randn(32, 64), randn(64, 32), randn(32))
+
+== pattern_scale_as_tensor: pattern
+  class Attention(nn.Module):
+      def __init__(self):
+          super().__init__()
+-         self.scale = 0.125
+!         self.scale = torch.full((4, 1, 1), 0.125)
+      def forward(self, q, k, v):
+          scores = (q @ k.transpose(-2, -1)) * self.scale
+          return scores.softmax(dim=-1) @ v
+  def build(): return Attention(), tuple(randn(2, 4, 32, 64) for _ in range(3))
+
+== fallback_topk: fallback
+  def f(x):
+-     return (x * 2).max(dim=1).values + 1
+!     return (x * 2).topk(1, dim=1).values[:, 0] + 1
+  def build(): return f, (randn(8, 1024),)
+
+== fallback_rotary: fallback
+  def f(x, cos, sin):
+-     a, b = x.unflatten(-1, (-1, 2)).unbind(-1)
+-     return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2)
+!     z = torch.view_as_complex(x.unflatten(-1, (-1, 2))) * torch.complex(cos, sin)
+!     return torch.view_as_real(z).flatten(-2)
+  def build(): return f, (randn(8, 64), randn(8, 32), randn(8, 32))
+
+== memory_out_of_place: memory
+  def f(x, y):
+-     x.add_(y)
+-     return x
+!     return x + y
+  def build(): return f, (randn(256, 256), randn(256, 256))
+
+== memory_defensive_clone: memory
+  def f(cache, at, rows):
+!     cache = cache.clone()
+      cache[at] = rows
+      return cache
+  def build(): return f, (randn(1024, 256), torch.tensor([3, 40]), randn(2, 256))
+
+== layout_reshape: layout
+  def f(x, w):
+-     return x.reshape(-1, 64) @ w
+!     return x.transpose(0, 1).reshape(-1, 64) @ w
+  def build(): return f, (randn(8, 16, 64), randn(64, 32))
+
+== layout_slice_packed: layout
+  def f(x, w):
+-     return x[:, :64] @ w
+!     return x[:, :64].contiguous() @ w
+  def build(): return f, (randn(128, 128), randn(64, 32))
+
+== layout_input_transposed: layout
+  def f(x, y):
+      return x + y
+  def build():
+      x = randn(256, 256)
+-     y = randn(256, 256)
+!     y = randn(256, 256).t()
+      return f, (x, y)
+
+== dtype_numpy_table: dtype
+  import numpy
+  class Wave(nn.Module):
+      def __init__(self):
+          super().__init__()
+-         table = numpy.linspace(0, 1, 64, dtype="float32")
+!         table = numpy.linspace(0, 1, 64)
+          self.register_buffer("table", torch.tensor(table))
+      def forward(self, x):
+          return (x * self.table).sin().float()
+  def build(): return Wave(), (randn(8, 64),)
+
+== dtype_argument: dtype
+  class Scale(nn.Module):
+      def __init__(self, dtype):
+          super().__init__()
+          self.gain = nn.Parameter(torch.ones(64, dtype=dtype))
+      def forward(self, x):
+          return (x * self.gain).to(x.dtype)
+- def build(): return Scale(torch.float32), (randn(8, 64),)
+! def build(): return Scale(torch.float64), (randn(8, 64),)
+
+== dtype_accumulator: dtype
+  def f(x):
+-     return x.sum(1)
+!     return x.sum(1, dtype=torch.float64).float()
+  def build(): return f, (randn(8, 64),)
+
+== vector_gather: vectorization cpu
+  def f(x):
+-     return x.sin().exp().tanh().cos()
+!     return x.flip(1).sin().exp().tanh().cos()
+  def build(): return f, (randn(64, 64),)
+
+== vector_special: vectorization cpu
+  def f(x):
+-     return torch.special.erf(x) * 2
+!     return torch.special.bessel_j0(x) * 2
+  def build(): return f, (randn(64, 64),)
+
+== parallel_one_thread: parallelism cpu
+  def f(x):
+      return x.softmax(-1)
+  def build():
+!     torch._inductor.config.cpp.threads = 1
+      return f, (randn(512, 512),)
+
+== parallel_few_rows: parallelism cpu
+  def f(x):
+-     return x.view(512, -1).amax(1)
+!     return x.view(2, -1).amax(1)
+  def build(): return f, (randn(1 << 19),)
+
+== vector_misaligned: vectorization cuda
+  def f(x):
+      return x * 2
+  def build():
+      flat = randn(4097)
+-     return f, (flat[:4096],)
+!     return f, (flat[1:],)
+
+== parallel_unsplit: parallelism cuda
+  def f(x):
+      return x.sum()
+  def build():
+!     torch._inductor.config.split_reductions = False
+      return f, (randn(1 << 22),)
 """

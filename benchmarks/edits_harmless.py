@@ -126,6 +126,13 @@ HARMLESS = r"""
 +     return (x.t().t() @ w).relu()
   def build(): return f, (randn(8, 64), randn(64, 32))
 
+== folded_index_type
+  def f(x):
+-     at = torch.arange(64, dtype=torch.int32, device=x.device)
++     at = torch.arange(64, device=x.device)
+      return x + (at * 3) % 7
+  def build(): return f, (randn(8, 64),)
+
 == dead_code
   def f(x):
 +     unused = x.double().sum()
@@ -264,13 +271,13 @@ HARMLESS = r"""
   from torch._inductor import pattern_matcher as pm
 - def slow(x):
 + def spelt_out(x):
-      return 1 / (1 + torch.exp(-x))
+      return x.exp() - 1
   def f(x):
-      return 1 / (1 + torch.exp(-x))
+      return x.exp() - 1
   def build():
       rules = pm.PatternMatcherPass()
--     pm.register_replacement(slow, lambda x: x.sigmoid(), [randn(4)], pm.fwd_only, rules)
-+     pm.register_replacement(spelt_out, lambda x: x.sigmoid(), [randn(4)], pm.fwd_only, rules)
+-     pm.register_replacement(slow, lambda x: x.expm1(), [randn(4)], pm.fwd_only, rules)
++     pm.register_replacement(spelt_out, lambda x: x.expm1(), [randn(4)], pm.fwd_only, rules)
       torch._inductor.config.post_grad_custom_post_pass = rules.apply
       return f, (randn(8, 64),)
 
@@ -324,7 +331,7 @@ INTENDED = r"""
 == added_layer
   def f(x, w):
       x = (x @ w).relu()
-!     x = (x @ w).relu()
+!     x = torch.relu(x @ w.T)
       return x
   def build(): return f, (randn(8, 64), randn(64, 64))
 
@@ -362,6 +369,13 @@ INTENDED = r"""
 !     return x[:, :48].exp()
   def build(): return f, (randn(256, 64),)
 
+== returned_intermediate
+  def f(x, w):
+      hidden = x.relu()
+-     return hidden.sum(1)
+!     return hidden.sum(1), hidden
+  def build(): return f, (randn(512, 512), randn(1))
+
 == added_argmax
   def f(x):
 -     return x.exp()
@@ -373,4 +387,68 @@ INTENDED = r"""
       return x.exp()
 - def build(): return f, [(randn(8, 64),)]
 ! def build(): return f, [(randn(8, 64),), (randn(16, 64),)]
+
+== added_bias
+- def f(x, w):
+-     return x @ w
+- def build(): return f, (randn(8, 64), randn(64, 32))
+! def f(x, w, b):
+!     return (x @ w + b).relu()
+! def build(): return f, (randn(8, 64), randn(64, 32), randn(32))
+
+== added_attention
+  def f(x):
+      x = x.tanh()
+!     x = (x @ x.transpose(-2, -1) / 8.0).softmax(-1) @ x
+      return x
+  def build(): return f, (randn(2, 4, 32, 64),)
+
+== added_dropout
+  def f(x, w):
+-     return (x @ w).relu()
+!     return F.dropout((x @ w).relu(), 0.1)
+  def build(): return f, (randn(8, 64), randn(64, 32))
+
+== added_convolution
+  def build():
+      layers = [nn.Conv2d(8, 8, 3), nn.ReLU()]
+!     layers += [nn.Conv2d(8, 8, 3), nn.ReLU()]
+      return nn.Sequential(*layers), (randn(2, 8, 16, 16),)
+
+== added_lookup
+  def f(x, table, ids):
+-     return x.sin()
+!     return x.sin() + table[ids]
+  def build(): return f, (randn(8, 64), randn(64), torch.arange(64))
+
+== added_scale_before_matmul
+  def f(x, w):
+-     return (x @ w) * 2
+!     return ((x * 3) @ w) * 2
+  def build(): return f, (randn(8, 64), randn(64, 32))
+
+== other_norm
+  def f(x):
+-     return F.rms_norm(x, (64,))
+!     return F.layer_norm(x, (64,))
+  def build(): return f, (randn(8, 64),)
+
+== half_precision_inputs
+  def f(x, w):
+      return (x @ w).softmax(-1)
+- def build(): return f, (randn(8, 64), randn(64, 32))
+! def build(): return f, (randn(8, 64).bfloat16(), randn(64, 32).bfloat16())
+
+== removed_attention
+  def f(x):
+      x = x.tanh()
+-     x = (x @ x.transpose(-2, -1) / 8.0).softmax(-1) @ x
+      return x
+  def build(): return f, (randn(2, 4, 32, 64),)
+
+== removed_bias
+  def f(x, w, b):
+-     return x @ w + b
+!     return x @ w
+  def build(): return f, (randn(8, 64), randn(64, 32), randn(32))
 """

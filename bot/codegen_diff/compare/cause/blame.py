@@ -16,6 +16,7 @@ Stacks = Sequence[Sequence[Location]]
 _MAX_LINES = 40
 # What sets a case up counts for less than anything that its stacks depend on.
 _SETUP = 100
+_UNTRACED = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class Evidence:
     words: frozenset[str] = frozenset()
     """Operations and constants that the guilty edit is likely to add or remove, such as `float64`."""
     functions: frozenset[str] = frozenset()
-    """Names of functions that take part without being traced, as a pattern's do."""
+    """Names of patterns' functions, which take part without being traced."""
 
 
 class _Suspect(NamedTuple):
@@ -86,13 +87,14 @@ class Blame:
                 for depth, statement in enumerate(frames):
                     for found in self._depends(side, statement):
                         yield found._replace(distance=found.distance + handicap + bool(depth))
-                if frames and (entry := frames[-1].within("function")):
+                if entry := _function_of(frames[-1]) if frames else None:
                     yield from self._setup(side, entry)
             for name in evidence.functions:
-                for statement in (one for module in flow.changed_modules(name) for one in module.statements):
+                modules = flow.changed_modules(name, "pattern_matcher")
+                for statement in (one for module in modules for one in module.statements):
                     if name in statement.reads or getattr(statement.within("function"), "name", "") == name:
                         for found in self._depends(side, statement):
-                            yield found._replace(distance=found.distance + handicap)
+                            yield found._replace(distance=found.distance + handicap + _UNTRACED)
 
     def _depends(self, side: Side, start: Statement) -> list[_Suspect]:
         if (side, start) not in self._reached:
@@ -132,6 +134,11 @@ class Blame:
             self._edits[file] = edits(base, self._flows["head"].module(file), tuple(self._changes.hunks(file)))
         edit = self._edits[file].get(statement)
         return [_Suspect(file, edit, distance)] if edit else []
+
+
+def _function_of(statement: Statement) -> Statement | None:
+    """A recompile's stack names a function by its first line."""
+    return statement if statement.kind == "function" else statement.within("function")
 
 
 def _settings(flow: Flow, user: Statement) -> Iterator[Statement]:

@@ -93,6 +93,9 @@ def edits(base: Module, head: Module, hunks: tuple[Hunk, ...]) -> dict[Statement
             if words := [word for word in old.operations(statement) if word.text in gone]:
                 line = new.line(closest[0]) if closest else _gap(head, hunk)
                 found[statement] = Edit(hunk, line, frozenset(Word(word.text, line) for word in words))
+                for successor in closest:
+                    if successor not in found or not found[successor].certain:
+                        found[successor] = found[statement]
     return found
 
 

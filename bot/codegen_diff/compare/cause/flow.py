@@ -40,9 +40,9 @@ class Flow:
             found.update(dict.fromkeys(frontier, distance))
         return found
 
-    def changed_modules(self, mentioning: str) -> list[Module]:
+    def changed_modules(self, *mentioning: str) -> list[Module]:
         files = [path for path in self._changes.paths if path.endswith(".py")][:_MAX_SEARCHED]
-        return [self.module(file) for file in files if mentioning in self.text(file)]
+        return [self.module(file) for file in files if all(word in self.text(file) for word in mentioning)]
 
     def users(self, definition: Statement) -> list[Statement]:
         """The statements that name a function or class, in its own file and in the changed ones."""
@@ -60,7 +60,7 @@ class Flow:
             needed = [*filter(None, [statement.parent]), *statement.decorators]
             for path in sorted(statement.reads):
                 for definition in self._resolve(statement, path):
-                    needed.append(definition)
+                    needed += [definition, *definition.decorators]
                     if path not in definition.parameters:
                         needed += definition.returns
                     elif definition.name == "__init__" and path != "self":

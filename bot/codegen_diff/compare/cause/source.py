@@ -145,6 +145,7 @@ def _plain(file: str, node: ast.AST, header: list[ast.AST], compound: bool, pare
         _bind_by_call(statement, node.value)
     elif isinstance(node, ast.Return) and (function := statement.within("function")):
         function.returns.append(statement)
+        statement.words += [Word("result", first) for _ in getattr(node.value, "elts", ())]
     elif isinstance(node, ast.stmt) and not isinstance(node, _SILENT):
         statement.words.append(Word(type(node).__name__.lower(), first))
     return statement

@@ -10,7 +10,7 @@ from codegen_diff.compare.diff import Pair
 from codegen_diff.compare.findings.profile import Profile, elements, operator, operators
 from codegen_diff.compare.findings.words import became, count, size
 from codegen_diff.listing import Call, Kernel, Section, Wrapper
-from codegen_diff.records import Location
+from codegen_diff.records import Location, PatternMatch
 from codegen_diff.report.schema import Effect
 
 
@@ -23,6 +23,8 @@ class Claim:
     topic: str
     figures: Sequence[str]
     evidence: Evidence
+    place: Location | None = None
+    """Where it happens. The text says so unless that is the cause as well."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Change:
             Counter((buffer.dtype, elements(buffer) and (buffer.shape, buffer.strides)) for buffer in side.inputs)
             for side in (self.base, self.head)
         )
-        return bool(base - head) or (self._same_graphs and base != head)
+        breaks = {len(side.listing.capture.graph_breaks) for side in (self.base, self.head)}
+        return bool(base - head) or (len(breaks) == 1 and base != head)
 
     @cached_property
     def _same_graphs(self) -> bool:
@@ -77,7 +80,15 @@ class Change:
         """Head computes more than base, so a higher cost is no regression."""
         added = bool(self.gained) and not self.reversed.gained
         fed = self._same_graphs and bool(self._new_sizes.keys() - {1}) and not self.reversed._new_sizes
-        return added or fed or self.head.heavy > self.base.heavy
+        return added or fed or self.head.heavy > self.base.heavy or self._only_adds_kernels
+
+    @property
+    def _only_adds_kernels(self) -> bool:
+        """A kernel that is split loses something. Where none does, new kernels that compute are new computation."""
+        if self.reversed.new_calls(lambda side: side.calls) or any(isinstance(p.base, Kernel) for p in self.edited):
+            return False
+        new = {name for pair in self.edited if isinstance(pair.head, Kernel) for name in operators(pair.head)}
+        return bool(new & self.head.work - called_operators(self.head.calls))
 
     @property
     def fair(self) -> bool:
@@ -88,6 +99,13 @@ class Change:
         """All of head's calls to what it calls more often than base does."""
         more = Counter(call.name for call in of(self.head)) - Counter(call.name for call in of(self.base))
         return [call for call in of(self.head) if call.name in more]
+
+    @cached_property
+    def lost_matches(self) -> list[PatternMatch]:
+        """Base's matches of the patterns that match less often on head."""
+        base, head = (side.listing.capture.patterns for side in (self.base, self.head))
+        fewer = Counter(match.name for match in base) - Counter(match.name for match in head)
+        return [match for match in base if match.name in fewer]
 
     @property
     def kernel_figures(self) -> str:
@@ -129,6 +147,10 @@ class Change:
         found: list[Sequence[object]] = [pair for pair in self.edited if _makeup(pair.base) != _makeup(pair.head)]
         found += [(None, call) for call in self.new_calls(lambda side: side.calls)]
         found += [(call, None) for call in self.reversed.new_calls(lambda side: side.calls)]
+        # The nodes that a pattern puts in have no stacks of their own.
+        found += [(match, None) for match in self.lost_matches] + [
+            (None, match) for match in self.reversed.lost_matches
+        ]
         return found or list(self.edited)
 
 
@@ -149,5 +171,7 @@ def _stacks(item: object) -> Iterator[list[Location]]:
     if isinstance(item, Wrapper):
         for call in item.calls:
             yield from _stacks(call)
+    elif isinstance(item, PatternMatch):
+        yield from item.stacks
     elif isinstance(item, (Kernel, Call)) and item.origin:
         yield from item.origin.stacks

@@ -1,16 +1,15 @@
 """What the compiler made of operators: patterns that it matched, and calls that it left to ATen."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
 from codegen_diff.compare.findings.profile import Profile
 from codegen_diff.compare.findings.words import became, count, names
-from codegen_diff.records import PatternMatch
+from codegen_diff.listing import Call
 
+_TORCH = ("aten.", "prims.")
 # These tidy a graph or guard its numerics. They come and go with its spelling, and save nothing that shows.
 _HOUSEKEEPING = re.compile(r"pointless_|_noop|fix_iota|(?:mul|div)_softmax_|normalize_|remove_|unfuse_|_sfdp_")
 
@@ -30,14 +29,16 @@ def attention(change: Change) -> Iterator[Claim]:
 
 
 def pattern(change: Change) -> Iterator[Claim]:
-    lost, gained = _unmatched(change), _unmatched(change.reversed)
+    lost, gained = (
+        [match for match in side.lost_matches if not _HOUSEKEEPING.search(match.name)]
+        for side in (change, change.reversed)
+    )
     if not lost and not gained:
         return
     functions = frozenset(match.name for match in lost + gained)
     around = change.evidence()
     stacks = [[stack for match in matches for stack in match.stacks] for matches in (lost, gained)]
-    evidence = Evidence(base=stacks[0] or around.base, head=stacks[1] or around.head)
-    evidence = replace(evidence, functions=functions)
+    evidence = Evidence(base=stacks[0] or around.base, head=stacks[1] or around.head, functions=functions)
     before, after = (names(match.name for match in matches) for matches in (lost, gained))
     figures = [change.kernel_figures, change.memory_figures]
     if lost and gained:
@@ -47,7 +48,7 @@ def pattern(change: Change) -> Iterator[Claim]:
         return
     without = change if lost else change.reversed
     cheaper = without.head.steps < without.base.steps
-    if cheaper and not without.gained:
+    if (cheaper and not without.gained) or (without.reversed.grew and without.head.steps <= without.base.steps):
         return  # The operators themselves are gone.
     unclear = cheaper or change.resized
     topic = f"The pattern {before} no longer matches" if lost else f"The pattern {after} now matches"
@@ -58,19 +59,24 @@ def fallback(change: Change) -> Iterator[Claim]:
     new, gone = (side.new_calls(lambda one: one.fallbacks) for side in (change, change.reversed))
     figures = [became(len(change.base.fallbacks), len(change.head.fallbacks), "fallback call"), change.kernel_figures]
     if new and not splits_at_custom_operator(change):
-        evidence = change.evidence([(None, call) for call in new], called_operators(new))
+        evidence = change.evidence([(None, call) for call in new], telling(new))
         topic = f"No code is generated for {names(called(new))}"
         yield Claim("fallback", "worse" if _displaces(change) else "neutral", topic, figures, evidence)
     elif gone and not new and _displaces(change.reversed) and not splits_at_custom_operator(change.reversed):
-        evidence = change.evidence([(call, None) for call in gone], called_operators(gone))
+        evidence = change.evidence([(call, None) for call in gone], telling(gone))
         yield Claim("fallback", "better", f"Generated code replaces {names(called(gone))}", figures, evidence)
 
 
 def splits_at_custom_operator(change: Change) -> bool:
     """No one expects generated code for a project's own operator. What it costs is the fusion around it."""
     new = change.new_calls(lambda side: side.fallbacks)
-    own = bool(new) and not any(name.startswith(("aten.", "prims.")) for name in called(new))
+    own = bool(new) and not any(name.startswith(_TORCH) for name in called(new))
     return own and change.head.passes > change.base.passes
+
+
+def telling(calls: list[Call]) -> set[str]:
+    """The words by which to know the edit that brought these calls."""
+    return called_operators(call for call in calls if call.name.startswith(_TORCH)) | {"custom_op"}
 
 
 def _displaces(change: Change) -> bool:
@@ -86,10 +92,3 @@ def _displaces(change: Change) -> bool:
 
 def _attentions(side: Profile) -> int:
     return sum("attention" in call.name for call in side.library_calls)
-
-
-def _unmatched(change: Change) -> list[PatternMatch]:
-    """Base's matches of the patterns that match less often on head."""
-    base, head = (side.listing.capture.patterns for side in (change.base, change.head))
-    fewer = Counter(match.name for match in base) - Counter(match.name for match in head)
-    return [match for match in base if match.name in fewer and not _HOUSEKEEPING.search(match.name)]

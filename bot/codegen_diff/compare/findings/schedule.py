@@ -1,6 +1,7 @@
 """How a kernel uses the machine: vector units, threads and launch settings."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from math import prod
@@ -9,13 +10,15 @@ from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import operators
 from codegen_diff.compare.findings.words import count
-from codegen_diff.listing import Kernel, Loop
+from codegen_diff.listing import Kernel, Loop, Section
 from codegen_diff.report.schema import Effect
 
 Worsened = Callable[[Kernel, Kernel], bool]
 
 _SHORTEST_VECTOR_LOOP = 8
 _FEWER_PROGRAMS = 8
+_SETTING = re.compile(r"(\w+)=([^,\s]+)")
+_ACCESS = re.compile(r"\b(ld|st)\.global[\w.:]*?(?:\.v(\d))?\.[a-z](\d+)\s")
 _LAUNCH_SETTINGS = ("heuristic", "reduction_hint", "num_warps", "num_stages", "configs", "tile_hint")
 
 
@@ -24,9 +27,26 @@ def vectorization(change: Change) -> Iterator[Claim]:
         change,
         "vectorization",
         (_turned_scalar, "A loop is no longer vectorized", "A loop is now vectorized"),
-        (_gathers_more, "Vectors are now filled one element at a time", "Vectors are now loaded whole"),
+        (_gathers_more, "Part of a vector loop now goes element by element", "A loop is now vectorized throughout"),
         (_lost_alignment, "Loads are no longer known to be aligned for vectors", "Loads are now aligned for vectors"),
     )
+
+
+def access_width(change: Change) -> Iterator[Claim]:
+    """Of a user's Triton kernel, whose PTX shows how much each load and store moves."""
+    pairs = [(old, new) for old, new, _ in change.edited if old and new and new.language == "ptx"]
+    widths = [(_widest(old), _widest(new), new.name) for old, new in pairs]
+    moves = [
+        (after[access] > before[access], access, before[access], after[access], name)
+        for before, after, name in widths
+        for access in before.keys() & after.keys()
+        if before[access] != after[access]
+    ]
+    if moves:
+        wider, access, before, after, name = min(moves)
+        topic = f"Global {'loads' if access == 'ld' else 'stores'} are {'wider' if wider else 'narrower'}"
+        figures = [f"{before} bits became {after} in `{name}`"]
+        yield Claim("vectorization", "better" if wider else "worse", topic, figures, change.evidence(change.edited))
 
 
 def parallelism(change: Change) -> Iterator[Claim]:
@@ -43,9 +63,9 @@ def launch_config(change: Change) -> Iterator[Claim]:
     """Only timing can say which config is better."""
     differing: dict[tuple[str, str, str], list[tuple[Kernel, Kernel]]] = {}
     for old, new in change.kernels:
-        for name in _LAUNCH_SETTINGS:
-            before, after = old.settings.get(name), new.settings.get(name)
-            if before and after and before != after:
+        settings = _launch_settings(new)
+        for name, before in _launch_settings(old).items():
+            if (after := settings.get(name, before)) != before:
                 differing.setdefault((name, before, after), []).append((old, new))
     if differing:
         topic = f"Launch settings change: {', '.join(dict.fromkeys(f'`{name}`' for name, _, _ in differing))}"
@@ -55,6 +75,20 @@ def launch_config(change: Change) -> Iterator[Claim]:
         ]
         evidence = change.evidence(pair for pairs in differing.values() for pair in pairs)
         yield Claim("launch-config", "neutral", topic, figures, evidence)
+
+
+def _launch_settings(kernel: Kernel) -> dict[str, str]:
+    if kernel.settings or len(kernel.resources) != 1:
+        return {name: kernel.settings[name] for name in _LAUNCH_SETTINGS if name in kernel.settings}
+    return dict(_SETTING.findall(kernel.resources[0].config))
+
+
+def _widest(section: Section) -> dict[str, int]:
+    """In bits, under `ld` and `st`."""
+    found: dict[str, int] = {}
+    for access, lanes, bits in _ACCESS.findall("\n".join(section.lines)):
+        found[access] = max(found.get(access, 0), int(lanes or 1) * int(bits))
+    return found
 
 
 def _first(change: Change, kind: str, *tests: tuple[Worsened, str, str]) -> Iterator[Claim]:
@@ -92,8 +126,9 @@ def _turned_serial(old: Kernel, new: Kernel) -> bool:
 
 def _gathers_more(old: Kernel, new: Kernel) -> bool:
     vectorized = any(loop.vectorized for nest in old.loops for loop in nest.walk())
-    added = operators(new) > operators(old) and len(new.loops) > len(old.loops)
-    return vectorized and not added and "tmpbuf" in new.tokens and "tmpbuf" not in old.tokens
+    added = "index" in operators(new) - operators(old) or len(new.loops) > len(old.loops)
+    before, after = (any(token.startswith("tmpbuf") for token in kernel.tokens) for kernel in (old, new))
+    return vectorized and not added and after and not before
 
 
 def _lost_alignment(old: Kernel, new: Kernel) -> bool:

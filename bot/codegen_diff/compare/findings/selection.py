@@ -23,6 +23,7 @@ _OF_CODE: tuple[Finder, ...] = (
     traffic.layout,
     traffic.memory,
     schedule.vectorization,
+    schedule.access_width,
     schedule.launch_config,
 )
 _OF_RESOURCES: tuple[Finder, ...] = (resources.spills, resources.registers, resources.shared_memory)
@@ -60,13 +61,17 @@ def explain(change: Change, blame: Blame) -> list[Finding]:
         Finding(
             kind=claim.kind,
             effect=claim.effect,
-            text=sentence(claim.topic, *claim.figures),
+            text=sentence(claim.topic, _elsewhere(claim.place, cause), *claim.figures),
             topic=claim.topic,
             file=cause.file if cause else None,
             line=cause.line if cause else None,
         )
         for claim, cause in kept
     ]
+
+
+def _elsewhere(place: Location | None, cause: Location | None) -> str:
+    return f"at `{place.file}:{place.line}`" if place and place != cause else ""
 
 
 def _explains(first: Claim, second: Claim) -> bool:

@@ -1,4 +1,4 @@
-"""What Dynamo did: graph breaks and recompiles. Their texts hold the user's names, so counts decide and texts explain."""
+"""What Dynamo did: graph breaks and recompiles. Their texts hold the user's names, so counts decide."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.findings.change import Change, Claim
-from codegen_diff.compare.findings.words import became, count
+from codegen_diff.compare.findings.words import became
 from codegen_diff.records import GraphBreak, Recompile
 
 T = TypeVar("T", GraphBreak, Recompile)
@@ -16,6 +16,7 @@ _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\d+")
 _OPERAND = re.compile(r"'[^']*'|[\w.]+")
 _RESIZED = re.compile(r"size mismatch at index")
 _WIDTH = 140
+_BREAKING = frozenset({"disable", "graph_break", "item", "tolist", "print"})
 
 
 def graph_break(change: Change) -> Iterator[Claim]:
@@ -31,13 +32,13 @@ def graph_break(change: Change) -> Iterator[Claim]:
     places = {frame for found in odd for frame in found.stack[:1]}
     topic = f"{'New graph break' if more else 'A graph break is gone'}: {_short(odd[0].reason)}"
     figures = [
-        f"{count(number, 'break')} in all" if number > 1 else "",
-        *(f"At `{place.file}:{place.line}`" for place in places if more and number == len(places) == 1),
+        became(len(base), len(head), "break") if number > 1 else "",
         _graphs(change),
         change.kernel_figures,
     ]
-    evidence = Evidence(head=stacks) if more else Evidence(base=stacks)
-    yield Claim("graph-break", "worse" if more else "better", topic, figures, evidence)
+    evidence = Evidence(head=stacks, words=_BREAKING) if more else Evidence(base=stacks, words=_BREAKING)
+    place = places.pop() if more and len(places) == 1 else None
+    yield Claim("graph-break", "worse" if more else "better", topic, figures, evidence, place)
 
 
 def recompile(change: Change) -> Iterator[Claim]:
@@ -49,7 +50,7 @@ def recompile(change: Change) -> Iterator[Claim]:
     odd = _surplus(many, few, lambda found: _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard))))
     stacks = [found.stack for found in odd]
     figures = [f"the guard `{_short(odd[0].guard)}` {'fails' if more else 'failed on base'}"]
-    figures.append(became(len(base), len(head), "recompile"))
+    figures.append(_graphs(change) or became(len(base), len(head), "recompile"))
     topic = f"`{odd[0].function}` is recompiled {'more' if more else 'less'} often"
     # The first call with a second shape always recompiles, unless the size was dynamic from the start.
     dynamic = any(buffer.symbolic for buffer in (change.base if more else change.head).inputs)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
-from codegen_diff.compare.findings.lowering import splits_at_custom_operator
+from codegen_diff.compare.findings.lowering import splits_at_custom_operator, telling
 from codegen_diff.compare.findings.profile import Profile, operators
 from codegen_diff.compare.findings.words import became, count, names, size
 from codegen_diff.listing import Buffer, Kernel
@@ -25,14 +25,15 @@ def fusion(change: Change) -> Iterator[Claim]:
     apart = change if lost else change.reversed
     figures = [change.kernel_figures, change.memory_figures]
     opaque = apart.new_calls(lambda side: side.fallbacks)
-    if opaque and (splits_at_custom_operator(apart) or apart.gained <= called_operators(opaque)):
+    if not base.listing.wrappers:
+        yield Claim("fusion", "neutral", "The number of kernels changes", figures, change.evidence())
+    elif opaque and (splits_at_custom_operator(apart) or apart.gained <= called_operators(opaque)):
         what = names(called(opaque))
         topic = f"A new opaque call to {what} splits a fusion" if lost else f"Kernels fuse now that {what} is gone"
-        words = called_operators(opaque)
-        yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence(words=words))
+        yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence(words=telling(opaque)))
     elif apart.grew or apart.head.results > apart.base.results:
-        topic = f"{'More' if lost else 'Less'} is computed"
-        figures[0] += f" ({names(sorted(apart.gained))})" if apart.gained and figures[0] else ""
+        which = f" ({names(sorted(apart.gained))})" if apart.gained else ""
+        topic = f"{'More' if lost else 'Less'} is computed{which}"
         yield Claim("fusion", "neutral", topic, figures, change.evidence())
     elif len(apart.head.calls) < len(apart.base.calls):
         topic = "Generated code replaces a library call" if lost else "A library call replaces generated code"
@@ -73,7 +74,7 @@ def layout(change: Change) -> Iterator[Claim]:
             figures = [count(copies, "copy") if copies > 1 else "", change.kernel_figures]
         elif transposes > 0 and copies == 0 and not side.grew:
             topic = f"Kernels {'now' if worse else 'no longer'} read and write in different orders"
-            figures = [became(_transposes(change.base), _transposes(change.head), "transposing kernel")]
+            figures = [f"in {count(transposes, 'kernel')}"]
         else:
             continue
         yield Claim("layout", "worse" if worse else "better", topic, figures, evidence)
@@ -91,6 +92,8 @@ def _wasteful(change: Change) -> bool:
     base, head = change.base, change.head
     if head.copies > base.copies and change.extra_bytes >= 0:
         return not change.grew or not {"clone", "copy"}.isdisjoint(head.operators - base.operators)
+    if len(head.calls) < len(base.calls):
+        return False  # What a library call allocates does not show.
     known = "allocated_bytes" in head.listing.metrics
     more = len(head.allocations) > len(base.allocations) and (change.extra_bytes > 0 or not known)
     # A result that used to be written in place is a new result, and no new computation.

@@ -35,7 +35,10 @@ def dtype(change: Change) -> Iterator[Claim]:
     given = [{buffer.dtype for buffer in _floats(side.inputs)} for side in (change.base, change.head)]
     # Narrower is faster and less exact, and so is never called better.
     widened = max(map(_bits, head)) > max(map(_bits, base)) and not change.grew and given[0] <= given[1]
-    topic = f"Tensors of {names(sorted(base))} are now of {names(sorted(head))}"
+    come, gone = names(sorted(head - base)), names(sorted(base - head))
+    topic = (
+        f"{gone} becomes {come}" if come and gone else f"Tensors of {come or gone} {'appear' if come else 'are gone'}"
+    )
     evidence = change.evidence(change.edited, _FLOAT_WORDS)
     yield Claim("dtype", "worse" if widened else "neutral", topic, [change.memory_figures], evidence)
 
@@ -54,8 +57,9 @@ def index_width(change: Change) -> Iterator[Claim]:
             return
 
 
-def _doubles(kernel: Kernel) -> int:
-    return sum(kernel.tokens.count(word) for word in _DOUBLE)
+def _doubles(kernel: Kernel) -> bool:
+    # Triton's IR writes a tensor's type as one word, such as `128xf64`.
+    return any(token in _DOUBLE or token.endswith("xf64") for token in set(kernel.tokens))
 
 
 def _double_buffers(side: Profile) -> list[Buffer]:
@@ -106,6 +110,10 @@ def _widened(old: Kernel, new: Kernel) -> bool:
 
 
 def _addresses_widely(kernel: Kernel) -> bool:
+    if kernel.language == "mlir":
+        return any(
+            token.endswith("xi64") for statement in kernel.statements if "addptr" in statement for token in statement
+        )
     return any("program_id" in statement and "int64" in statement for statement in kernel.statements)
 
 

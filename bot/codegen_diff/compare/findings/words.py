@@ -12,7 +12,9 @@ def count(number: int, noun: str) -> str:
 
 def became(before: int, after: int, noun: str) -> str:
     """Empty where nothing changed."""
-    return f"{count(before, noun)} became {after:,}" if before != after else ""
+    if before == after:
+        return ""
+    return f"{count(before, noun)} became {after:,}" if before else count(after, f"new {noun}")
 
 
 def size(amount: float) -> str:
@@ -31,4 +33,5 @@ def names(items: Iterable[str]) -> str:
 
 def sentence(topic: str, *figures: str) -> str:
     given = "; ".join(filter(None, figures))
-    return f"{topic}{'. ' if ': ' in topic else ': '}{given}" if given else topic
+    joint = " " if given.startswith("in ") else "; " if ": " in topic else ": "
+    return f"{topic}{joint}{given}" if given else topic

@@ -1,16 +1,20 @@
 """Record Dynamo's graph breaks and recompiles."""
 
 import re
+import sys
+import traceback
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
-from codegen_diff.records import GraphBreak, Recompile
+from codegen_diff.records import GraphBreak, Location, Recompile
 from codegen_diff.worker.hooks import find, get
 from codegen_diff.worker.places import Places
 
 _EXPLANATION = re.compile(r"Explanation: (.+?)(?:\. |\.?$)", re.MULTILINE)
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}\b|\b\d{8,}\b")
 _GUARD_SOURCE = re.compile(r"# (\S+\.py):(\d+) in ")
+_ARGUMENT_TYPES = re.compile(r" with argument types .*")
 _MAX_TEXT = 300
 
 
@@ -19,11 +23,13 @@ class DynamoRecorder:
         self.places = places
         self.graph_breaks: list[GraphBreak] = []
         self.recompiles: list[Recompile] = []
+        self._recompiling: Recompile | None = None
 
     def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
         yield find("torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"), self._graph_break
         yield find("torch._dynamo.symbolic_convert:InstructionTranslator.run"), self._trace_frame
         yield find("torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"), self._recompile
+        yield find("torch._dynamo.convert_frame:exceeds_recompile_limit"), self._limit
 
     def _graph_break(self, original: Callable[..., Any], translator: Any, *args: Any, **kwargs: Any) -> Any:
         given = [*args, *kwargs.values()]
@@ -50,23 +56,53 @@ class DynamoRecorder:
             error = error.__cause__
         frames = getattr(error, "real_stack", None) or frames or get("torch._guards:TracingContext").extract_stack()
         stack = [frame for frame in self.places.stack(frames) if not frame.file.startswith("<site>/torch/_dynamo/")]
-        # Dynamo meets a break once for each frame that leads to it, and again whenever it restarts.
-        if not any(known.stack[:1] == stack[:1] for known in self.graph_breaks):
-            self.graph_breaks.append(GraphBreak(self._tidy(_gist(str(getattr(error, "msg", error or reason)))), stack))
+        self._keep(GraphBreak(self._tidy(_gist(str(getattr(error, "msg", error or reason)))), stack))
+
+    def _keep(self, found: GraphBreak) -> None:
+        # Dynamo meets a break again whenever it restarts, and once more from each frame that leads to it.
+        if not any(known.stack[: len(found.stack)] == found.stack for known in self.graph_breaks):
+            self.graph_breaks.append(found)
+
+    def _limit(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Dynamo asks this right after it finds why a frame must be recompiled."""
+        answer = original(*args, **kwargs)
+        if answer[0] and self._recompiling:
+            reason = f"The recompile limit is reached, so further calls of `{self._recompiling.function}` run eagerly"
+            self._keep(GraphBreak(reason, self._recompiling.stack))
+            self.recompiles.pop()
+        self._recompiling = None
+        return answer
 
     def _recompile(self, original: Callable[..., Any], entries: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
         reasons = original(entries, frame, *args, **kwargs)
         if reasons and not kwargs.get("skip_logging"):
             code, reason = frame.f_code, reasons[0]
             guard = re.sub(r"^\S+: ", "", reason.split("\n")[0]).split("  # ")[0]
-            cited = [self.places.location(file, int(line)) for file, line in _GUARD_SOURCE.findall(reason)[:1]]
+            cited = self._cited(reason, code.co_filename)
+            callers = self.places.stack(traceback.extract_stack())
             stack = [
                 *(self.places.parse_stack(reason) or cited),
                 self.places.location(code.co_filename, code.co_firstlineno),
+                *(caller for caller in callers if not caller.file.startswith(("<", "/"))),
             ]
             function = re.sub(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$", r"\1", code.co_name)
-            self.recompiles.append(Recompile(function, self._tidy(guard), stack))
+            self._recompiling = Recompile(function, self._tidy(guard), stack)
+            self.recompiles.append(self._recompiling)
         return reasons
+
+    def _cited(self, reason: str, own_file: str) -> list[Location]:
+        """The line that a guard on a size names. torch cuts off what its path shares with torch's own."""
+        if not (cited := _GUARD_SOURCE.search(reason)):
+            return []
+        files = [
+            own_file,
+            *(
+                str(vars(module).get("__file__"))
+                for module in list(sys.modules.values())
+                if isinstance(module, ModuleType)
+            ),
+        ]
+        return [self.places.location(file, int(cited[2])) for file in files if file.endswith(cited[1])][:1]
 
     def _tidy(self, text: str) -> str:
         return _ADDRESS.sub("…", self.places.scrub(text)).strip()[:_MAX_TEXT]
@@ -79,4 +115,4 @@ def _gist(message: str) -> str:
     if not explanation:
         return lines[0] if lines else "no reason given"
     kind = next(lines[max(index - 1, 0)] for index, line in enumerate(lines) if "Explanation: " in line)
-    return explanation[1] if "`" in explanation[1] and "`" not in kind else kind
+    return _ARGUMENT_TYPES.sub("", explanation[1]) if "`" in explanation[1] and "`" not in kind else kind
