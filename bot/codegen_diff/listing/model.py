@@ -34,6 +34,11 @@ class Section:
         return self.name
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stage(Section):
+    """Another form of a kernel, or the code around kernels. Its name is ours, and no part of what is compared."""
+
+
 @dataclass(frozen=True)
 class Loop:
     """A `for` loop of a C++ kernel."""

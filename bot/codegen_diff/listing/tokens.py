@@ -20,6 +20,7 @@ _PATH = re.compile(
     r"""(?<![\w.)\]>/*])/(?:[^\s/'"`:;,()*]+(?: [^\s/'"`:;,()*]+)*/)+[\w.+-]+\.(?:py|cubin|hsaco|ptx|so|cpp)\b"""
     r"""(?::\d+(?::\d+)?|(\\?["'])?, line \d+)?"""
 )
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=>)")
 _PATH_HINT = re.compile(r"\.(?:py|cubin|hsaco|ptx|so|cpp)\b")
 OPENERS = frozenset("([{")
 CLOSERS = frozenset(")]}")
@@ -43,7 +44,9 @@ def strip_comments(text: str, language: str) -> str:
 
 
 def strip_paths(text: str) -> str:
-    """Replaces the absolute path of a source file or a binary, and a line number after it."""
+    """Replaces the absolute path of a source file or a binary, and a line number after it. Drops objects' addresses."""
+    if " at 0x" in text:
+        text = _ADDRESS.sub("", text)
     if not _PATH_HINT.search(text):
         return text
     lines = text.split("\n")
@@ -105,3 +108,17 @@ def split_items(text: str, start: int = 0) -> tuple[list[str], int]:
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
+
+
+def split_signature(function: str, name: str, alias: str) -> tuple[list[str], list[str]]:
+    """The lines of a C++ function: its signature, under `alias` and with one parameter a line, and its body."""
+    start = function.index(f"{name}(")
+    items, end = split_items(function, start + len(name))
+    parameters: list[str] = []
+    for item in items:
+        if parameters and parameters[-1].count("<") > parameters[-1].count(">"):  # as in `Tensor<float, 2>`
+            parameters[-1] += f", {item}"
+        else:
+            parameters.append(item)
+    signature = [" ".join([*function[:start].split(), f"{alias}("]), *(f"    {item}," for item in parameters), ")"]
+    return signature, [line for line in function[end:].split("\n") if line.strip()]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from codegen_diff.listing.formats import aoti, inductor, text
+from codegen_diff.listing.formats import aoti, fusers, inductor, nvfuser, operators, text, triton
 from codegen_diff.listing.model import Unit
 from codegen_diff.records import Source
 
@@ -21,5 +21,9 @@ class Format:
 FORMATS = {
     "inductor": Format(inductor.parse, graph=True),
     "aoti": Format(aoti.parse, graph=True, unit=aoti.unit),
+    "triton": Format(triton.parse, unit=triton.unit),
+    "torchscript": Format(fusers.parse, unit=fusers.unit),
+    "nvfuser": Format(nvfuser.parse),
+    "operators": Format(operators.parse),
     "text": Format(text.parse),
 }

@@ -1,0 +1,46 @@
+"""nvFuser's fusion IR and scheduled IR (`.ir`), and its CUDA, with or without the intrinsics around the kernels."""
+
+import re
+
+from codegen_diff.listing.code import resolve
+from codegen_diff.listing.ir import numbered
+from codegen_diff.listing.model import Kernel, Section, Stage, Unit
+from codegen_diff.listing.site import Site
+from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
+from codegen_diff.records import Source
+
+# Tensors, scalars, and iteration domains, as in `T2_g_float[iblockIdx.x28{i0}]`.
+_NAME = re.compile(r"\b(?:T(?=\d+(?:_|\b))|[bcdfi](?=\d+\b)|[a-z][A-Za-z.]+(?=\d+\{))(?P<name>\d+)")
+_KERNEL = re.compile(r"^__global__ void [^\n]*?(nvfuser_\w+)\(.*?^\}$", re.MULTILINE | re.DOTALL)
+_CONTINUED = re.compile(r"\n\s+(?=(?:[-+*/%&|^<>=!]+|[?:]) )")
+
+
+def parse(sources: list[Source], graph: str) -> Unit:
+    (source,) = sources
+    if source.name.endswith(".ir"):
+        lines = [line.rstrip() for line in source.text.splitlines() if line.strip()]
+        code = numbered(_statements(lines), _NAME)
+        return Unit(sections=(Stage(name=source.title, language="text", lines=tuple(lines), code=code),))
+    site = Site.of(graph, sources)
+    call = source.title.removeprefix("CUDA")
+    kernels = [site.kernel(_kernel(found[1], call, found[0])) for found in _KERNEL.finditer(source.text)]
+    if len(kernels) != source.kernels:
+        raise ParseError(f"the compiler defined {source.kernels} kernels and {len(kernels)} were found")
+    shown, bare = code_lines(_KERNEL.sub("", source.text), "cpp")
+    support = Section(name=f"intrinsics{call}", language="cuda", lines=tuple(shown), code=resolve(bare, "cpp"))
+    return Unit(sections=(*([support] if bare else []), *kernels))
+
+
+def _kernel(name: str, call: str, text: str) -> Kernel:
+    """The name ends in counters of the process, and starts with the scheduler's, which is worth comparing."""
+    shown, bare = code_lines(text, "cpp")
+    steady = re.sub(r"_f\d+_c\d+_r\d+_g\d+$", "", name)
+    signature, body = split_signature("\n".join(_statements(bare)), name, steady)
+    lines = [*signature, *body]
+    code = resolve(lines, "cpp", fixed={steady}, minor={line for line in lines if line.strip() in ("{", "}", ")")})
+    return Kernel(name=name + call, language="cuda", lines=tuple(shown), code=code, body=tuple(body))
+
+
+def _statements(lines: list[str]) -> list[str]:
+    """nvFuser starts a new line at each operator."""
+    return _CONTINUED.sub(" ", "\n".join(lines)).split("\n")

@@ -1,0 +1,94 @@
+"""A `@triton.jit` kernel: `name.launch` from the worker, then the compiler's `name.ttgir` and `name.ptx`."""
+
+import re
+from dataclasses import dataclass, replace
+
+from codegen_diff.listing.code import verbatim
+from codegen_diff.listing.ir import numbered
+from codegen_diff.listing.model import Kernel, Parameter, Stage, Unit
+from codegen_diff.listing.site import Site, extended
+from codegen_diff.listing.tokens import ParseError, code_lines, split_items, strip_paths
+from codegen_diff.records import Source
+
+_FUNCTION = re.compile(r"tt\.func public @([\w$.]+)(?=\()")
+_LOCATION = re.compile(r""" loc\((?:[^()"]|"(?:\\.|[^"\\])*"|\((?:[^()"]|"(?:\\.|[^"\\])*"|\([^()]*\))*\))*\)""")
+# Values, blocks, and the aliases of layouts. A dialect's attribute, such as `#ttg.blocked`, has a dot.
+_MLIR = re.compile(r"(?:[%^]|#(?=\w+(?![\w.<])))(?P<name>[\w$.]+)")
+_DEFINITION = re.compile(r"(?::\d+)?(?:, %[\w$.]+)* = |: (?!\d)")
+_PTX = re.compile(r"(?:%(?:r[a-z]?|p|f|fd|h|hh)|\$L__[A-Za-z_]+)(?P<name>\d+(?:_\d+)?)\b")
+# They follow from the instructions, and would change with each one that is added.
+_DERIVED = re.compile(r"\s*(?:\.reg\s.*%\w+<\d+>;|\.loc\s|\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:)")
+_DEBUG_SECTION = re.compile(r"^\s*\.section\s+\.debug_.*?\}", re.MULTILINE | re.DOTALL)
+_POINTER = re.compile(r"!tt\.ptr<(\w+)")
+_DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64", "i1": "bool"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TritonKernel(Kernel):
+    @property
+    def title(self) -> str:
+        return f"kernel {self.name} ttgir"
+
+
+def unit(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def parse(sources: list[Source], graph: str) -> Unit:
+    texts = {source.name.rpartition(".")[2]: strip_paths(source.text) for source in sources}
+    if texts.keys() != {"launch", "ttgir", "ptx"} or not (function := _FUNCTION.search(texts["ttgir"])):
+        raise ParseError("it has no public function")
+    name, own = sources[0].title, function[1]
+    kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
+    kernel = Site.of(graph, sources).kernel(kernel)
+    figures = [
+        f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
+        for used in kernel.resources
+    ]
+    return Unit(sections=(replace(kernel, lines=(*figures, *kernel.lines)), _ptx(name, own, texts["ptx"])))
+
+
+def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
+    lines = [_LOCATION.sub("", line) for line in text.splitlines() if line.strip() and not line.startswith("#loc")]
+    # One parameter a line, or a change to one would be lost in a line of a thousand characters.
+    at, function = next((i, found) for i, line in enumerate(lines) if (found := _FUNCTION.search(line)))
+    parameters, end = _parameters(lines[at], function.end())
+    opening = lines[at][: function.start(1)] + "kernel("
+    bare = [*lines[:at], opening, *(f"      {item}," for item in parameters), f"  ){lines[at][end:]}", *lines[at + 1 :]]
+    code = numbered(bare, _MLIR, defines=_defines, minor=lambda line: line.strip() in ("}", "tt.return"))
+    return TritonKernel(
+        name=name,
+        language="mlir",
+        lines=(*launches, *lines),
+        code=extended(verbatim(launches), code),
+        body=tuple(lines[at + 1 :]),
+        parameters=tuple(map(_parameter, parameters)),
+    )
+
+
+def _parameters(line: str, start: int) -> tuple[list[str], int]:
+    end = split_items(line, start)[1]
+    return list(filter(None, re.split(r", (?=%)", line[start + 1 : end - 1]))), end
+
+
+def _parameter(declaration: str) -> Parameter:
+    name, _, kind = declaration.partition(": ")
+    pointer = _POINTER.match(kind)
+    element = pointer[1] if pointer else kind.partition(" ")[0]
+    return Parameter(name, _DTYPES.get(element) or re.sub(r"^i(?=\d+$)", "int", element), bool(pointer))
+
+
+def _defines(line: str, found: re.Match[str]) -> bool:
+    """Sibling regions use the same names for other values."""
+    return found[0][0] == "%" and bool(_DEFINITION.match(line, found.end()))
+
+
+def _ptx(name: str, own: str, text: str) -> Stage:
+    lines = [line.expandtabs(4) for line in code_lines(_DEBUG_SECTION.sub("", text), "cpp")[1]]
+    bare = [
+        re.sub(rf"(?<![\w.%]){re.escape(own)}(?=_param_|\()", "kernel", " ".join(line.split()))
+        for line in lines
+        if not _DERIVED.match(line)
+    ]
+    code = numbered(bare, _PTX, minor=lambda line: line in ("{", "}", ")"))
+    return Stage(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)

@@ -1,0 +1,101 @@
+"""`torch.export`, then AOTInductor."""
+
+import copy
+import json
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.records import Capture, Source, Verification
+from codegen_diff.worker import eager, gpu
+from codegen_diff.worker.backends.inductor import options
+from codegen_diff.worker.backends.keywords import refuse
+from codegen_diff.worker.hooks import aoti, inductor
+from codegen_diff.worker.hooks.recording import recording
+from codegen_diff.worker.subject import Program, Subject
+
+
+class _Function(torch.nn.Module):  # type: ignore[misc]
+    """Only a module can be exported. This one takes the function's own parameters, which `dynamic` may name."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.owner = getattr(function, "__self__", None)
+        self.forward = function
+
+
+def capture(subject: Subject) -> Capture:
+    refuse(subject, "train")
+    fixture = subject.fixture
+    outputs: list[aoti.Output] = []
+    with gpu.serving(subject), recording(subject.places) as recorder, subject.program() as program:
+        # What compiles by itself goes on to load its model, so it needs a real build.
+        with aoti.watching(outputs, build=not fixture.compile):
+            if fixture.compile:
+                _build(fixture, program)
+            else:
+                list(eager.run(program.callable, program, train=False))
+        captured = recorder.capture(subject.case.limits)
+    if not outputs:
+        raise FixtureError("It compiled no model. With compile=False, the callable must call AOTInductor itself.")
+    # Under runtime constant folding the folded graph is recorded apart, and then becomes part of the model's code.
+    recorded = [source for source in captured.sources if source.format == "aoti"]
+    origins = {name: origin for source in recorded for name, origin in source.origins.items()}
+    resources = {name: used for source in recorded for name, used in source.resources.items()}
+    sources = []
+    for number, output in enumerate(outputs):
+        for suffix, text in (("cpp", output.wrapper), ("kernels.cpp", output.kernels)):
+            if text.strip():
+                sources.append(Source(f"graph{number}.{suffix}", "aoti", text, "inference", None, origins, resources))
+        if output.proxied:
+            sources.append(Source(f"proxied{number}.txt", "text", _proxied_calls(output.proxied)))
+    return replace(captured, sources=sources)
+
+
+def verify(subject: Subject) -> Verification:
+    fixture = subject.fixture
+    if subject.case.device == "cuda" and gpu.is_virtual():
+        return Verification("none")  # The wrapper links against CUDA's driver.
+    if not fixture.compile:
+        return eager.verify(subject, lambda program: program.callable)
+    # Otherwise a call that the first one's export does not cover reads out of bounds.
+    os.environ["AOTI_RUNTIME_CHECK_INPUTS"] = "1"
+    return eager.verify(
+        subject,
+        lambda program: torch._inductor.aoti_load_package(_build(fixture, program)),
+        # A built model changes buffers of its own, and leaves the module's as they were.
+        reference=lambda program: copy.deepcopy(program.callable),
+    )
+
+
+def _build(fixture: Fixture, program: Program) -> str:
+    module = program.callable if isinstance(program.callable, torch.nn.Module) else _Function(program.callable)
+    args, settings = program.calls[0], options(fixture)
+    with inductor.configured(settings), torch.no_grad():
+        exported = torch.export.export(module, args, program.kwargs, dynamic_shapes=_dynamic(fixture, program))
+        return str(torch._inductor.aoti_compile_and_package(exported, inductor_configs=settings))
+
+
+def _dynamic(fixture: Fixture, program: Program) -> Any:
+    if fixture.dynamic is not True:
+        return fixture.dynamic or None
+    shapes = torch.export.ShapesCollection()
+    for leaf in pytree.tree_leaves((program.calls[0], program.kwargs)):
+        if isinstance(leaf, torch.Tensor):
+            shapes[leaf] = dict.fromkeys(range(leaf.dim()), torch.export.Dim.AUTO)
+    return shapes
+
+
+def _proxied_calls(serialized: str) -> str:
+    """A custom operator's constant arguments are in no C++, but in a file beside it. Its tensors are in the wrapper."""
+    lines = []
+    for entry in json.loads(serialized)["nodes"]:
+        given = {item["name"]: json.dumps(*item["arg"].values()) for item in entry["node"]["inputs"]}
+        constants = [f"{name}={value}" for name, value in given.items() if '"name"' not in value]
+        lines.append(f"{entry['node']['target']}({', '.join(constants)})\n")
+    return "".join(lines)

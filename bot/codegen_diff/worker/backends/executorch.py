@@ -1,0 +1,71 @@
+"""ExecuTorch's generator, which turns `functions.yaml` into declarations and unboxed kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from codegen_diff.records import Capture, Verification
+from codegen_diff.worker.backends.operators import generator, split
+from codegen_diff.worker.subject import Subject
+
+_GENERATOR = "executorch.codegen.gen"
+# The wheel has no templates. These hold the generator's placeholders and no more than a compiler needs around them.
+_TEMPLATES = Path(__file__).parent / "operators/executorch"
+
+
+def capture(subject: Subject) -> Capture:
+    with _generated(subject) as (out, pieces):
+        return Capture(split.sources(out, pieces))
+
+
+def verify(subject: Subject) -> Verification:
+    """Compile the unboxed kernels against the runtime's headers. There are no kernels to link them with."""
+    with _generated(subject) as (out, _):
+        units = [*out.glob("Register*Kernels_*.cpp")]
+        compiler = shutil.which(os.environ.get("CXX", "g++"))
+        root = _include_root()
+        header = out / "Functions.h"
+        if not (units and compiler and root and header.exists()) or "<ATen/Functions.h>" in header.read_text():
+            return Verification("none")
+        folders = [out, root, root / "executorch/runtime/core/portable_type/c10"]
+        command = [compiler, "-std=c++17", "-fsyntax-only", "-DC10_USING_CUSTOM_GENERATED_MACROS"]
+        done = subprocess.run([*command, *(f"-I{f}" for f in folders), *units], capture_output=True, text=True)
+        if not done.returncode:
+            return Verification("built")
+        log = subject.places.scrub(done.stderr.replace(f"{out}/", ""))
+        cause = next((line for line in log.splitlines() if "error" in line), "")
+        return Verification("failed", f"The generated code does not compile: {cause}\n{log[:8000]}")
+
+
+@contextmanager
+def _generated(subject: Subject) -> Iterator[tuple[Path, dict[str, str]]]:
+    main = generator.load(_GENERATOR, "pip install --no-deps executorch")
+    with subject.value() as value, tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        yaml = generator.path_of(value, scratch / "functions.yaml", f"What {subject.case.fixture} returns")
+        flags = generator.flags_of(subject.fixture, scratch)
+        if flags.get("use_aten_lib"):  # Then the generator ignores functions.yaml, and reads ATen's dialect.
+            flags.setdefault("aten_yaml_path", yaml)
+        elif "op:" not in yaml.read_text():  # Only `op:` looks a schema up, and reading all of ATen's takes seconds.
+            flags.setdefault("aten_yaml_path", generator.path_of("[]", scratch / "none.yaml", ""))
+        for name, part in (("aten_yaml_path", "native/native_functions.yaml"), ("tags_path", "native/tags.yaml")):
+            flags[name] = flags.get(name) or generator.aten(part)
+        flags.setdefault("source_path", _package() if (_package() / "templates").is_dir() else _TEMPLATES)
+        out = scratch / "out"
+        yield out, generator.run(main, {**flags, "functions_yaml_path": yaml, "install_dir": out})
+
+
+def _package() -> Path:
+    return Path(str(sys.modules[_GENERATOR].__file__)).parent
+
+
+def _include_root() -> Path | None:
+    """The headers that belong with this generator: a wheel's, or those of a checkout whose folder is `executorch`."""
+    top = _package().parent
+    header = "executorch/runtime/kernel/operator_registry.h"
+    return next((root for root in (top / "include", top.parent) if (root / header).exists()), None)

@@ -1,0 +1,68 @@
+"""nvFuser. It schedules and generates a kernel only by running it, so it needs a real GPU."""
+
+import re
+from importlib.util import find_spec
+from typing import Any
+
+from codegen_diff.decorator import FixtureError
+from codegen_diff.errors import suggest
+from codegen_diff.records import Capture, Source, Verification
+from codegen_diff.worker import gpu
+from codegen_diff.worker.backends.keywords import refuse
+from codegen_diff.worker.subject import Subject, UnavailableError
+
+_KERNEL = re.compile(r"^__global__ void ", re.MULTILINE)
+_OPTIONS = ("tensor_transforms", "intrinsic_code")
+
+
+def capture(subject: Subject) -> Capture:
+    _require(subject)
+    transforms, intrinsics = (bool(subject.fixture.options.get(name)) for name in _OPTIONS)
+    with gpu.serving(subject), subject.program(_is_definition) as program:
+        definition: Any = program.callable
+        sources = [Source("fusion.ir", "nvfuser", definition.fusion.print_math(), "fusion IR", 0)]
+        for call, args in enumerate(program.calls, 1):
+            inputs = list(args)
+            definition.execute(inputs, **program.kwargs)
+            scheduled = definition.fec.get_scheduled_ir(inputs, tensor_transforms=transforms)
+            code = definition.fec.get_cuda_kernel(inputs, intrinsic_code=intrinsics)
+            prefix, of_call = (f"call{call}/", f" of call {call}") if len(program.calls) > 1 else ("", "")
+            sources += [
+                Source(f"{prefix}scheduled.ir", "nvfuser", scheduled, f"scheduled IR{of_call}", 0),
+                Source(f"{prefix}kernels.cu", "nvfuser", code, f"CUDA{of_call}", len(_KERNEL.findall(code))),
+            ]
+    return Capture(sources)
+
+
+def verify(subject: Subject) -> Verification:
+    """nvFuser's own validation, which evaluates the fusion with ATen."""
+    _require(subject)
+    with subject.program(_is_definition) as program:
+        definition: Any = program.callable
+        for args in program.calls:
+            definition.execute([arg.clone() if hasattr(arg, "clone") else arg for arg in args], **program.kwargs)
+            if subject.fixture.verify is False:
+                continue
+            try:
+                definition.validate(list(args), **program.kwargs)
+            except RuntimeError as error:
+                said = subject.places.scrub(str(error)).partition("\nException raised from")[0]
+                if "Validation error" not in said:
+                    return Verification("ran", f"ATen cannot evaluate it: {said.strip().splitlines()[0]}")
+                return Verification("mismatch", f"The kernels and ATen disagree.\n{said}")
+    return Verification("matched") if subject.fixture.verify else Verification("ran", "the fixture sets verify=False")
+
+
+def _require(subject: Subject) -> None:
+    refuse(subject, "mode", "dynamic", "train")
+    for name in subject.fixture.options:
+        if name not in _OPTIONS:
+            raise FixtureError(f"The nvfuser backend has no option {name!r}. {suggest(name, _OPTIONS)}")
+    if not find_spec("nvfuser_direct"):
+        raise UnavailableError("nvFuser is not installed: there is no module nvfuser_direct")
+    if gpu.is_virtual():
+        raise UnavailableError("nvFuser needs a real GPU")
+
+
+def _is_definition(value: Any) -> bool:
+    return hasattr(value, "execute") and hasattr(value, "fusion")

@@ -1,0 +1,1 @@
+"""What `torchgen` and `executorch` share: both turn operator YAML into C++ files."""

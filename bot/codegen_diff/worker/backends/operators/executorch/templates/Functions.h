@@ -1,0 +1,7 @@
+#pragma once
+${static_dispatch_extra_headers}
+namespace torch {
+namespace executor {
+${Functions_declarations}
+}
+}

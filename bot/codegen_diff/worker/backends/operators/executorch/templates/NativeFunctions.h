@@ -1,0 +1,3 @@
+#pragma once
+${headers}
+${nativeFunctions_declarations}

@@ -1,0 +1,84 @@
+"""What `jit-fuser` and `nnc` share: both run a scriptable function, or TorchScript IR text."""
+
+import copy
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, cast
+
+import torch
+
+from codegen_diff.decorator import FixtureError
+from codegen_diff.records import Origin, Source, Verification
+from codegen_diff.worker import eager, gpu
+from codegen_diff.worker.backends.keywords import refuse
+from codegen_diff.worker.hooks import torchscript
+from codegen_diff.worker.subject import Program, Subject, UnavailableError
+
+_SOURCE_LINE = re.compile(r" # (.+):(\d+):\d+$", re.MULTILINE)
+
+
+def accepts(value: Any) -> bool:
+    return isinstance(value, str) or callable(value)
+
+
+def require(subject: Subject) -> None:
+    refuse(subject, "options", "mode", "dynamic", "train")
+    if subject.case.device == "cuda" and gpu.is_virtual():
+        raise UnavailableError("TorchScript's fusers generate CUDA only on a real GPU")
+
+
+def script(program: Program) -> Any:
+    given = program.callable
+    if isinstance(given, str):
+        return torchscript.from_ir(textwrap.dedent(given).strip())
+    if getattr(given, "__name__", "") == "<lambda>":
+        raise FixtureError("TorchScript cannot script a lambda. Define the function with def.")
+    return torch.jit.script(given)
+
+
+def warm(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], runs: int) -> None:
+    """Let the executor specialise `function` for these arguments, and leave them and its buffers as they are."""
+    buffers = [(buffer, buffer.clone()) for buffer in getattr(function, "buffers", tuple)()]
+    for _ in range(runs):
+        function(*copy.deepcopy(args), **copy.deepcopy(kwargs))
+    for buffer, saved in buffers:
+        buffer.copy_(saved)
+
+
+def graph_source(graph: Any, number: int) -> Source:
+    """What the executor runs around the kernels."""
+    return Source(f"graph{number}.ir", "torchscript", str(graph), f"graph {number}", 0)
+
+
+def origin(subject: Subject, group: Any) -> Origin:
+    nodes = [node for node in group.g("Subgraph").nodes() if node.kind() != "prim::Constant"]
+    lines = {subject.places.location(file, int(line)) for n in nodes for file, line in _SOURCE_LINE.findall(str(n))}
+    return Origin(sorted({node.kind().replace("::", ".") for node in nodes}), [[line] for line in sorted(lines)])
+
+
+def nothing_fused(fuser: str, graph: Any) -> FixtureError:
+    return FixtureError(f"{fuser} fused nothing, so it generated no kernel. It fuses pointwise operations.\n{graph}")
+
+
+def verify(subject: Subject, warm_ups: int) -> Verification:
+    def fused(program: Program) -> Callable[..., Any]:
+        function = script(program)
+        torchscript.forget(function)
+        with torch.no_grad():
+            for args in program.calls:
+                warm(function, args, program.kwargs, warm_ups)
+        return cast(Callable[..., Any], function)
+
+    def plain(program: Program) -> Callable[..., Any]:
+        function = script(program) if isinstance(program.callable, str) else program.callable
+        if isinstance(function, (torch.jit.ScriptFunction, torch.jit.ScriptModule)):
+            torchscript.forget(function)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with torch.jit.optimized_execution(False):
+                return function(*args, **kwargs)
+
+        return call
+
+    return eager.verify(subject, fused, accepts, plain)
