@@ -147,11 +147,18 @@ def _in_order(pairs: list[Planned], sides: Sides, session: Session, sample: froz
     seconds: dict[str, float] = defaultdict(float)
     for pair in pairs:
         seconds[pair.case.file] = max(seconds[pair.case.file], session.durations.of(pair.case.id))
-    changed = set(sides.changes.paths)
+    starts = defaultdict(set)
+    for pair in pairs:
+        starts[pair.case.file].add(pair.case.line)
+    edited = {
+        (file, max((line for line in starts[file] if line <= hunk.head.start), default=0))
+        for file in starts.keys() & set(sides.changes.paths)
+        for hunk in sides.changes.hunks(file)
+    }
 
     def priority(pair: Planned) -> tuple[bool, float, str, float]:
         case = pair.case
-        built = case.id in sample or case.file in changed or pair.base is None
+        built = case.id in sample or (case.file, case.line) in edited or pair.base is None
         return not built, -seconds[case.file], case.file, -session.durations.of(case.id)
 
     return sorted(pairs, key=priority)

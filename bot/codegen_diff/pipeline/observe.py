@@ -1,6 +1,7 @@
 """Take one case through capture, comparison, a second capture and verification."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from codegen_diff import listing
@@ -53,12 +54,15 @@ class Observer:
         if is_test and _compiles_nothing(base, head):
             return None
         found = self._difference(base, head)
-        if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
-            head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
-            if head.listing is None or base.listing is None:
-                found = self._difference(base, head)
-        if pair.head and head and head.listing and self._needs_verifying(pair, base, head, found):
-            head = verified(self.session, pair.head, head)
+        # The build takes longest, so the second captures go on beside it.
+        with ThreadPoolExecutor(1) as beside:
+            due = pair.head if head and head.listing and self._needs_verifying(pair, base, head, found) else None
+            building = beside.submit(self.session.verify, due.side, due.file, due.case) if due else None
+            if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
+                head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
+                found = found if head.listing else None
+            if building and head and head.listing:
+                head = replace(head, verification=building.result())
         if pair.base and base and base.listing and head and self._base_matters(head):
             base = verified(self.session, pair.base, base)
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None

@@ -18,6 +18,12 @@ ENVIRONMENT = [
     for folder in (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
 ] + [os.path.realpath(entry) for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))]
 
+_INSTALLED = tuple(f"{folder}/" for folder in ENVIRONMENT)
+_seen: set[str] = set()
+_loose: dict[str, str] = {}
+"""The files of the modules that are not installed in the environment."""
+_top_level: dict[str, str] = {}
+
 
 class WrongCheckoutError(Exception):
     """Code came from somewhere other than the side under test."""
@@ -28,7 +34,7 @@ def inside(path: str, folder: str) -> bool:
 
 
 def is_installed(path: str) -> bool:
-    return any(inside(path, folder) for folder in ENVIRONMENT)
+    return f"{path}/".startswith(_INSTALLED)
 
 
 def enter_side(job: Job, overlay: str | None) -> None:
@@ -43,12 +49,27 @@ def enter_side(job: Job, overlay: str | None) -> None:
         sys.meta_path.insert(0, finder)
 
 
+def take_stock() -> None:
+    """Note the modules that are loaded, so that a forked process need look only at those that it adds.
+
+    Looking at a module copies its pages, and there are thousands.
+    """
+    for name in sys.modules.keys() - _seen:
+        _seen.add(name)
+        file = _file_of(sys.modules.get(name))
+        if file and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__"):
+            if not is_installed(file):
+                _loose[name] = file
+            if "." not in name and name not in sys.stdlib_module_names:
+                _top_level[name] = os.path.realpath(file)
+
+
 def prove(job: Job) -> None:
     """Raise if any module came from another checkout."""
+    take_stock()
     finder = _Redirect(job)
-    for name, module in list(sys.modules.items()):
-        file = _file_of(module)
-        if file and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__") and finder.moved(file):
+    for name, file in _loose.items():
+        if finder.moved(file):
             raise WrongCheckoutError(
                 f"{name} was imported from {file}, which is not this side's checkout. "
                 "Remove what loads it by an absolute path or at interpreter start-up."
@@ -57,14 +78,9 @@ def prove(job: Job) -> None:
 
 def foreign_packages(job: Job) -> dict[str, str]:
     """The top-level modules that came from outside the side. One of them may be an installed copy of the project."""
-    files = {name: _file_of(module) for name, module in list(sys.modules.items()) if "." not in name}
-    return {
-        name: os.path.realpath(file)
-        for name, file in sorted(files.items())
-        if file
-        and not (name in sys.stdlib_module_names or name.startswith("__") or name == "codegen_diff")
-        and (is_installed(file) or not (inside(file, job.root) or inside(file, job.suite)))
-    }
+    take_stock()
+    own = {name for name, file in _loose.items() if inside(file, job.root) or inside(file, job.suite)}
+    return {name: file for name, file in sorted(_top_level.items()) if name not in own}
 
 
 def _file_of(module: object) -> str | None:

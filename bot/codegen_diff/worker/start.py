@@ -30,10 +30,15 @@ def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
     loaders.install(Path(launch.keep, "bytecode"))
     loaders.own(*launch.overlaid)
     gpu.before_torch(launch)
-    from codegen_diff.worker import compiler
+    from codegen_diff.worker import backends, compiler, imports
+    from codegen_diff.worker.hooks import chores
     from codegen_diff.worker.jobs import Runner
 
+    chores.skip(gpu=launch.target.gpu != "none")
     compiler.load(launch)
+    if launch.warm:
+        backends.load("inductor")
+    imports.take_stock()
     gc.freeze()
     gc.set_threshold(200_000, 20, 100)
     gc.enable()
