@@ -1,0 +1,73 @@
+"""What capture adds to a project's own tests, and whether they pass and fail as they do without it.
+
+    python benchmarks/existing_tests.py REPOSITORY PYTHON "PYTEST ARGUMENTS"
+
+Both run on one core, generate code for the same CPU, and start with no kernel built. Plain pytest is spared the test
+builds that find the host's instruction sets, as the worker is.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from codegen_diff.capture import environment
+from codegen_diff.pipeline import working_tree
+from codegen_diff.pipeline.options import Options, Quiet
+from codegen_diff.protocol import Target
+
+OUTCOMES = """
+import pytest
+
+def pytest_sessionstart():
+    import torch._inductor.cpu_vec_isa as isa
+    isa.torch._inductor.config.cpp.vec_isa_ok = True
+    isa.valid_vec_isa_list = lambda: [isa.VecAVX2()]
+    isa.torch.set_num_threads(8)
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        with open(LOG, "a") as log:
+            print("passed" if hasattr(report, "wasxfail") else report.outcome, report.nodeid, file=log)
+"""
+
+
+def plain(repository, python, arguments, scratch):
+    log = scratch / "outcomes"
+    (scratch / "outcomes_plugin.py").write_text(OUTCOMES.replace("LOG", repr(str(log))))
+    env = {**os.environ, **environment.pinned(Target("avx2", 8, "none")), "TMPDIR": str(scratch)}
+    env["PYTHONPATH"] = os.pathsep.join([str(scratch), str(repository), str(repository / "src")])
+    command = [python, "-m", "pytest", "-q", "-p", "outcomes_plugin", "-p", "no:cacheprovider", "--rootdir", "."]
+    subprocess.run([*command, *shlex.split(arguments)], cwd=repository, env=env, capture_output=True, check=False)
+    return {test: outcome for outcome, _, test in (line.partition(" ") for line in log.read_text().splitlines())}
+
+
+def captured(repository, python, arguments, scratch):
+    options = Options(
+        repo=repository, cache_dir=scratch / "cache", pytest=arguments, head_python=python, gpu="none", jobs=1
+    )
+    return {
+        seen.assertions.case.id: "failed" if seen.capture.error else "skipped" if seen.capture.skipped else "passed"
+        for seen in working_tree.observations(options, Quiet(), strict=False)
+    }
+
+
+def main(repository, python, arguments):
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    seconds, outcomes = {}, {}
+    for run in (plain, captured):
+        with tempfile.TemporaryDirectory() as scratch:
+            start = time.perf_counter()
+            outcomes[run] = run(Path(repository).resolve(), python, arguments, Path(scratch))
+            seconds[run] = time.perf_counter() - start
+        counts = {kind: list(outcomes[run].values()).count(kind) for kind in ("passed", "failed", "skipped")}
+        print(f"{run.__name__}: {seconds[run]:.1f} s, {counts}")
+    differing = sorted(outcomes[plain].items() ^ outcomes[captured].items())
+    print(f"Capture adds {seconds[captured] / seconds[plain] - 1:.1%}. Outcomes that differ: {differing or 'none'}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
