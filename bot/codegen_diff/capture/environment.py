@@ -47,6 +47,11 @@ def pinned(target: Target) -> dict[str, str]:
         variables["ONEDNN_MAX_CPU_ISA"] = {"avx2": "AVX2", "avx512": "AVX512_CORE"}[target.cpu_isa]
     if target.gpu == "none":
         variables["CUDA_VISIBLE_DEVICES"] = ""
+    elif target.gpu == "real":
+        # So that asking whether there is a GPU does not start CUDA, after which a process cannot fork.
+        variables["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    else:
+        variables["CUDA_VISIBLE_DEVICES"] = "0"
     return variables
 
 

@@ -1,7 +1,8 @@
 """Which autotune decisions have other candidates on head. Nothing here is timed, so nothing here is luck."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codegen_diff.listing import Listing
 from codegen_diff.records import Capture, Decision
@@ -10,45 +11,77 @@ from codegen_diff.report.schema import Finding, Tuning
 
 @dataclass(frozen=True)
 class Change:
+    """A padding decision that only one side makes stands on the other with its listed candidate alone."""
+
     base: Decision
     head: Decision
-    tuning: Tuning
+
+    @property
+    def tuning(self) -> Tuning:
+        old, new = _digests(self.base), _digests(self.head)
+        return Tuning(
+            operator=self.head.operator,
+            shapes=self.head.shapes,
+            removed=[name for name in old if name not in new],
+            added=[name for name in new if name not in old],
+            changed=[name for name in new if name in old and old[name] != new[name]],
+        )
+
+    @property
+    def finding(self) -> Finding:
+        tuning = self.tuning
+        parts = {"removed": tuning.removed, "added": tuning.added, "with other code": tuning.changed}
+        counts = ", ".join(f"{len(names)} {what}" for what, names in parts.items() if names)
+        launch = self.head.kind == "launch-config"
+        what = "launch configs" if launch else "autotune candidates"
+        return Finding(
+            kind="launch-config" if launch else "autotune",
+            effect="neutral",
+            text=f"The {what} of `{tuning.operator}` for `{tuning.shapes}` differ: {counts}",
+            topic=f"The {what} differ",
+        )
 
 
 def tunings(base: Listing, head: Listing) -> tuple[list[Tuning], list[Finding]]:
     found = list(changes(base.capture, head.capture))
-    return [change.tuning for change in found], [_finding(change) for change in found]
+    return [change.tuning for change in found], [change.finding for change in found]
 
 
 def changes(base: Capture, head: Capture) -> Iterator[Change]:
-    """A decision that only one side makes is left out: the code around it differs, and the diff shows that."""
-    earlier = _by_subject(base)
-    for subject, after in _by_subject(head).items():
-        if (before := earlier.get(subject)) is None:
-            continue
-        old, new = ({candidate.name: candidate.digest for candidate in d.candidates} for d in (before, after))
-        if old != new:
-            tuning = Tuning(
-                operator=after.operator,
-                shapes=after.shapes,
-                removed=[name for name in old if name not in new],
-                added=[name for name in new if name not in old],
-                changed=[name for name in new if name in old and old[name] != new[name]],
-            )
-            yield Change(before, after, tuning)
+    """A decision that only one side makes is left out where the code around it differs, since the diff shows that."""
+    earlier = _by_subject([*base.decisions, *_forgone_padding(base, head)])
+    for subject, later in _by_subject([*head.decisions, *_forgone_padding(head, base)]).items():
+        for before, after in zip(_apart(earlier[subject], later), _apart(later, earlier[subject]), strict=False):
+            # With one candidate a side there is no choice, and the listing shows all of a template.
+            if after.kind != "template" or max(len(before.candidates), len(after.candidates)) > 1:
+                yield Change(before, after)
 
 
-def _by_subject(capture: Capture) -> dict[tuple[str, str, str], Decision]:
-    return {(decision.kind, decision.operator, decision.shapes): decision for decision in capture.decisions}
+def _digests(decision: Decision) -> dict[str, str]:
+    return {candidate.name: candidate.digest for candidate in decision.candidates}
 
 
-def _finding(change: Change) -> Finding:
-    tuning = change.tuning
-    parts = {"removed": tuning.removed, "added": tuning.added, "with other code": tuning.changed}
-    counts = ", ".join(f"{len(names)} {what}" for what, names in parts.items() if names)
-    return Finding(
-        kind="autotune",
-        effect="neutral",
-        text=f"The autotune candidates of `{tuning.operator}` on {tuning.shapes} differ: {counts}",
-        topic="Autotune candidates differ",
-    )
+def _by_subject(decisions: list[Decision]) -> defaultdict[tuple[str, str, str], list[Decision]]:
+    groups: defaultdict[tuple[str, str, str], list[Decision]] = defaultdict(list)
+    for decision in decisions:
+        groups[decision.kind, decision.operator, decision.shapes].append(decision)
+    return groups
+
+
+def _apart(decisions: list[Decision], others: list[Decision]) -> list[Decision]:
+    """Those whose candidates none of `others` has."""
+    known = [_digests(other) for other in others]
+    return [decision for decision in decisions if _digests(decision) not in known]
+
+
+def _forgone_padding(side: Capture, other: Capture) -> Iterator[Decision]:
+    """Products that `side` has too, and that only `other` would try to pad. No listing shows this."""
+    padded = {(decision.operator, decision.shapes) for decision in side.decisions if decision.kind == "padding"}
+    products = [decision for decision in side.decisions if decision.kind == "template"]
+    for decision in other.decisions:
+        if (
+            decision.kind == "padding"
+            and (decision.operator, decision.shapes) not in padded
+            and any(each.operator == decision.operator and each.shapes.endswith(decision.shapes) for each in products)
+        ):
+            yield replace(decision, candidates=[each for each in decision.candidates if each.name == decision.listed])

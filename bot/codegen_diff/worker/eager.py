@@ -7,6 +7,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from codegen_diff.records import Verification
+from codegen_diff.worker.hooks import choices
 from codegen_diff.worker.subject import Program, Subject
 
 Values = dict[str, Any]
@@ -32,6 +33,25 @@ def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator
         yield result
 
 
+def repeatable(function: Callable[..., Any], program: Program, train: bool) -> Callable[[], None]:
+    """As `run`, for timing: it does no work of its own, and each pass starts with no gradients."""
+    leaves = [tensor for tensor in _state(program).values() if tensor.is_leaf] if train else []
+    gradients: dict[int, list[torch.Tensor]] = {}
+
+    def once() -> None:
+        for index, args in enumerate(program.calls):
+            for leaf in leaves:
+                leaf.grad = None
+            with torch.set_grad_enabled(train):
+                result = function(*args, **program.kwargs)
+                if train and (outputs := [tensor for tensor in _tensors(result) if tensor.requires_grad]):
+                    if index not in gradients:
+                        gradients[index] = [_gradient(output) for output in outputs]
+                    torch.autograd.backward(outputs, gradients[index])
+
+    return once
+
+
 def verify(
     subject: Subject,
     build: Callable[[Program], Callable[..., Any]],
@@ -43,9 +63,12 @@ def verify(
     The fixture is called once for each, so that they share no state: not even an optimizer's or a closure's.
     """
     train, wanted = subject.fixture.train, subject.fixture.verify
-    with subject.program(accepts) as program:
+    # Under the rule that capture follows, so that the code which runs is the code in the listing.
+    with choices.fixed(), subject.program(accepts) as program:
         inputs = {name: tensor.detach().clone() for name, tensor in _state(program).items()}
         actual = _observe(build(program), program, train)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()  # A kernel's fault shows only now, and must not be taken for eager's.
     if wanted is False:
         return Verification("ran", "the fixture sets verify=False")
 

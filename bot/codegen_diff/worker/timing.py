@@ -1,13 +1,142 @@
-"""The worker's half of timing."""
+"""The worker's half of timing. It takes one measurement when it is asked to; `pipeline.timing` does the statistics.
 
+{"decisions": [Decision, …]}    compile, and time each candidate once → {"times": [{name: ms or null}, …]}
+{"decision": N, "candidate": C} → {"ms": …}
+{"whole": true}                 run the case as a user would, autotuned by real timing → {"ms": …}
+"""
+
+import math
+import re
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from codegen_diff.worker.subject import Subject, UnavailableError
+import torch
+
+from codegen_diff.records import Candidate, Decision, Verification
+from codegen_diff.worker import backends, eager
+from codegen_diff.worker.backends import triton
+from codegen_diff.worker.hooks import choices, launches, wrapped
+from codegen_diff.worker.hooks.templates import Offer
+from codegen_diff.worker.subject import Program, Subject, UnavailableError
+
+_WARM_UP_PASSES = 3
+"""CUDA graphs are recorded on the second."""
+_SAMPLE_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class _KeptOpen(Subject):
+    """What a fixture sets up, such as TensorFloat-32, must still hold when its kernels are timed."""
+
+    stack: ExitStack
+
+    @contextmanager
+    def value(self) -> Iterator[Any]:
+        yield self.stack.enter_context(super().value())
+
+
+class _Timer:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._backend = backends.load(subject.case.backend)
+        self._offers: dict[int, Offer] = {}
+
+    def answer(self, question: dict[str, Any]) -> dict[str, Any]:
+        if "whole" in question:
+            return {"ms": self._sample()}
+        if "candidate" in question:
+            return {"ms": _measure(self._offers[question["decision"]], question["candidate"])}
+        decisions = [
+            Decision(**{**fields, "candidates": [Candidate(**each) for each in fields["candidates"]]})
+            for fields in question["decisions"]
+        ]
+        return {"times": self._screen(decisions)}
+
+    def _screen(self, wanted: list[Decision]) -> list[dict[str, float | None]]:
+        times: list[dict[str, float | None]] = [{} for _ in wanted]
+
+        def listen(offer: Offer) -> None:
+            for index, decision in enumerate(wanted):
+                if index not in self._offers and _answers(offer.decision, decision):
+                    self._offers[index] = offer
+                    # Now, since a template's first run needs the graph that is being compiled.
+                    times[index] = {each.name: _measure(offer, each.name) for each in decision.candidates}
+
+        with choices.fixed(listen):
+            if all(decision.kind in ("template", "padding") for decision in wanted):
+                self._backend.capture(self._subject)
+            elif self._subject.case.backend == "triton":
+                for launch, milliseconds in launches.tuned_launches(self._subject):
+                    candidates = list(map(Candidate, launch.configs))
+                    decision = Decision("triton", launch.kernel.name, triton.shapes(launch), candidates, "")
+                    listen(Offer(decision, milliseconds))
+            else:
+                with launches.offering(listen):
+                    self._backend.verify(self._subject)
+        return times
+
+    @cached_property
+    def _once(self) -> Callable[[], None]:
+        """A backend says how to build a case by what it passes to `eager.verify`."""
+        built = []
+
+        def keep(_: Any, subject: Subject, build: Callable[[Program], Any], accepts: Any = callable, **__: Any) -> Any:
+            with subject.program(accepts) as program:
+                built.append(eager.repeatable(build(program), program, subject.fixture.train))
+            for _ in range(_WARM_UP_PASSES):
+                built[0]()
+            return Verification("ran")
+
+        if self._subject.case.backend == "triton":
+            keep(None, self._subject, lambda program: program.callable)
+        else:
+            with wrapped((eager, "verify"), keep):
+                self._backend.verify(self._subject)
+        if not built:
+            raise UnavailableError(f"the {self._subject.case.backend} backend gives nothing to run")
+        return built[0]
+
+    def _sample(self) -> float:
+        once = self._once
+        wait = torch.cuda.synchronize if self._subject.case.device == "cuda" else lambda: None
+        once()  # The other side has just had the caches.
+        passes, batch = 0, 1
+        wait()
+        start = time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < _SAMPLE_SECONDS or not passes:
+            for _ in range(batch):
+                once()
+            wait()
+            passes, batch = passes + batch, batch * 2
+        return 1000 * elapsed / passes
 
 
 @contextmanager
 def prepare(subject: Subject) -> Iterator[Callable[[dict[str, Any]], dict[str, Any]]]:
-    raise UnavailableError("timing is not implemented")
-    yield
+    with ExitStack() as stack:
+        yield _Timer(_KeptOpen(**vars(subject), stack=stack)).answer
+
+
+def _answers(offered: Decision, wanted: Decision) -> bool:
+    # A user's kernel that is compiled twice gets a number after its name.
+    named = offered.operator in (wanted.operator, re.sub(r"_\d+$", "", wanted.operator))
+    same = named and (offered.kind, offered.shapes) == (wanted.kind, wanted.shapes)
+    if wanted.kind == "template":
+        return same and offered.candidates == wanted.candidates
+    return same and wanted.listed in (candidate.name for candidate in offered.candidates)
+
+
+def _measure(offer: Offer, candidate: str) -> float | None:
+    """None for a candidate that the autotuner would drop: it does not build, does not fit or spills."""
+    try:
+        with choices.really_timing():
+            milliseconds = offer.milliseconds(candidate)
+    except Exception:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()  # After a fault this raises too, and nothing more can be timed.
+        return None
+    return milliseconds if 0 < milliseconds < math.inf else None

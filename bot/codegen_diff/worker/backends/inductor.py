@@ -9,7 +9,7 @@ import torch
 from codegen_diff.decorator import Fixture, FixtureError
 from codegen_diff.records import Capture, Verification
 from codegen_diff.worker import eager, gpu
-from codegen_diff.worker.hooks import inductor
+from codegen_diff.worker.hooks import choices, inductor
 from codegen_diff.worker.hooks.recording import recording
 from codegen_diff.worker.subject import Program, Subject
 
@@ -29,10 +29,14 @@ def capture(subject: Subject) -> Capture:
 
 
 def verify(subject: Subject) -> Verification:
-    if gpu.is_virtual() and subject.case.device == "cuda":
-        return Verification("built", "the GPU is virtual")
-    with _configured(subject.fixture):
-        return eager.verify(subject, lambda program: _compiled(subject.fixture, program))
+    fixture = subject.fixture
+    with _configured(fixture):
+        if not (gpu.is_virtual() and subject.case.device == "cuda"):
+            return eager.verify(subject, lambda program: _compiled(fixture, program))
+        with inductor.stopping_before_the_run(), choices.fixed(), subject.program() as program:
+            for _ in eager.run(_compiled(fixture, program), program, fixture.train):
+                pass
+    return Verification("built", "the GPU is virtual")
 
 
 def options(fixture: Fixture) -> dict[str, Any]:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 # What CUDA's libraries say when they find no driver behind the stand-in.
 _NO_DRIVER = re.compile(
     r"CUDA (driver )?error: (?!invalid device ordinal).*|CU(BLAS|DNN|SOLVER|SPARSE|FFT|RAND)_(STATUS|INTERNAL)\w+|"
-    r"undefined symbol: cu\w+|Can't find cu\w+|NVML_SUCCESS|NVML Shared Library"
+    r"undefined symbol: cu\w+|Can't find cu\w+|NVML_SUCCESS|NVML Shared Library|no way to run \S+"
 )
 
 
@@ -101,10 +101,15 @@ def target() -> Any:
 
 
 def resources(kernel: Any, config: str) -> Resources:
-    """Read from the machine code, so a virtual card and a real one give the same. Spills are in 32-bit words."""
-    from codegen_diff.worker.gpu.driver import usage
+    """Read from the machine code, so a virtual card and a real one give the same.
 
-    return Resources(config, *usage(kernel.asm["cubin"]), kernel.metadata.shared)
+    Spills are in 32-bit words. Triton's own figure also counts arrays that the code asks for, as every sine does.
+    """
+    from codegen_diff.worker.gpu.driver import local_arrays, usage
+
+    registers, words = usage(kernel.asm["cubin"])
+    declared = local_arrays(kernel.asm["ptx"]) if "ptx" in kernel.asm else kernel.metadata.local_arrays
+    return Resources(config, registers, max(0, words - declared), kernel.metadata.shared)
 
 
 def not_computed(values: Any, cause: str) -> None:

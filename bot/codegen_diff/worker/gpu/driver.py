@@ -15,6 +15,7 @@ from codegen_diff.worker import gpu
 from codegen_diff.worker.gpu.cards import Card
 
 _USAGE = re.compile(r"REG:(\d+) STACK:(\d+) SHARED:\d+ LOCAL:(\d+)")
+_LOCAL_ARRAY = re.compile(r"__local_depot\d+\[(\d+)\]")
 _REGISTERS = 64 << 10
 
 
@@ -26,6 +27,11 @@ def usage(cubin: bytes) -> tuple[int, int]:
         listed = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
     registers, stack, local = max(tuple(map(int, figures)) for figures in _USAGE.findall(listed))
     return registers, (stack + local) // 4
+
+
+def local_arrays(ptx: str) -> int:
+    """In 32-bit words."""
+    return sum(map(int, _LOCAL_ARRAY.findall(ptx))) // 4
 
 
 class _Utils:

@@ -9,6 +9,7 @@ capture whose host code reads one is approximate.
 """
 
 import ctypes
+import re
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -29,6 +30,8 @@ _NATIVE = {"empty", "empty_strided", "resize_", "set_", "record_stream", "is_pin
 _DIRECT = {"copy_", "convolution", "_convolution", "convolution_backward"}
 # The CPU gives these other strides or types than the card does.
 _LAID_OUT_APART = ("conv", "_norm", "attention", "softmax", "dropout", "_scaled_mm", "embedding_bag", "log_sigmoid")
+_SUMS = re.compile(r"sum|mean|norm|var|std|prod|mm\b|mv\b|dot|conv|softmax|attention|loss|avg_pool")
+_ROUNDING = "the order in which the GPU adds"
 _SMALL = 1 << 18
 _CPU = torch.device("cpu")
 
@@ -113,7 +116,10 @@ def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
         except _needs_values():
             pass
     _drain()
-    return _run_now(call)
+    try:
+        return _run_now(call)
+    except NotImplementedError as error:
+        raise NotImplementedError(f"A virtual GPU has no way to run {operator.overloadpacket}") from error
 
 
 def _run_now(call: _Call) -> Any:
@@ -123,14 +129,25 @@ def _run_now(call: _Call) -> Any:
     _follow_resizes(originals, copy=True)
 
     def to_card(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
+            raise NotImplementedError("A virtual GPU holds only dense tensors.")
         return originals[id(tensor)][1] if id(tensor) in originals else _store(_allocate(tensor), tensor)
 
     result = pytree.tree_map_only(torch.Tensor, to_card, result)
-    if _is_read(call, result) and (read := cause or (_launches.value and "a CUDA extension's kernel")):
-        gpu.approximate(f"Host code reads a value that comes from {read}, which a virtual GPU cannot reproduce.")
+    if _is_read(call, result):
+        read = "a CUDA extension's kernel" if _launches.value else cause
+        if read and (read != _ROUNDING or any(map(_is_fraction, pytree.tree_leaves(result)))):
+            gpu.approximate(f"Host code reads a value that depends on {read}, which a virtual GPU cannot reproduce.")
     if cause:
         doubt((result, call.written), cause)
     return result
+
+
+def _is_fraction(value: Any) -> bool:
+    """Such a value may be written into a kernel, to its last digit. Whole numbers and decisions survive rounding."""
+    if isinstance(value, torch.Tensor):
+        return not value.is_cuda and value.is_floating_point() and bool(value.double().frac().any())
+    return isinstance(value, float) and not value.is_integer()
 
 
 def _is_read(call: _Call, result: Any) -> bool:
@@ -174,7 +191,7 @@ def _drain() -> None:
                 if isinstance(result, torch.Tensor) and value is not None and result.numel() == value.numel():
                     _store(result, value.reshape(result.shape))
         except (RuntimeError, IndexError):
-            cause = cause or str(call.operator.overloadpacket)
+            cause = str(call.operator.overloadpacket) if cause in (None, _ROUNDING) else cause
         if cause:
             doubt((call.results, call.written), cause)
 
@@ -183,7 +200,10 @@ def _cause(call: _Call) -> str | None:
     """Why the results of a call are not the card's, if they are not."""
     if torch.Tag.nondeterministic_seeded in call.operator.tags and "attention" not in call.operator.__name__:
         return "the GPU's random numbers"
-    return next(filter(None, map(_doubts.get, _storages(call.tensors))), None)
+    causes = [cause for cause in map(_doubts.get, _storages(call.tensors)) if cause]
+    if _SUMS.search(call.operator.__name__) and any(tensor.is_floating_point() for tensor in call.tensors):
+        causes.append(_ROUNDING)
+    return min(causes, key=lambda cause: cause == _ROUNDING, default=None)
 
 
 @contextmanager

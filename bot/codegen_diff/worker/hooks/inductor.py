@@ -13,8 +13,27 @@ from codegen_diff.errors import suggest
 from codegen_diff.worker.hooks import find, get, wrapped
 
 
+def stopping_before_the_build() -> AbstractContextManager[None]:
+    def generate(original: Callable[..., Any], lowering: Any) -> None:
+        wrapper, _ = lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else lowering.codegen()
+        if type(lowering).save_output_code is not None:  # As `run_and_get_code` sets it.
+            type(lowering).save_output_code(wrapper.value)
+
+    return _standing_in(generate)
+
+
+def stopping_before_the_run() -> AbstractContextManager[None]:
+    """For a virtual GPU, which builds every kernel and can run none."""
+
+    def build(original: Callable[..., Any], lowering: Any) -> None:
+        # A C++ wrapper would link against CUDA's driver. Generating it builds its kernels.
+        lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else original(lowering)
+
+    return _standing_in(build)
+
+
 @contextmanager
-def stopping_before_the_build() -> Iterator[None]:
+def _standing_in(make: Callable[[Callable[..., Any], Any], None]) -> Iterator[None]:
     graphs: list[torch.fx.GraphModule] = []
 
     def keep_graph(original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
@@ -25,17 +44,19 @@ def stopping_before_the_build() -> Iterator[None]:
         finally:
             graphs.pop()
 
-    def generate_only(original: Callable[..., Any], lowering: Any) -> Any:
+    def to_module(original: Callable[..., Any], lowering: Any) -> Any:
         if not graphs:  # Something drives GraphLowering by itself, and expects a real module.
             return original(lowering)
-        wrapper, _ = lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else lowering.codegen()
-        if type(lowering).save_output_code is not None:  # As `run_and_get_code` sets it.
-            type(lowering).save_output_code(wrapper.value)
-        return SimpleNamespace(call=_stand_in(graphs[-1]), key="", __file__="")
+        make(original, lowering)
+        runner = SimpleNamespace(partitions=[], recursively_apply_fns=lambda _: None)
+        return SimpleNamespace(call=_stand_in(graphs[-1]), runner=runner, key="", __file__="")
 
     with (
         wrapped(find("torch._inductor.compile_fx:fx_codegen_and_compile"), keep_graph),
-        wrapped(find("torch._inductor.graph:GraphLowering.compile_to_module"), generate_only),
+        wrapped(find("torch._inductor.graph:GraphLowering.compile_to_module"), to_module),
+        # CUDA graphs shape the generated code, but there is nothing to record in one.
+        wrapped(find("torch._inductor.compile_fx:cudagraphify"), lambda _, model, *args, **kwargs: model),
+        wrapped(find("torch._inductor.output_code:maybe_handle_backward_generation"), lambda *_, **__: None),
     ):
         yield
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from codegen_diff.protocol import Launch
-from codegen_diff.worker.hooks import find, get, probe
+from codegen_diff.worker.hooks import find, get, kernels, probe
 
 _ISA_CLASSES = {"avx2": "VecAVX2", "avx512": "VecAVX512", "neon": "VecNEON"}
 # GEMM templates choose their blocking by these.
@@ -24,6 +24,7 @@ def pin(launch: Launch) -> None:
     config.cpp.threads = launch.target.threads
     _pin_cpu(launch.target.cpu_isa, config)
     _pin_native_compiler(launch)
+    kernels.keep_binaries(Path(launch.keep, "triton"))
 
 
 def _pin_cpu(isa: str, config: Any) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,19 @@ import torch
 
 from codegen_diff.decorator import FixtureError
 from codegen_diff.errors import suggest
-from codegen_diff.records import COUNTER_PREFIX, Capture, Limit, Location, Origin, PatternMatch, Source
+from codegen_diff.records import (
+    COUNTER_PREFIX,
+    Capture,
+    Decision,
+    Limit,
+    Location,
+    Origin,
+    PatternMatch,
+    Resources,
+    Source,
+)
 from codegen_diff.worker import gpu
-from codegen_diff.worker.hooks import find, get, probe, wrapped
+from codegen_diff.worker.hooks import choices, find, get, kernels, probe, wrapped
 from codegen_diff.worker.hooks.dynamo import DynamoRecorder
 from codegen_diff.worker.places import Places
 
@@ -28,7 +39,8 @@ _EMPTY_GRAPH = "The graph holds no operation, so Inductor generated nothing.\n"
 class _Graph:
     """What is known of the graph whose code is being generated."""
 
-    kernels: set[str] = field(default_factory=set)
+    kernels: dict[str, str] = field(default_factory=dict)
+    """The definition of each, by name."""
     nodes: dict[str, dict[Any, None]] = field(default_factory=dict)
 
 
@@ -38,6 +50,8 @@ class Recorder:
         self.dynamo = DynamoRecorder(places)
         self.sources: list[Source] = []
         self.patterns: list[PatternMatch] = []
+        self.decisions: list[Decision] = []
+        self._measure = cache(kernels.measure)
         self._graphs: list[_Graph] = []
         self._compiles = 0
         self._counters_before = dict(get("torch._dynamo.utils:counters")["inductor"])
@@ -68,9 +82,14 @@ class Recorder:
             graph_breaks=self.dynamo.graph_breaks,
             recompiles=self.dynamo.recompiles,
             patterns=self.patterns,
+            decisions=self.decisions,
             approximate=gpu.approximation(),
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )
+
+    def decided(self, decision: Decision) -> None:
+        if decision not in self.decisions:
+            self.decisions.append(decision)
 
     def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         compiled = original(*args, **kwargs)
@@ -80,28 +99,43 @@ class Recorder:
     def _codegen(self, original: Callable[..., Any], lowering: Any) -> Any:
         self._graphs.append(graph := _Graph())
         try:
-            wrapper, kernels = original(lowering)
+            wrapper, apart = original(lowering)
         finally:
             self._graphs.pop()
-        if self._graphs or str(lowering.name).startswith("benchmark"):  # A candidate that is only being timed.
-            return wrapper, kernels
+        if str(lowering.name).startswith("benchmark"):  # A candidate that is only being timed.
+            return wrapper, apart
+        if self._graphs:  # A subgraph, whose kernels go into its parent's module.
+            self._graphs[-1].kernels |= graph.kernels
+            self._graphs[-1].nodes |= graph.nodes
+            return wrapper, apart
         title = "backward" if lowering.is_backward else "inference" if lowering.is_inference else "forward"
         origins = {name: self._origin(nodes) for name, nodes in graph.nodes.items()}
+        resources = self._resources(graph)
         stem = f"graph{sum(source.name.count('.') == 1 for source in self.sources)}"
         if lowering.aot_mode:
-            self.sources.append(Source(f"{stem}.cpp", "aoti", wrapper.value, title, origins=origins))
-            if kernels.value.strip():
-                self.sources.append(Source(f"{stem}.kernels.cpp", "aoti", kernels.value, title, origins=origins))
+            self.sources.append(Source(f"{stem}.cpp", "aoti", wrapper.value, title, None, origins, resources))
+            if apart.value.strip():
+                self.sources.append(Source(f"{stem}.kernels.cpp", "aoti", apart.value, title, origins=origins))
         else:
-            self.sources.append(Source(f"{stem}.py", "inductor", wrapper.value, title, len(graph.kernels), origins))
-        return wrapper, kernels
+            count = len(graph.kernels)
+            self.sources.append(Source(f"{stem}.py", "inductor", wrapper.value, title, count, origins, resources))
+        return wrapper, apart
+
+    def _resources(self, graph: _Graph) -> dict[str, list[Resources]]:
+        resources = {}
+        for name, definition in graph.kernels.items():
+            if measured := self._measure(definition):
+                resources[name] = measured.resources
+                if measured.decision:
+                    self.decided(measured.decision)
+        return resources
 
     def _define_kernel(
-        self, original: Callable[..., Any], wrapper: Any, kernel_name: str, *args: Any, **kwargs: Any
+        self, original: Callable[..., Any], wrapper: Any, kernel_name: str, kernel_body: str, *args: Any, **kwargs: Any
     ) -> Any:
         if self._graphs:
-            self._graphs[-1].kernels.add(kernel_name)
-        return original(wrapper, kernel_name, *args, **kwargs)
+            self._graphs[-1].kernels[kernel_name] = kernel_body
+        return original(wrapper, kernel_name, kernel_body, *args, **kwargs)
 
     def _provenance(
         self, original: Callable[..., Any], schedule: Any, kernel_name: str, *args: Any, **kwargs: Any
@@ -145,7 +179,7 @@ class Recorder:
 @contextmanager
 def recording(places: Places) -> Iterator[Recorder]:
     recorder = Recorder(places)
-    with ExitStack() as stack:
+    with choices.fixed(lambda offer: recorder.decided(offer.decision)), ExitStack() as stack:
         for target, hook in recorder.hooks():
             stack.enter_context(wrapped(target, hook))
         yield recorder

@@ -1,0 +1,50 @@
+"""Capture a folder of CUDA fixtures on a card, real or virtual, and reduce each case to a digest."""
+
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from codegen_diff.pipeline import working_tree
+from codegen_diff.pipeline.options import Options, Quiet
+from codegen_diff.pipeline.selection import Selection
+
+CORPUS = Path(__file__).with_name("corpus")
+RECORDINGS = Path(__file__).with_name("recordings.json")
+# What differs between two runs on one card. No listing shows any of it.
+_VOLATILE = re.compile(
+    r"(?m)^\s*(# |// )(AOT ID|kernel path|Compile cmd|Link cmd).*|'backend_hash': '\w+'|\"[^\"\n]*\.cubin\""
+    r"|(?<=\)) [0-9a-f]{8,}$"
+)
+
+
+def observe(gpu, cache, python=None, folder=CORPUS, keyword=None, verify=None):
+    """By case id."""
+    with tempfile.TemporaryDirectory() as root:
+        shutil.copytree(folder, Path(root, "fixtures"))
+        selection = Selection(keyword=keyword, devices=("cuda",))
+        options = Options(
+            repo=Path(root), cache_dir=cache, head_python=python, gpu=gpu, selection=selection, verify=verify
+        )
+        observed = working_tree.observations(options, Quiet(), strict=False)
+    return {each.assertions.case.id: each for each in observed}
+
+
+def code(texts):
+    return _VOLATILE.sub("", "\n".join(texts))
+
+
+def evidence(capture):
+    """The verbatim sources, which say more than the listing, with each kernel's resources and each decision."""
+    resources = [
+        {name: list(map(asdict, used)) for name, used in source.resources.items()} for source in capture.sources
+    ]
+    facts = json.dumps([resources, list(map(asdict, capture.decisions))], indent=1)
+    return f"{code(source.text for source in capture.sources)}\n{facts}\n"
+
+
+def digest(capture):
+    return hashlib.sha256(evidence(capture).encode()).hexdigest()[:16]
