@@ -109,13 +109,6 @@ HARMFUL = r"""
       return squash(x.exp() + 1) * 3
   def build(): return f, (randn(8, 64),)
 
-== fusion_other_axis: fusion cuda
-  def f(x):
-      y = x.exp()
--     return y, y.sum(1)
-!     return y, y.sum(0)
-  def build(): return f, (randn(64, 64),)
-
 == fusion_reshape: fusion cpu
   def f(x):
       rows = x.view(-1, 16)

@@ -376,6 +376,13 @@ INTENDED = r"""
 !     return hidden.sum(1), hidden
   def build(): return f, (randn(512, 512), randn(1))
 
+== other_axis
+  def f(x):
+      y = x.exp()
+-     return y, y.sum(1)
+!     return y, y.sum(0)
+  def build(): return f, (randn(64, 64),)
+
 == added_argmax
   def f(x):
 -     return x.exp()

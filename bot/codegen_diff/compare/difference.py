@@ -23,8 +23,11 @@ def between(base: Listing | None, head: Listing | None, changes: Changes) -> Dif
         replace(section, lines=_lines(pair, change, blame)) if pair.changed else section
         for pair, section in zip(diff.pairs, diff.sections, strict=True)
     ]
-    tuned, timed = tunings(base, head)
-    return Difference(diff, explain(change, blame) + timed, sections, tuned)
+    findings = explain(change, blame)
+    tuned, choices = tunings(base, head)
+    # A kernel that changed in a way that has a name gets other launch configs as a matter of course.
+    choices = [choice for choice in choices if choice.kind != "launch-config" or not findings]
+    return Difference(diff, findings + choices, sections, tuned)
 
 
 def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:

@@ -1,5 +1,6 @@
 """What GPU kernels need. The assembler decides this, so it can change while their text stays the same."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,12 @@ from codegen_diff.listing import Kernel
 from codegen_diff.records import Resources
 from codegen_diff.report.schema import Effect
 
+_FEW_SPILLS = 16
+_TRIGONOMETRY = re.compile(r'sin|cos|tan|"__nv_(?:sin|cos|tan)f?"')
+# With no more than this, a multiprocessor still holds all the threads that it can.
+_FREE_REGISTERS = 32
+_FREE_SHARED_MEMORY = 8192
+
 
 class _Shift(NamedTuple):
     name: str
@@ -17,10 +24,17 @@ class _Shift(NamedTuple):
     before: int
     after: int
 
+    @property
+    def same_code(self) -> bool:
+        old, new, _ = self.pair
+        return (
+            isinstance(old, Kernel) and isinstance(new, Kernel) and (old.body, old.settings) == (new.body, new.settings)
+        )
+
 
 def spills(change: Change) -> Iterator[Claim]:
     """A spill is slow whatever else changed, so even a new kernel's counts."""
-    if shifts := _shifts(change, lambda used: used.spills, new=True):
+    if shifts := list(filter(_spills_matter, _shifts(change, lambda used: used.spills, new=True))):
         worst = max(shifts, key=lambda shift: (shift.after > shift.before, abs(shift.after - shift.before)))
         more = worst.after > worst.before
         topic = "Registers spill more" if more else "Registers spill less"
@@ -28,22 +42,36 @@ def spills(change: Change) -> Iterator[Claim]:
 
 
 def registers(change: Change) -> Iterator[Claim]:
-    yield from _use(change, "registers", "Register use", lambda used: used.registers, 16, str)
+    yield from _use(change, "registers", "Register use", lambda used: used.registers, _FREE_REGISTERS, str)
 
 
 def shared_memory(change: Change) -> Iterator[Claim]:
-    yield from _use(change, "shared-memory", "Shared memory use", lambda used: used.shared_memory, 4096, size)
+    yield from _use(
+        change, "shared-memory", "Shared memory use", lambda used: used.shared_memory, _FREE_SHARED_MEMORY, size
+    )
+
+
+def _spills_matter(shift: _Shift) -> bool:
+    """Triton counts all local memory as spills, and a sine keeps a few words there for huge arguments."""
+    most = max(shift.before, shift.after)
+    tokens = (token for side in shift.pair[:2] if isinstance(side, Kernel) for token in side.tokens)
+    if shift.same_code:
+        return True
+    if most <= _FEW_SPILLS and any(map(_TRIGONOMETRY.fullmatch, tokens)):
+        return False
+    return abs(shift.after - shift.before) >= most / 10
 
 
 def _use(
-    change: Change, kind: str, noun: str, measure: Callable[[Resources], int], least: int, spell: Callable[[int], str]
+    change: Change, kind: str, noun: str, measure: Callable[[Resources], int], free: int, spell: Callable[[int], str]
 ) -> Iterator[Claim]:
     """Any edit to a kernel moves these a little, so there only a large move is news."""
 
     def large(shift: _Shift) -> bool:
-        return abs(shift.after - shift.before) >= max(least, min(shift.before, shift.after) / 4)
+        low, high = sorted((shift.before, shift.after))
+        return high >= 1.25 * max(low, free)
 
-    if shifts := [shift for shift in _shifts(change, measure) if large(shift) or not shift.pair.changed]:
+    if shifts := [shift for shift in _shifts(change, measure) if large(shift) or shift.same_code]:
         worst = max(
             shifts, key=lambda shift: (large(shift), shift.after > shift.before, abs(shift.after - shift.before))
         )
@@ -63,9 +91,9 @@ def _claim(
     spell: Callable[[int], str],
 ) -> Claim:
     figures = [f"{spell(worst.before)} became {spell(worst.after)} in `{worst.name}`"]
-    figures.append("its code is the same" if not worst.pair.changed else "")
+    figures.append("its code is the same" if worst.same_code else "")
     figures.append(f"{count(len(shifts), 'kernel')} in all" if len(shifts) > 1 else "")
-    return Claim(kind, effect, topic, figures, change.evidence([worst.pair] if worst.pair.changed else []))
+    return Claim(kind, effect, topic, figures, change.evidence([] if worst.same_code else [worst.pair]))
 
 
 def _shifts(change: Change, measure: Callable[[Resources], int], new: bool = False) -> list[_Shift]:

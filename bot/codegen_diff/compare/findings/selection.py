@@ -30,6 +30,8 @@ _OF_RESOURCES: tuple[Finder, ...] = (resources.spills, resources.registers, reso
 
 _DETAILS = {"launch-config", "registers", "shared-memory"}
 _RESHAPED = {"memory", "layout", "vectorization", "parallelism", *_DETAILS}
+# With no direction of their own, these add nothing to a finding that has one.
+_BYSTANDERS = {"pattern", "fusion", "memory", "layout"}
 _RANKS = ("worse", "better", "neutral")
 _RETRACED = {"graph-break": {"fusion", *_RESHAPED}, "recompile": {"fusion", "fallback", "pattern", *_RESHAPED}}
 # The kinds that a finding brings with it. They are kept only where another line caused them.
@@ -77,6 +79,6 @@ def _elsewhere(place: Location | None, cause: Location | None) -> str:
 def _explains(first: Claim, second: Claim) -> bool:
     if first.effect != second.effect and "neutral" not in (first.effect, second.effect):
         return True
-    if second.effect == "neutral" and first.effect != "neutral" and second.kind in ("fusion", "memory", "layout"):
+    if second.effect == "neutral" and first.effect != "neutral" and second.kind in _BYSTANDERS:
         return True
     return second.kind in _SYMPTOMS.get(first.kind, ())

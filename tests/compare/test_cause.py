@@ -1,0 +1,199 @@
+"""Which line is blamed. A file is written as a diff; `# traced` marks the lines in the stacks, `!` the cause."""
+
+import textwrap
+
+import pytest
+
+from codegen_diff.checkout.changes import Changes
+from codegen_diff.compare.cause import Blame, Evidence
+from codegen_diff.records import Location
+
+CASES = {
+    "a traced line": """
+          def f(x):
+        -     return x * 2  # traced
+        !     return x * 3  # traced
+    """,
+    "swapped operands": """
+          def f(a, b):
+        -     return a - b  # traced
+        !     return b - a  # traced
+    """,
+    "reordered operations": """
+          def f(x):
+        -     return x.half().view(-1)  # traced
+        !     return x.view(-1).half()  # traced
+    """,
+    "the right line of a long statement": """
+          def f(x):
+              return torch.clamp(  # traced
+                  x,
+        -         max=2,
+        !         max=3,
+              )
+    """,
+    "not the lines renamed around it": """
+          def f(x):
+        -     a = x.sin()  # traced
+        -     b = a * 2  # traced
+        -     return b.cos()  # traced
+        +     wave = x.sin()  # traced
+        !     scaled = wave * 3  # traced
+        +     return scaled.cos()  # traced
+    """,
+    "no line that only moved": """
+          def f(x, y):
+        -     a = x.sin()  # traced
+              b = y.cos()  # traced
+        +     a = x.sin()  # traced
+              return a * b  # traced
+    """,
+    "no line that is only respelt": """
+          def f(x, w):
+        -     return torch.relu(torch.matmul(x, w)).clamp(min=0, max=1)  # traced
+        +     product = x @ w  # traced
+        +     return product.relu().clamp(max=1, min=0)  # traced
+    """,
+    "no edit that the traced lines do not read": """
+          def f(x):
+        -     label = "a"
+        +     label = "b"
+              return x.sin()  # traced
+          def g(x):
+        -     return x + 1
+        +     return x + 2
+    """,
+    "neither of two separate edits": """
+          def f(x):
+        -     a = x * 2  # traced
+        +     a = x * 3  # traced
+              b = a.sin()  # traced
+        -     return b + 1  # traced
+        +     return b + 5  # traced
+    """,
+    "a constant": """
+        - EPS = 1e-5
+        ! EPS = 1e-6
+        - OTHER = 1
+        + OTHER = 2
+          def f(x):
+              return x + EPS  # traced
+    """,
+    "no global that a parameter hides": """
+        - eps = 1e-5
+        + eps = 1e-6
+          def f(x, eps):
+              return x + eps  # traced
+    """,
+    "a default": """
+        - def f(x, eps=1e-5):
+        ! def f(x, eps=1e-6):
+              return x + eps  # traced
+    """,
+    "an attribute, of its own class": """
+          class Other:
+              def __init__(self):
+        -         self.gain = 1
+        +         self.gain = 5
+          class Net:
+              def __init__(self):
+        -         self.register_buffer("gain", ones(4))
+        !         self.register_buffer("gain", ones(4).double())
+              def forward(self, x):
+                  return x * self.gain  # traced
+    """,
+    "a block around it": """
+          def f(x, w):
+        -     return x @ w  # traced
+        !     with torch.autocast("cpu"):
+        +         return x @ w  # traced
+    """,
+    "where deleted code stood": """
+          def f(x):
+        -     x = x.softmax(-1)  # traced
+        ?     return x + 1  # traced
+    """,
+    "no input while the inputs are the same": """
+          def f(x):
+              return x + 1  # traced
+          def build():
+        -     return f, (randn(4),)
+        +     return f, (rand(4),)
+    """,
+    "a fixture's options": """
+          def f(x):
+              return x + 1  # traced
+        - @fixture
+        ! @fixture(options={"cpp.simdlen": 1})
+          def case():
+              return f, (randn(4),)
+    """,
+    "nothing in a file that does not parse": """
+          def f(x:
+        -     return x + 1  # traced
+        +     return x + 2  # traced
+    """,
+}
+
+
+def prepare(folder, files, inputs_differ=False):
+    """The blame, the evidence, and the line that is marked as the cause. `?` marks an unchanged one."""
+    stacks, cause = {"base": [], "head": []}, None
+    for name, text in files.items():
+        for side, absent in (("base", "+!"), ("head", "-")):
+            lines = [line for line in textwrap.dedent(text).strip("\n").split("\n") if line[0] not in absent]
+            (folder / side / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / side / name).write_text("".join(f"{line[2:]}\n" for line in lines))
+            for number, line in enumerate(lines, 1):
+                stacks[side] += [[Location(name, number)]] * line.endswith("# traced")
+                cause = Location(name, number) if side == "head" and line[0] in "!?" else cause
+    changes = Changes(folder / "base", folder / "head", list(files), {})
+    return Blame(changes, inputs_differ), Evidence(**stacks), cause
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_blames(name, tmp_path):
+    blame, evidence, cause = prepare(tmp_path, {"m.py": CASES[name]})
+    assert blame.cause(evidence) == cause
+
+
+@pytest.mark.parametrize(
+    ("imported", "used"),
+    [
+        ("from lib.config import EPS", "EPS"),
+        ("from .config import EPS as E", "E"),
+        ("from . import config", "config.EPS"),
+    ],
+)
+def test_it_follows_an_import(imported, used, tmp_path):
+    model = f"  {imported}\n  def f(x):\n-     return x + {used}  # traced\n+     return x.add({used})  # traced"
+    blame, evidence, cause = prepare(tmp_path, {"lib/model.py": model, "lib/config.py": "- EPS = 1\n! EPS = 2"})
+    assert blame.cause(evidence) == cause == Location("lib/config.py", 1)
+
+
+def test_it_blames_the_input_of_a_fixture_that_both_sides_have(tmp_path):
+    fixtures = """
+          from lib import f
+          def case():
+        -     x = randn(4)
+        !     x = randn(8)
+              return f, (x,)
+        + def another():
+        +     return f, (randn(16),)
+    """
+    library = "+ # Waves.\n  def f(x):\n      return x.sin()  # traced"
+    blame, evidence, cause = prepare(tmp_path, {"lib.py": library, "fixtures/a.py": fixtures}, inputs_differ=True)
+    assert blame.cause(evidence) == cause == Location("fixtures/a.py", 3)
+
+
+def test_a_telling_word_decides_between_two_edits(tmp_path):
+    blame, evidence, _ = prepare(tmp_path, {"m.py": CASES["neither of two separate edits"]})
+    assert blame.cause(Evidence(head=evidence.head, words=frozenset({"5"}))) == Location("m.py", 4)
+
+
+def test_a_kernels_lines_mark_only_the_cause(tmp_path):
+    blame, evidence, _ = prepare(tmp_path, {"m.py": CASES["not the lines renamed around it"]})
+    outside = [[Location("<site>/torch/nn/functional.py", 3)]]
+    lines = blame.lines(Evidence(head=[*evidence.head, *outside]))
+    assert [(line.line, line.changed) for line in lines] == [(2, False), (3, True), (4, False)]
+    assert lines[1].text == "scaled = wave * 3  # traced"

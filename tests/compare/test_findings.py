@@ -1,0 +1,123 @@
+"""Findings on recorded compiler output that is altered in one way. tests/regressions holds whole edits."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from codegen_diff.checkout.changes import Changes
+from codegen_diff.compare.difference import between
+from codegen_diff.listing import parse
+from codegen_diff.records import Capture, GraphBreak, Location, PatternMatch, Recompile, Resources, Source
+from regressions import pairs
+
+TRITON = (Path(__file__).parents[1] / "recorded/torch-2.16/cuda-misc/graph0.py.txt").read_text()
+KERNEL = "triton_per_fused_sort_0"
+NO_CHANGES = Changes(Path("base"), Path("head"), [], {})
+
+
+def triton(old="", new="", **used):
+    assert old in TRITON
+    figures = Resources(**{"config": "XBLOCK=1", "registers": 40, "spills": 0, "shared_memory": 0, **used})
+    return Capture([Source("graph0.py", "inductor", TRITON.replace(old, new, 1), resources={KERNEL: [figures]})])
+
+
+def difference(base, head):
+    return between(parse(base), parse(head), NO_CHANGES)
+
+
+def said(base, head):
+    return [(finding.kind, finding.effect, finding.text) for finding in difference(base, head).findings]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "effect", "words"),
+    [
+        ("ReductionHint.INNER", "ReductionHint.OUTER", "launch-config", "neutral", "`ReductionHint.OUTER`"),
+        ("tl.program_id(0) *", "tl.program_id(0).to(tl.int64) *", "index-width", "worse", "int32 to int64"),
+        ("broadcast_to(tmp0,", "broadcast_to(tmp0.to(tl.float64),", "dtype", "worse", "float64 appears in 1 kernel"),
+        ("(0,): [['tt.divisibility', 16]], ", "", "vectorization", "worse", "aligned"),
+        ("{'x': 32, 'r0_': 32}", "{'x': 1, 'r0_': 1024}", "parallelism", "worse", "fewer blocks"),
+    ],
+)
+def test_a_triton_kernel(old, new, kind, effect, words):
+    ((found, direction, text),) = said(triton(), triton(old, new))
+    assert (found, direction) == (kind, effect)
+    assert words in text
+
+
+@pytest.mark.parametrize(
+    ("used", "kind", "effect", "figures"),
+    [
+        ({"spills": 87, "registers": 255}, "spills", "worse", "0 became 87"),
+        ({"registers": 128}, "registers", "worse", "40 became 128"),
+        ({"registers": 42}, "registers", "neutral", "40 became 42"),
+        ({"shared_memory": 49152}, "shared-memory", "worse", "0 B became 49.2 KB"),
+    ],
+)
+def test_resources_are_compared_where_the_text_is_equal(used, kind, effect, figures):
+    found = difference(triton(), triton(**used))
+    assert [(finding.kind, finding.effect) for finding in found.findings] == [(kind, effect)]
+    assert f"{figures} in `{KERNEL}`; its code is the same" in found.findings[0].text
+    assert not any(map(str.isdigit, found.findings[0].topic))
+
+
+def test_an_edit_may_move_resources_a_little():
+    assert said(triton(), triton("broadcast_to(tmp0,", "broadcast_to(tl_math.sin(tmp0),", registers=44, spills=7)) == []
+
+
+def test_fewer_spills_are_better():
+    assert said(triton(spills=87), triton(spills=5))[0][:2] == ("spills", "better")
+
+
+def test_moved_and_renamed_breaks_and_guards_change_nothing():
+    def traced(name, line):
+        stack = [Location(f"{name}.py", line)]
+        return replace(
+            triton(),
+            graph_breaks=[GraphBreak(f"Cannot trace `{name}`", stack)],
+            recompiles=[Recompile(name, f"{name}.index == 0", stack)],
+        )
+
+    assert not difference(traced("old", 3), traced("new", 9)).changed
+
+
+def test_a_pattern_that_changes_no_code_is_no_finding():
+    assert not difference(replace(triton(), patterns=[PatternMatch("mine", [])]), triton()).changed
+
+
+def test_a_break_that_changes_no_code_is_a_finding_and_says_where():
+    head = replace(triton(), graph_breaks=[GraphBreak("Data-dependent branching", [Location("m.py", 7)])])
+    assert said(triton(), head) == [("graph-break", "worse", "New graph break: Data-dependent branching; at `m.py:7`")]
+
+
+def test_the_first_recompile_for_a_new_shape_is_neutral():
+    guard = "tensor 'x' size mismatch at index 0. expected 8, actual 16"
+    head = replace(triton(), recompiles=[Recompile("f", guard, [Location("m.py", 1)])])
+    assert said(triton(), head)[0][:2] == ("recompile", "neutral")
+
+
+def test_more_loop_nests_for_more_operators_are_no_regression():
+    base, head = pairs.captures("fusion_reshape_order")
+    (source,) = head.sources
+    origins = {name: replace(one, operators=[*one.operators, "aten.flip"]) for name, one in source.origins.items()}
+    ((kind, effect, text),) = said(base, replace(head, sources=[replace(source, origins=origins)]))
+    assert (kind, effect, text) == ("fusion", "neutral", "More is computed (`flip`): 1 loop nest became 2")
+
+
+def test_costs_are_not_compared_across_input_sizes():
+    base, head = pairs.captures("copy_write_via_view")
+    (source,) = head.sources
+    larger = replace(source, text=source.text.replace("(2, 64, 32)", "(4, 64, 32)"))
+    assert said(base, head) != said(base, replace(head, sources=[larger])) == []
+
+
+def test_a_changed_kernel_has_its_source_lines(tmp_path):
+    kernel = between(*pairs.recorded("float64_leak", tmp_path)).sections[0]
+    assert [(line.line, line.changed) for line in kernel.lines] == [(7, True), (10, False)]
+
+
+def test_a_side_may_be_absent():
+    for sides in ((None, parse(triton(spills=9))), (parse(triton(spills=9)), None)):
+        found = between(*sides, NO_CHANGES)
+        assert found.changed and found.findings == []

@@ -1,0 +1,11 @@
+from torch import randn
+
+
+def f(x, name):
+    if name.startswith("skip"):
+        return x
+    return x.sin()
+
+
+def build():
+    return f, [(randn(8, 64), f"layer{i}") for i in range(10)]
