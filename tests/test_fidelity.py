@@ -17,7 +17,8 @@ pytestmark = [
 ]
 
 TESTS = Path(__file__).parent
-HARD_CASES = ["programs::graph_break@", "training::mlp_backward@", "programs::cpp_wrapper@"]
+# The C++ wrapper needs a precompiled header of its own, so it is left to the slow test.
+HARD_CASES = ["programs::graph_break@", "training::mlp_backward@"]
 
 
 def captured(project, keyword):
