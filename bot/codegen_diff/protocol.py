@@ -103,7 +103,6 @@ class Trace:
     paths: list[str] = field(default_factory=list)
     """Read, examined or looked for."""
     listed: list[str] = field(default_factory=list)
-    written: list[str] = field(default_factory=list)
     indirect: list[str] = field(default_factory=list)
     """Touched by programs that it started."""
     complete: bool = True

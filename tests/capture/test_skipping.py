@@ -45,6 +45,7 @@ SOURCES = {
     "asks_for_distributions": lambda: [d.version for d in importlib.metadata.distributions(name="mine")],
     "starts_a_process": lambda: subprocess.check_output(["cat", "data/piped.txt"]),
     "reads_a_variable": lambda: os.environ.get("FLAVOUR"),
+    "only_writes": lambda: open(os.environ["OUTSIDE"] + ".log", "a").write("ran"),
     "reads_outside": lambda: pathlib.Path(os.environ["OUTSIDE"]).read_text(),
 }
 
@@ -185,6 +186,14 @@ def test_a_file_outside_the_repository_counts(bench):
     bench.compare(bench.start, shared=False)
     bench.outside.write_text("0")
     assert bench.captured == {"reads_outside", "starts_a_process"}
+
+
+def test_a_case_that_changes_what_it_reads_is_never_skipped(bench):
+    counting = FIXTURES.replace('+ ".log", "a").write("ran")', '+ ".log", "a+").write("ran")')
+    base = bench.project.commit({"fixtures/sources.py": counting})
+    bench.compare(base)
+    bench.compare(base)
+    assert bench.captured == {"only_writes", "starts_a_process"}
 
 
 def test_a_variable_counts_unless_it_is_dropped(bench, monkeypatch):

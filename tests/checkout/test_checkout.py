@@ -124,6 +124,7 @@ def test_changed_lines_follow_renames_and_uncommitted_edits(project, tmp_path):
     project.write(
         {"nëw.py": text.replace("line = 3\n", "").replace("= 10\n", "= 'ten'\nmore = 1\n"), "added.py": "a\nb\n"}
     )
+    project.write({"env/lib/python3/site-packages/torch/nn.py": ""})
     repository = Repository.find(project.root)
     with trees.claim(tmp_path, repository, "base") as slot:
         slot.fill(repository, base)

@@ -90,7 +90,7 @@ class Cache:
 
         `startup`: the process is a server that belongs to no side yet.
         """
-        if not trace.complete or trace.online or any(_counts(path) and view.name(path) for path in trace.written):
+        if not trace.complete or trace.online:
             return None
         names = {_PATH + name for path in trace.paths if (name := view.name(path))}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
@@ -100,7 +100,7 @@ class Cache:
         for name in sorted(names):
             if name.endswith(DISTRIBUTIONS):
                 name = _DISTRIBUTIONS + name[1:].removesuffix(DISTRIBUTIONS)
-            if not _counts(name[1:]) or (startup and _in_a_checkout(name[1:], view)):
+            if _MACHINE.match(name[1:]) or (startup and _in_a_checkout(name[1:], view)):
                 continue
             state, changed_ns = self._state(name, view)
             if state == MISSING and name[1] == "/" and _LIBRARY.search(name):  # The dynamic linker's search.
@@ -145,10 +145,6 @@ class Cache:
         if kind == _LISTING:
             return self._states.listing(path)
         return self._states.listing(path, only=("-info", ".egg"))[0], 0
-
-
-def _counts(name: str) -> bool:
-    return not _MACHINE.match(name)
 
 
 def _in_a_checkout(name: str, view: View) -> bool:

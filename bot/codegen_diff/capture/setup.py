@@ -137,7 +137,7 @@ def _inputs(trace: Trace, source: Path, root: Path) -> Trace:
         inside = (path[len(str(source)) :] for path in paths if f"{path}/".startswith(f"{source}/"))
         return [f"{root}{rest}" for rest in inside if not rest.startswith("/.git/")]
 
-    return Trace(in_side([*trace.paths, *trace.indirect, *trace.written]), in_side(trace.listed))
+    return Trace(in_side([*trace.paths, *trace.indirect]), in_side(trace.listed))
 
 
 def _files(root: Path) -> Iterator[Path]:

@@ -94,7 +94,8 @@ class Repository:
     def uncommitted(self) -> list[str]:
         """The paths in the working tree that differ from HEAD, untracked ones included."""
         entries = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")
-        return [entry[3:] for entry in entries if entry]
+        # A virtual environment that nobody told git to ignore is still no part of the project.
+        return [entry[3:] for entry in entries if entry and not (entry[0] == "?" and "/site-packages/" in entry)]
 
     def _is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository").strip() == "true"

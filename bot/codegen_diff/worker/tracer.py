@@ -81,7 +81,6 @@ def install() -> int | None:
 class _Touched:
     paths: set[bytes] = field(default_factory=set)
     listed: set[bytes] = field(default_factory=set)
-    written: set[bytes] = field(default_factory=set)
     indirect: set[bytes] = field(default_factory=set)
     complete: bool = True
     online: bool = False
@@ -121,12 +120,12 @@ class Tracer:
     def take(self, group: int) -> Trace:
         groups = list(self._groups) if group == EVERY_GROUP else [group]
         taken = [self._groups.pop(group, _Touched(complete=False)) for group in groups]
-        paths, listed, written, indirect = (
+        paths, listed, indirect = (
             sorted({os.fsdecode(path) for touched in taken for path in getattr(touched, kind)})
-            for kind in ("paths", "listed", "written", "indirect")
+            for kind in ("paths", "listed", "indirect")
         )
         complete, online = all(touched.complete for touched in taken), any(touched.online for touched in taken)
-        return Trace(paths, listed, written, indirect, complete, online)
+        return Trace(paths, listed, indirect, complete, online)
 
     def _note(self, touched: _Touched, thread: int, group: int, call: _Call, arguments: list[int]) -> None:
         if call is _CONNECT:
@@ -143,12 +142,9 @@ class Tracer:
                 path = _folder(thread, _AT_FDCWD if call.folder is None else arguments[call.folder]) + b"/" + path
             if path.endswith(_DISTRIBUTIONS) and not touched.searching.pop(thread, None):
                 touched.searching[thread] = path.removesuffix(_DISTRIBUTIONS)
-            if call.flags is not None and arguments[call.flags] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
-                touched.written.add(path)
-            elif _is_own(thread, group):
-                touched.paths.add(path)
-            else:
-                touched.indirect.add(path)
+            # A file that is only written, such as a log, tells the process nothing.
+            if call.flags is None or arguments[call.flags] & (os.O_ACCMODE | os.O_EXCL) != os.O_WRONLY:
+                (touched.paths if _is_own(thread, group) else touched.indirect).add(path)
 
     def _memory(self, thread: int, address: int) -> bytes:
         # In two pieces, split where the page ends: the next page may not be mapped.
