@@ -35,7 +35,9 @@ def compile_once(original: Callable[..., Any], autotuner: Any, config: Any) -> A
     knobs = get("triton:knobs")
     assembler = find("triton.backends.nvidia.compiler:CUDABackend.make_cubin")
     with knobs.cache.scope(), knobs.compilation.scope(), wrapped(assembler, _note_local_arrays):
-        knobs.cache.dir, knobs.compilation.store_binary_only = _binaries[0], True
+        knobs.cache.dir = _binaries[0]
+        knobs.compilation.store_binary_only = True
+        knobs.compilation.disable_line_info = True  # It would hold the path of the job that came first.
         return original(autotuner, config)
 
 
