@@ -186,6 +186,13 @@ def test_it_blames_the_input_of_a_fixture_that_both_sides_have(tmp_path):
     assert blame.cause(evidence) == cause == Location("fixtures/a.py", 3)
 
 
+def test_all_of_a_users_kernel_counts(tmp_path):
+    kernel = "  @triton.jit  # traced\n  def double(x, i):\n-     tl.load(x + i)\n!     tl.load(x + i * 2)"
+    blame, evidence, cause = prepare(tmp_path, {"m.py": kernel})
+    assert blame.cause(evidence) is None
+    assert blame.cause(Evidence(head=evidence.head, whole=True)) == cause
+
+
 def test_a_telling_word_decides_between_two_edits(tmp_path):
     blame, evidence, _ = prepare(tmp_path, {"m.py": CASES["neither of two separate edits"]})
     assert blame.cause(Evidence(head=evidence.head, words=frozenset({"5"}))) == Location("m.py", 4)

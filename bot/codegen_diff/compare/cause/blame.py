@@ -29,6 +29,8 @@ class Evidence:
     """Operations and constants that the guilty edit is likely to add or remove, such as `float64`."""
     functions: frozenset[str] = frozenset()
     """Names of patterns' functions, which take part without being traced."""
+    whole: bool = False
+    """Each stack is the first line of a function that is compiled whole, as a user's Triton kernel is."""
 
 
 class _Suspect(NamedTuple):
@@ -84,6 +86,8 @@ class Blame:
             flow = self._flows[side]
             for stack in dict.fromkeys(map(tuple, stacks)):
                 frames = list(filter(None, (flow.module(frame.file).at.get(frame.line) for frame in stack)))
+                if evidence.whole and frames:
+                    yield from (found for one in _kernel(flow, frames[0]) for found in self._depends(side, one))
                 for depth, statement in enumerate(frames):
                     for found in self._depends(side, statement):
                         yield found._replace(distance=found.distance + handicap + bool(depth))
@@ -139,6 +143,15 @@ class Blame:
 def _function_of(statement: Statement) -> Statement | None:
     """A recompile's stack names a function by its first line."""
     return statement if statement.kind == "function" else statement.within("function")
+
+
+def _kernel(flow: Flow, first: Statement) -> Iterator[Statement]:
+    """The body and the launches of the function that starts at `first`."""
+    statements = flow.module(first.file).statements
+    for function in statements:
+        if function is first or first in function.decorators:
+            yield from (statement for statement in statements if statement.within("function") is function)
+            yield from flow.users(function)
 
 
 def _settings(flow: Flow, user: Statement) -> Iterator[Statement]:

@@ -136,7 +136,8 @@ class Change:
         """From pairs of sections or calls; by default, from the kernels and calls that were regrouped."""
         chosen = list(self._regrouped if pairs is None else pairs)
         base, head = ([stack for pair in chosen for stack in _stacks(pair[side])] for side in (0, 1))
-        return Evidence(base=base, head=head, words=frozenset(words) or self._telling)
+        written = any(getattr(item, "language", "") == "mlir" for pair in chosen for item in pair[:2])
+        return Evidence(base=base, head=head, words=frozenset(words) or self._telling, whole=written)
 
     @cached_property
     def _telling(self) -> frozenset[str]:

@@ -30,8 +30,7 @@ def passes(kernel: Kernel) -> int:
 def copies(kernel: Kernel) -> list[Copy]:
     found = []
     for nest in _nests(kernel.statements) if kernel.language == "cpp" else [kernel.statements]:
-        values = list(computed(nest))
-        if values and all(map(_loads, values)) and not any(map(_accumulates, nest)):
+        if all(map(_loads, computed(nest))) and any(True for _ in computed(nest)) and not any(map(_accumulates, nest)):
             accesses = (statement for statement in nest if any(map(_POINTER.fullmatch, statement)))
             found.append(Copy(any(not _STRIDED.isdisjoint(statement) for statement in accesses)))
     return found
@@ -41,7 +40,8 @@ def reductions(kernel: Kernel) -> int:
     if kernel.language != "cpp":
         stated = kernel.settings.get("inductor_meta.num_reduction", "")
         return int(stated) if stated.isdigit() else 0
-    return sum(bool(_ACCUMULATOR.fullmatch(target[-1])) for target, _ in _assignments(kernel.statements) if target[1:])
+    targets = (target for target, _ in _assignments(kernel.statements)) if "tmp_acc0" in kernel.tokens else ()
+    return sum(bool(target[1:] and _ACCUMULATOR.fullmatch(target[-1])) for target in targets)
 
 
 def computed(statements: Sequence[Statement]) -> Iterator[Statement]:

@@ -27,9 +27,10 @@ class _Shift(NamedTuple):
     @property
     def same_code(self) -> bool:
         old, new, _ = self.pair
-        return (
-            isinstance(old, Kernel) and isinstance(new, Kernel) and (old.body, old.settings) == (new.body, new.settings)
-        )
+        if not (isinstance(old, Kernel) and isinstance(new, Kernel)):
+            return False
+        configs = [[used.config for used in kernel.resources] for kernel in (old, new)]
+        return (old.body, old.settings, configs[0]) == (new.body, new.settings, configs[1])
 
 
 def spills(change: Change) -> Iterator[Claim]:

@@ -25,7 +25,7 @@ def fusion(change: Change) -> Iterator[Claim]:
     apart = change if lost else change.reversed
     figures = [change.kernel_figures, change.memory_figures]
     opaque = apart.new_calls(lambda side: side.fallbacks)
-    if not base.listing.wrappers:
+    if not any(map(operators, [*base.launches, *head.launches])):  # so nothing says whether the work is the same
         yield Claim("fusion", "neutral", "The number of kernels changes", figures, change.evidence())
     elif opaque and (splits_at_custom_operator(apart) or apart.gained <= called_operators(opaque)):
         what = names(called(opaque))

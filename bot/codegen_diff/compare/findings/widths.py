@@ -11,7 +11,7 @@ from codegen_diff.listing import Buffer, Kernel
 from codegen_diff.report.schema import Effect
 
 _BITS = {"float8": 8, "float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
-_DOUBLE = ("float64", "double", "f64")
+_DOUBLE = ("float64", "double")
 _FLOAT_WORDS = (*_BITS, "float", "half", "double", "autocast", "dtype")
 _INTEGER_WORDS = ("int32", "int64", "int", "long")
 
@@ -59,7 +59,9 @@ def index_width(change: Change) -> Iterator[Claim]:
 
 def _doubles(kernel: Kernel) -> bool:
     # Triton's IR writes a tensor's type as one word, such as `128xf64`.
-    return any(token in _DOUBLE or token.endswith("xf64") for token in set(kernel.tokens))
+    if kernel.language == "mlir":
+        return any(token.endswith("f64") for token in kernel.tokens)
+    return "double" in kernel.tokens or "float64" in kernel.tokens
 
 
 def _double_buffers(side: Profile) -> list[Buffer]:
@@ -105,6 +107,8 @@ def _widened_tensors(change: Change) -> int:
 def _widened(old: Kernel, new: Kernel) -> bool:
     if old.language != "cpp" and _addresses_widely(new) and not _addresses_widely(old):
         return True
+    if not any("int32" in kind for kind in {*old.tokens, *(parameter.dtype for parameter in old.parameters)}):
+        return False
     before, after = _integers(old), _integers(new)
     return after["int32"] < before["int32"] and after["int64"] > before["int64"]
 
