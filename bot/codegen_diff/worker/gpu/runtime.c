@@ -21,6 +21,14 @@ int cudaLaunchKernelExC(void) { return cudaLaunchKernel(); }
 GIVES_A_HANDLE(__cudaGetKernel)
 SUCCEEDS(cudaFuncSetAttribute)
 
+// Kernels that NVRTC compiles, as TorchScript's fusers have it do.
+int cuGetExportTable(void) { return cudaErrorNotSupported; }  // NVRTC asks, and does without.
+int cuLaunchKernel(void) { return cudaLaunchKernel(); }
+GIVES_A_HANDLE(cuModuleLoadData)
+GIVES_A_HANDLE(cuModuleGetFunction)
+GIVES(cuOccupancyMaxActiveBlocksPerMultiprocessor, 16)
+SUCCEEDS(cuModuleUnload)
+
 // The card.
 SUCCEEDS(cuInit)
 SUCCEEDS(cudaGetLastError)
