@@ -12,6 +12,8 @@ from codegen_diff.records import Source
 # Tensors, scalars, and iteration domains, as in `T2_g_float[iblockIdx.x28{i0}]`.
 _NAME = re.compile(r"\b(?:T(?=\d+(?:_|\b))|[bcdfi](?=\d+\b)|[a-z][A-Za-z.]+(?=\d+\{))(?P<name>\d+)")
 _KERNEL = re.compile(r"^__global__ void [^\n]*?(nvfuser_\w+)\(.*?^\}$", re.MULTILINE | re.DOTALL)
+# Segments list their expressions by position, as `reduction{0, 1}`, and then again in full.
+_POSITIONS = re.compile(r"^\(\d+\)$|(?<=[a-z]{3}\{)\d+(?:, \d+)*(?=\})")
 _CONTINUED = re.compile(r"\n\s+(?=(?:[-+*/%&|^<>=!]+|[?:]) )")
 
 
@@ -19,7 +21,9 @@ def parse(sources: list[Source], graph: str) -> Unit:
     (source,) = sources
     if source.name.endswith(".ir"):
         lines = [line.rstrip() for line in source.text.splitlines() if line.strip()]
-        code = numbered(_statements(lines), _NAME)
+        code = numbered(
+            _statements([_POSITIONS.sub("", line) for line in lines if not _POSITIONS.fullmatch(line)]), _NAME
+        )
         return Unit(sections=(Stage(name=source.title, language="text", lines=tuple(lines), code=code),))
     site = Site.of(graph, sources)
     call = source.title.removeprefix("CUDA")

@@ -1,12 +1,11 @@
 """ExecuTorch's generator, which turns `functions.yaml` into declarations and unboxed kernels."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from codegen_diff.records import Capture, Verification
@@ -19,45 +18,44 @@ _TEMPLATES = Path(__file__).parent / "operators/executorch"
 
 
 def capture(subject: Subject) -> Capture:
-    with _generated(subject) as (out, pieces):
-        return Capture(split.sources(out, pieces))
+    with tempfile.TemporaryDirectory() as scratch:
+        return Capture(split.sources(*_generate(subject, Path(scratch))))
 
 
 def verify(subject: Subject) -> Verification:
     """Compile the unboxed kernels against the runtime's headers. There are no kernels to link them with."""
-    with _generated(subject) as (out, _):
-        units = [*out.glob("Register*Kernels_*.cpp")]
-        compiler = shutil.which(os.environ.get("CXX", "g++"))
-        root = _include_root()
-        header = out / "Functions.h"
+    with tempfile.TemporaryDirectory() as scratch:
+        out, _ = _generate(subject, Path(scratch))
+        units, header = sorted(out.glob("Register*Kernels_*.cpp")), out / "Functions.h"
+        compiler, root = shutil.which(os.environ.get("CXX", "g++")), _include_root()
+        # In ATen mode the code calls operators that only a build of ATen with the same YAML would have.
         if not (units and compiler and root and header.exists()) or "<ATen/Functions.h>" in header.read_text():
             return Verification("none")
         folders = [out, root, root / "executorch/runtime/core/portable_type/c10"]
         command = [compiler, "-std=c++17", "-fsyntax-only", "-DC10_USING_CUSTOM_GENERATED_MACROS"]
         done = subprocess.run([*command, *(f"-I{f}" for f in folders), *units], capture_output=True, text=True)
-        if not done.returncode:
-            return Verification("built")
-        log = subject.places.scrub(done.stderr.replace(f"{out}/", ""))
-        cause = next((line for line in log.splitlines() if "error" in line), "")
-        return Verification("failed", f"The generated code does not compile: {cause}\n{log[:8000]}")
+    if not done.returncode:
+        return Verification("built")
+    log = subject.places.scrub(done.stderr.replace(f"{out}/", ""))
+    cause = next((line for line in log.splitlines() if "error" in line), "")
+    return Verification("failed", f"The generated code does not compile: {cause}\n{log[:8000]}")
 
 
-@contextmanager
-def _generated(subject: Subject) -> Iterator[tuple[Path, dict[str, str]]]:
+def _generate(subject: Subject, scratch: Path) -> tuple[Path, dict[str, str]]:
+    """The folder of generated files, and the operator that each piece of them is for."""
     main = generator.load(_GENERATOR, "pip install --no-deps executorch")
-    with subject.value() as value, tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
+    with subject.value() as value:
         yaml = generator.path_of(value, scratch / "functions.yaml", f"What {subject.case.fixture} returns")
         flags = generator.flags_of(subject.fixture, scratch)
-        if flags.get("use_aten_lib"):  # Then the generator ignores functions.yaml, and reads ATen's dialect.
-            flags.setdefault("aten_yaml_path", yaml)
-        elif "op:" not in yaml.read_text():  # Only `op:` looks a schema up, and reading all of ATen's takes seconds.
-            flags.setdefault("aten_yaml_path", generator.path_of("[]", scratch / "none.yaml", ""))
+        # Only `op:` needs ATen's schemas, which take seconds to read. In ATen mode the generator reads no other file.
+        if not re.search(r"\bop[\"']? *:", yaml.read_text()):
+            nothing = generator.path_of("[]", scratch / "none.yaml", "")
+            flags.setdefault("aten_yaml_path", yaml if flags.get("use_aten_lib") else nothing)
         for name, part in (("aten_yaml_path", "native/native_functions.yaml"), ("tags_path", "native/tags.yaml")):
             flags[name] = flags.get(name) or generator.aten(part)
         flags.setdefault("source_path", _package() if (_package() / "templates").is_dir() else _TEMPLATES)
         out = scratch / "out"
-        yield out, generator.run(main, {**flags, "functions_yaml_path": yaml, "install_dir": out})
+        return out, generator.run(main, {**flags, "functions_yaml_path": yaml, "install_dir": out})
 
 
 def _package() -> Path:

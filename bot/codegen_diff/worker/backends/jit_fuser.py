@@ -37,7 +37,7 @@ def capture(subject: Subject) -> Capture:
                 suffix = "cu" if "__global__" in code else "cpp"
                 sources.append(Source(f"graph{number}.{name}.{suffix}", "torchscript", code, name, 1, origins))
             sources.append(scripted.graph_source(graph, number))
-    return Capture(sources)
+    return Capture(sources, approximate=gpu.approximation())
 
 
 def verify(subject: Subject) -> Verification:
@@ -46,7 +46,7 @@ def verify(subject: Subject) -> Verification:
 
 
 def _choose(subject: Subject) -> None:
-    scripted.require(subject)
+    scripted.check_keywords(subject)
     if subject.case.device == "cpu" and not shutil.which(os.environ.get("CXX", "g++")):
         raise UnavailableError("the legacy fuser needs a C++ compiler: install g++, or set CXX")
     torchscript.use_legacy_fuser()

@@ -13,7 +13,7 @@ from codegen_diff.worker.subject import Subject
 
 
 def capture(subject: Subject) -> Capture:
-    scripted.require(subject)
+    scripted.check_keywords(subject)
     torchscript.use_nnc()
     sources: list[Source] = []
     with gpu.serving(subject), subject.program(scripted.accepts) as program, torch.no_grad():
@@ -28,11 +28,11 @@ def capture(subject: Subject) -> Capture:
             for group in groups:
                 sources.append(_source(subject, group, f"graph{number}", f"kernel_{len(sources) - number}"))
             sources.append(scripted.graph_source(graph, number))
-    return Capture(sources)
+    return Capture(sources, approximate=gpu.approximation())
 
 
 def verify(subject: Subject) -> Verification:
-    scripted.require(subject)
+    scripted.check_keywords(subject)
     torchscript.use_nnc()
     return scripted.verify(subject, torchscript.PROFILING_RUNS)
 

@@ -49,7 +49,8 @@ def verify(subject: Subject) -> Verification:
                 said = subject.places.scrub(str(error)).partition("\nException raised from")[0]
                 if "Validation error" not in said:
                     return Verification("ran", f"ATen cannot evaluate it: {said.strip().splitlines()[0]}")
-                return Verification("mismatch", f"The kernels and ATen disagree.\n{said}")
+                gist = " ".join(said[said.index("Validation error") :].split()).replace(" on line 0 in file .", ".")
+                return Verification("mismatch", f"The kernels and ATen disagree. {gist}")
     return Verification("matched") if subject.fixture.verify else Verification("ran", "the fixture sets verify=False")
 
 

@@ -13,7 +13,7 @@ from codegen_diff.records import Origin, Source, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.keywords import refuse
 from codegen_diff.worker.hooks import torchscript
-from codegen_diff.worker.subject import Program, Subject, UnavailableError
+from codegen_diff.worker.subject import Program, Subject
 
 _SOURCE_LINE = re.compile(r" # (.+):(\d+):\d+$", re.MULTILINE)
 
@@ -22,10 +22,8 @@ def accepts(value: Any) -> bool:
     return isinstance(value, str) or callable(value)
 
 
-def require(subject: Subject) -> None:
+def check_keywords(subject: Subject) -> None:
     refuse(subject, "options", "mode", "dynamic", "train")
-    if subject.case.device == "cuda" and gpu.is_virtual():
-        raise UnavailableError("TorchScript's fusers generate CUDA only on a real GPU")
 
 
 def script(program: Program) -> Any:
@@ -62,6 +60,9 @@ def nothing_fused(fuser: str, graph: Any) -> FixtureError:
 
 
 def verify(subject: Subject, warm_ups: int) -> Verification:
+    if subject.case.device == "cuda" and gpu.is_virtual():
+        return Verification("built", "the GPU is virtual")  # Capture has compiled each kernel with NVRTC.
+
     def fused(program: Program) -> Callable[..., Any]:
         function = script(program)
         torchscript.forget(function)

@@ -1,11 +1,11 @@
 """Cut generated files into one source for each operator, and one for what is left of each file.
 
-No line is lost but the brackets of a block that holds only operators' code, and each piece's heading names those.
+No code is lost but the brackets of a block that holds only operators' code, and each piece's heading names those.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from codegen_diff.records import Source
 _SHARD = re.compile(r"_\d+(?=\.\w+$)")
 _NOT_CODE = re.compile(r'"(?:\\.|[^"\\])*"|//.*')
 _NAMESPACE = re.compile(r"namespace\b\s*([\w:]*)")
+_TAGS = re.compile(r"\s*const std::vector<at::Tag> (tags_\d+) = (\{.*\});")
 _REGISTRATION = re.compile(r"^\s*(?:Kernel|m\.impl)\(", re.MULTILINE)
 
 
@@ -86,6 +87,7 @@ def _index(pieces: Mapping[str, str]) -> _Node:
 def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[str]]]) -> str:
     """Moves each piece to its operator, and returns what is left."""
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+    spelt = _spelling_tags()
     rest: list[str] = []
     blocks = [_Block("", 0)]
     at = 0
@@ -93,7 +95,8 @@ def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[
         if found := _longest(lines, at, root):
             end, last, operator = found
             cut = lines[end].index(last) + len(last)
-            operators[operator].setdefault(_place(file, blocks), []).extend([*lines[at:end], lines[end][:cut]])
+            piece = filter(None, map(spelt, [*lines[at:end], lines[end][:cut]]))
+            operators[operator].setdefault(_place(file, blocks), []).extend(piece)
             blocks[-1].lent = True
             lines[end] = lines[end][cut:]  # A template may go on after its placeholder.
             at = end + (not lines[end])
@@ -103,13 +106,28 @@ def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[
     return "".join(f"{line}\n" for line in rest)
 
 
+def _spelling_tags() -> Callable[[str], str]:
+    """Lists of tags are numbered, and defined beside the first operator that has them. Each operator gets its own."""
+    lists: dict[str, str] = {}
+
+    def spelt(line: str) -> str:
+        if "tags_" not in line:
+            return line
+        if defined := _TAGS.fullmatch(line):
+            lists[defined[1]] = defined[2]
+            return ""
+        return re.sub(r"\btags_\d+\b", lambda name: lists.get(name[0], name[0]), line)
+
+    return spelt
+
+
 def _longest(lines: list[str], start: int, root: _Node) -> tuple[int, str, str] | None:
     """Of the longest piece that starts here: where its last line is, that line, and its operator."""
     found = None
     node = root
     for at in range(start, len(lines)):
         line = lines[at].strip()
-        for last in (line, line.partition(" //")[0].rstrip()):
+        for last in (line, line.partition(" //")[0].rstrip(), line.removesuffix(";")):
             if last in node.last:
                 found = at, last, node.last[last]
                 break
