@@ -261,7 +261,8 @@ def test_a_run_that_cannot_compare_posts_why(runner, github, inputs, words):
 
 
 def test_a_prebuilt_image_keeps_its_torch_and_shows_gpu_kernels_without_a_gpu(runner, github, programs):
-    subprocess.run([programs / "podman", "build", "--quiet", "--tag=prebuilt", runner.root / "ours"], check=True)
+    client = min(programs.iterdir())  # the one that `auto` picks: the two do not share cached layers
+    subprocess.run([client, "build", "--quiet", "--tag=prebuilt", runner.root / "ours"], check=True)
     fixtures = project.FIXTURES.replace("@fixture\n", '@fixture(devices=["cuda"])\n')
     project.start(runner.origin, {"fixtures/ops.py": fixtures})
     push(runner, github, project.library(3))
