@@ -42,7 +42,7 @@ def test_example_settings_load(tmp_path):
 def test_example_commands_parse():
     lines = [line for _, text in examples("sh|console") for line in text.replace("\\\n", " ").splitlines()]
     commands = [
-        shlex.split(found[1], comments=True) for line in lines if (found := re.search(r"codegen-diff ([a-z].*)", line))
+        shlex.split(found[1], comments=True) for line in lines if (found := re.match(r"codegen-diff ([a-z].*)", line))
     ]
     assert len(commands) > 5
     for name, *arguments in commands:

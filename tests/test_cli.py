@@ -1,0 +1,65 @@
+"""Habits of a good command."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from codegen_diff import __version__
+from codegen_diff.cli.commands import app
+from codegen_diff.report import files
+from reports import case, report
+
+COMMAND = [sys.executable, "-I", "-m", "codegen_diff"]
+
+
+def run(*arguments, **env):
+    return subprocess.run([*COMMAND, *arguments], env={**os.environ, **env}, capture_output=True, text=True)
+
+
+def on_a_terminal(*arguments, **env):
+    ours, theirs = pty.openpty()
+    kept = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    with subprocess.Popen([*COMMAND, *arguments], env={**kept, "TERM": "xterm", **env}, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        seen = b""
+        with pytest.raises(OSError, match="Input/output"):
+            while True:
+                seen += os.read(ours, 4096)
+    os.close(ours)
+    return seen.decode()
+
+
+def test_version():
+    assert run("--version").stdout == f"codegen-diff {__version__}\n"
+
+
+def test_every_command_has_an_example():
+    for command in app.registered_commands:
+        assert f"codegen-diff {command.name or command.callback.__name__}" in command.epilog
+    assert "codegen-diff compare v1.0 v1.1" in run("compare", "--help", COLUMNS="200").stdout
+
+
+def test_completion_offers_values():
+    words = {"COMP_WORDS": "codegen-diff compare --gpu h", "COMP_CWORD": "3"}
+    assert run(_CODEGEN_DIFF_COMPLETE="complete_bash", **words).stdout.split() == ["h100", "h200"]
+
+
+def test_colour_only_on_a_terminal_and_never_under_no_color(tmp_path):
+    files.Output(tmp_path / "part").write(files.REPORT, files.encode(report(case("norm", status="changed"))))
+    merge = ["merge", str(tmp_path / "part"), "--out", str(tmp_path / "out")]
+    colours = ("\x1b[3", "\x1b[1;3", "\x1b[2;3")
+    assert any(colour in on_a_terminal(*merge) for colour in colours)
+    assert not any(colour in on_a_terminal(*merge, NO_COLOR="1") for colour in colours)
+    assert "\x1b" not in run(*merge).stdout
+
+
+def test_a_full_disk_is_named_and_leaves_no_report(tmp_path):
+    files.Output(tmp_path / "part").write(files.REPORT, files.encode(report(case("norm", status="changed"))))
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "report.html.partial").symlink_to("/dev/full")
+    done = run("merge", str(tmp_path / "part"), "--out", str(tmp_path / "out"))
+    assert (done.returncode, done.stderr.startswith("error: The disk is full")) == (2, True)
+    assert not list((tmp_path / "out").glob("report.*"))
