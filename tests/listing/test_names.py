@@ -67,6 +67,8 @@ def test_only_sums_and_products_are_reordered(line, ordered):
         ('f("bad at /home/me/my lib/a.py:12")', 'f("bad at <path>")'),
         ("""f('File "/a/b.py", line 7')""", """f('File "<path>"')"""),
         ('load("/cache/ab/cd.cubin", 4)', 'load("<path>", 4)'),
+        ('load("<tmp>/inductor/ab/cd.cubin", 4)', 'load("<path>", 4)'),
+        ('check(x, "<function f.<locals>.g at 0x7f989478db20>")', 'check(x, "<function f.<locals>.g>")'),
         ("y = a/b/c.so", None),
     ],
 )

@@ -17,7 +17,8 @@ _COMMENTS = {
 }
 _PUNCTUATION = re.compile(rf"""(?:[^][(){{}},'"]+|{_STRING}|['"])*([][(){{}},]|\Z)""")
 _PATH = re.compile(
-    r"""(?:<tmp>|(?<![\w.)\]>/*]))/(?:[^\s/'"`:;,()*]+(?: [^\s/'"`:;,()*]+)*/)+[\w.+-]+\.(?:py|cubin|hsaco|ptx|so|cpp)\b"""
+    r"""(?:<tmp>|(?<![\w.)\]>/*]))/(?:[^\s/'"`:;,()*]+(?: [^\s/'"`:;,()*]+)*/)+"""
+    r"""[\w.+-]+\.(?:py|cubin|hsaco|ptx|so|cpp)\b"""
     r"""(?::\d+(?::\d+)?|(\\?["'])?, line \d+)?"""
 )
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=>)")

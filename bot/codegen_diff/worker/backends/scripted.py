@@ -32,7 +32,7 @@ def script(program: Program) -> Any:
         return torchscript.from_ir(textwrap.dedent(given).strip())
     if getattr(given, "__name__", "") == "<lambda>":
         raise FixtureError("TorchScript cannot script a lambda. Define the function with def.")
-    return torch.jit.script(given)
+    return torchscript.script(given)
 
 
 def warm(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], runs: int) -> None:

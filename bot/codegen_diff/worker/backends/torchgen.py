@@ -1,10 +1,12 @@
 """torchgen, which generates ATen's C++ from `native_functions.yaml`."""
 
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 from codegen_diff.records import Capture, Verification
 from codegen_diff.worker.backends.operators import generator, split
+from codegen_diff.worker.hooks import torchgen
 from codegen_diff.worker.subject import Subject
 
 
@@ -20,7 +22,9 @@ def capture(subject: Subject) -> Capture:
             "install_dir": out,
             "aoti_install_dir": out / "aoti",
         }
-        return Capture(split.sources(out, generator.run(main, flags)))
+        whole = yaml.samefile(generator.aten("native/native_functions.yaml"))
+        with nullcontext() if whole else torchgen.without_the_rest_of_aten():
+            return Capture(split.sources(out, generator.run(main, flags)))
 
 
 def verify(subject: Subject) -> Verification:

@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from types import FunctionType
 from typing import Any
 
-from codegen_diff.worker.hooks import get, wrapped
+from codegen_diff.worker.hooks import get, probe, wrapped
 
 _GENERATORS = ("torchgen.", "executorch.codegen.")
 _GENERATES = re.compile(r"\bNativeFunction.*'return': '(?:str|str \| None|list\[str\])'")
@@ -34,6 +34,12 @@ def attributing() -> Iterator[dict[str, str]]:
         for target in list(_targets()):
             stack.enter_context(wrapped(target, note))
         yield pieces
+
+
+def without_the_rest_of_aten() -> AbstractContextManager[None]:
+    """Newer releases refuse a YAML that lacks certain of ATen's own kernels."""
+    check = probe("torchgen.dest.native_functions:validate_cpu_dll_cuda_kernels")
+    return wrapped(check, lambda *_: None) if check else nullcontext()
 
 
 def _targets() -> Iterator[tuple[Any, str]]:

@@ -37,6 +37,11 @@ def use_nnc() -> None:
     _call("_jit_set_fusion_strategy", [("STATIC", 20)])  # A kernel for each call's shapes.
 
 
+def script(function: Any) -> Any:
+    """Newer releases keep TorchScript, but not its public name."""
+    return get("torch.jit:script", "torch.jit._script:script")(function)
+
+
 def from_ir(text: str) -> Any:
     return _call("_create_function_from_graph", "graph", _call("parse_ir", text))
 
