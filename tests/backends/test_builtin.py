@@ -1,5 +1,8 @@
 """The built-in fixtures of every backend but Inductor, and what verification makes of each backend."""
 
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.compiler
@@ -61,6 +64,22 @@ def test_verification_passes_the_built_in_fixtures(project):
         "torchgen:cpu": {None},
         "custom:cpu": {None},
     }
+
+
+@pytest.mark.slow
+def test_executorchs_own_operators_compile_with_our_templates(project):
+    kernels = Path(find_spec("executorch.codegen").origin).parents[1] / "kernels"
+    fixture = f"""
+        from codegen_diff import fixture
+
+        @fixture(backends=["executorch"], params={{"name": ["portable/functions", "quantized/quantized"]}},
+                 options={{"add_exception_boundary": True}})
+        def own(name):
+            return "{kernels}/" + name + ".yaml"
+    """
+    project.commit({"fixtures/own.py": fixture})
+    run = project.run("compare", "HEAD", "HEAD", "--verify", "all")
+    assert [case["head"].get("verified") for case in run.report["cases"]] == ["built", "built"], run.stdout
 
 
 @pytest.mark.slow

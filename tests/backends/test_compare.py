@@ -118,6 +118,10 @@ def executorch_key():
 def executorch_missing():
     return TWO
 
+@fixture(backends=["executorch"], options={{"op_registration_whitelist": ["aten::one"]}})
+def executorch_unselected():
+    return TWO
+
 @fixture(backends=["torchgen"], options={{"{flag}": True}})
 def torchgen_flag():
     return TWO
@@ -270,6 +274,10 @@ def test_the_checkouts_generators_run_and_change_only_the_operators_that_use_the
     assert changed(run.case("executorch_generator")) == ["-return self.one();", "+return (+self).one();"]
     # Nor does the order of the YAML show.
     assert changed_sections(run.case("torchgen_reordered")) == ["aten::one"]
+
+
+def test_an_unselected_operator_yields_no_kernel(run):
+    assert run.case("executorch_unselected")["head"]["metrics"] == {"kernels": 0}
 
 
 def test_a_repositorys_own_templates_are_compared(run):

@@ -36,7 +36,9 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stage(Section):
-    """Another form of a kernel, or the code around kernels. Its name is ours, and no part of what is compared."""
+    """A later form of a kernel, such as its PTX. It is paired as kernels are, so renaming one is no change."""
+
+    kind: ClassVar[str] = "kernel"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 
 from codegen_diff.listing.code import resolve
 from codegen_diff.listing.ir import numbered
-from codegen_diff.listing.model import Kernel, Stage, Unit
+from codegen_diff.listing.model import Kernel, Section, Unit
 from codegen_diff.listing.site import Site
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
 from codegen_diff.records import Source
@@ -53,7 +53,7 @@ def _kernel(site: Site, source: Source) -> Kernel:
     return Kernel(name=source.title, language=language, lines=tuple(shown), code=code, body=tuple(body))
 
 
-def _graph(source: Source, kernels: list[Kernel]) -> Stage:
+def _graph(source: Source, kernels: list[Kernel]) -> Section:
     """Each group stands for its kernel. Where some did not run, which is which is unknown, so their graphs stay."""
     text = _SOURCE_LINE.sub("", source.text)
     outer = text.partition("\nwith ")[0]
@@ -63,4 +63,4 @@ def _graph(source: Source, kernels: list[Kernel]) -> Stage:
         lines = outer.splitlines()
         bare = _GROUP.sub(lambda group: f"@{kernels[int(group[1])].name}", outer).splitlines()
     code = numbered(bare, _VALUE, kernels={f"@{kernel.name}" for kernel in kernels})
-    return Stage(name=source.title, language="text", lines=tuple(lines), code=code)
+    return Section(name=source.title, language="text", lines=tuple(lines), code=code)

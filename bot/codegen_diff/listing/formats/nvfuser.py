@@ -4,7 +4,7 @@ import re
 
 from codegen_diff.listing.code import resolve
 from codegen_diff.listing.ir import numbered
-from codegen_diff.listing.model import Kernel, Section, Stage, Unit
+from codegen_diff.listing.model import Kernel, Section, Unit
 from codegen_diff.listing.site import Site
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
 from codegen_diff.records import Source
@@ -24,7 +24,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
         code = numbered(
             _statements([_POSITIONS.sub("", line) for line in lines if not _POSITIONS.fullmatch(line)]), _NAME
         )
-        return Unit(sections=(Stage(name=source.title, language="text", lines=tuple(lines), code=code),))
+        return Unit(sections=(Section(name=source.title, language="text", lines=tuple(lines), code=code),))
     site = Site.of(graph, sources)
     call = source.title.removeprefix("CUDA")
     kernels = [site.kernel(_kernel(found[1], call, found[0])) for found in _KERNEL.finditer(source.text)]

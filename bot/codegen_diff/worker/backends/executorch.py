@@ -19,7 +19,7 @@ _TEMPLATES = Path(__file__).parent / "operators/executorch"
 
 def capture(subject: Subject) -> Capture:
     with tempfile.TemporaryDirectory() as scratch:
-        return Capture(split.sources(*_generate(subject, Path(scratch))))
+        return Capture(split.sources(*_generate(subject, Path(scratch)), generator.is_selective(subject.fixture)))
 
 
 def verify(subject: Subject) -> Verification:

@@ -24,7 +24,7 @@ def capture(subject: Subject) -> Capture:
         }
         whole = yaml.samefile(generator.aten("native/native_functions.yaml"))
         with nullcontext() if whole else torchgen.without_the_rest_of_aten():
-            return Capture(split.sources(out, generator.run(main, flags)))
+            return Capture(split.sources(out, generator.run(main, flags), generator.is_selective(subject.fixture)))
 
 
 def verify(subject: Subject) -> Verification:

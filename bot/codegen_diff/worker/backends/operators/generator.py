@@ -31,13 +31,21 @@ def load(module: str, advice: str) -> Callable[[], None]:
 
 def flags_of(fixture: Fixture, scratch: Path) -> dict[str, Any]:
     """The fixture's options, with a checked path for each that names a file or holds YAML."""
-    flags = {name.lstrip("-").replace("-", "_"): value for name, value in fixture.options.items()}
+    flags = {_flag(name): value for name, value in fixture.options.items()}
     for name, value in flags.items():
         if any(ours.startswith(name) for ours in _OURS):  # argparse accepts abbreviations.
             raise FixtureError(f"codegen-diff chooses where the generator writes. Remove the option {name!r}.")
         if name.endswith("_path") and value is not None:
             flags[name] = path_of(value, scratch / f"{name.removesuffix('_path')}.yaml", f"The option {name!r}")
     return flags
+
+
+def is_selective(fixture: Fixture) -> bool:
+    return any("op_registration" in name or "op_selection" in name for name in map(_flag, fixture.options))
+
+
+def _flag(option: str) -> str:
+    return option.lstrip("-").replace("-", "_")
 
 
 def path_of(given: Any, file: Path, what: str) -> Path:

@@ -39,7 +39,8 @@ class _Block:
     """It holds other code."""
 
 
-def sources(folder: Path, pieces: Mapping[str, str]) -> list[Source]:
+def sources(folder: Path, pieces: Mapping[str, str], selective: bool = False) -> list[Source]:
+    """A `selective` build may leave out every operator."""
     root = _index(pieces)
     operators: dict[str, dict[str, list[str]]] = defaultdict(dict)
     rests: dict[tuple[str, str], str] = {}
@@ -49,8 +50,8 @@ def sources(folder: Path, pieces: Mapping[str, str]) -> list[Source]:
             name = path.relative_to(folder).as_posix()
             whole = _SHARD.sub("", name)
             rests.setdefault((whole, _cut(path.read_text(), whole, root, operators)), name)
-    if pieces and not operators:
-        raise FixtureError("No operator's code reached a file. Check that the templates have their placeholders.")
+    if not (operators or selective):
+        raise FixtureError("It generated no operator's code. Check the YAML, and that templates have placeholders.")
     found = [
         _source(f"{operator.replace('::', '.')}.cpp", operator, _joined(places))
         for operator, places in sorted(operators.items())
