@@ -204,3 +204,13 @@ def test_a_kernels_lines_mark_only_the_cause(tmp_path):
     lines = blame.lines(Evidence(head=[*evidence.head, *outside]))
     assert [(line.line, line.changed) for line in lines] == [(2, False), (3, True), (4, False)]
     assert lines[1].text == "scaled = wave * 3  # traced"
+
+
+def test_the_search_beyond_the_traced_files_is_bounded(tmp_path, monkeypatch):
+    model = "  from lib import EPS\n  def f(x):\n      return x + EPS  # traced"
+    library = "- EPS = 1\n! EPS = 2\n" + "  padding = 0\n" * 100
+    blame, evidence, cause = prepare(tmp_path, {"model.py": model, "lib.py": library})
+    assert blame.cause(evidence) == cause
+    monkeypatch.setattr("codegen_diff.compare.cause.flow._MAX_EXPLORED", 500)
+    blame, evidence, _ = prepare(tmp_path, {"model.py": model, "lib.py": library})
+    assert blame.cause(evidence) is None

@@ -118,3 +118,9 @@ def test_unparseable_code_is_diffed_without_its_paths():
     base = edited(TRITON, "def call(", "def renamed_entry(")
     assert not diff(base, edited(base, "/cache/", "/other/", "_inference", "_other", "[sum_1]", "[total]")).changed
     assert len(changed_lines(diff(base, edited(base, "tmp8 - tmp4", "tmp8 + tmp4")))) == 2
+
+
+def test_a_wrapper_that_launches_its_first_kernel_keeps_its_other_lines():
+    result = diff(Capture([graph()]), Capture([graph(cpp_kernel("cpp_fused_0"))]))
+    assert not any("def call" in line for line in changed_lines(result))
+    assert len(result.sections) == 2

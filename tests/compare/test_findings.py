@@ -63,7 +63,9 @@ def test_resources_are_compared_where_the_text_is_equal(used, kind, effect, figu
 
 
 def test_an_edit_may_move_resources_a_little():
-    assert said(triton(), triton("broadcast_to(tmp0,", "broadcast_to(tl_math.sin(tmp0),", registers=44, spills=7)) == []
+    edit = ("broadcast_to(tmp0,", "broadcast_to(tl_math.sin(tmp0),")
+    assert said(triton(), triton(*edit, registers=44)) == []
+    assert [finding[0] for finding in said(triton(), triton(*edit, registers=44, spills=7))] == ["spills"]
 
 
 def test_fewer_spills_are_better():

@@ -48,7 +48,7 @@ def _numbers(code: Code) -> Numbers:
 def _keys(code: Code, kernels: Mapping[str, str]) -> list[Hashable]:
     """What must be equal in two lines, variables aside."""
     if not code.kernels:
-        return [line.shape for line in code.lines]
+        return [(line.shape,) for line in code.lines]
     return [(line.shape, *[kernels[name] for name in line.names if isinstance(name, str)]) for line in code.lines]
 
 

@@ -11,6 +11,8 @@ from codegen_diff.compare.cause.source import Module, Statement, parse
 _TENSOR_ATTRIBUTES = frozenset({".dtype", ".device", ".shape", ".size", ".dim", ".data", ".weight", ".bias"})
 _MAX_DISTANCE = 12
 _MAX_SEARCHED = 300
+# Characters of source to parse beyond the traced files, nearest first. A large library's imports lead everywhere.
+_MAX_EXPLORED = 400_000
 
 
 class Flow:
@@ -20,6 +22,7 @@ class Flow:
         self._texts: dict[str, str] = {}
         self._needs: dict[Statement, list[Statement]] = {}
         self._modules: dict[str, Module] = {}
+        self._room = _MAX_EXPLORED
 
     def text(self, file: str) -> str:
         if file not in self._texts:
@@ -42,7 +45,7 @@ class Flow:
 
     def changed_modules(self, *mentioning: str) -> list[Module]:
         files = [path for path in self._changes.paths if path.endswith(".py")][:_MAX_SEARCHED]
-        return [self.module(file) for file in files if all(word in self.text(file) for word in mentioning)]
+        return [self._explored(file) for file in files if all(word in self.text(file) for word in mentioning)]
 
     def users(self, definition: Statement) -> list[Statement]:
         """The statements that name a function or class, in its own file and in the changed ones."""
@@ -54,6 +57,13 @@ class Flow:
             if statement.within("class") is not definition
             and any(definition in self._resolve(statement, path) for path in statement.reads if path.endswith(name))
         ]
+
+    def _explored(self, file: str) -> Module:
+        if file not in self._modules:
+            if len(self.text(file)) > self._room:
+                return Module([])
+            self._room -= len(self.text(file))
+        return self.module(file)
 
     def _needed(self, statement: Statement) -> list[Statement]:
         if statement not in self._needs:
@@ -96,7 +106,7 @@ class Flow:
         elif attribute in _TENSOR_ATTRIBUTES or owner.partition(".")[0] in ("torch", "F", "nn"):
             return
         sources = {source for found in module.statements for source, _ in found.imports.values()}
-        for other in [module, *(self._imported(statement.file, source) for source in sorted(sources))]:
+        for other in [module, *(self._imported(statement.file, source, name) for source in sorted(sources))]:
             # Many classes have a method of one name, and the stacks already show the one that ran.
             yield from (found for found in other.definitions.get(attribute, ()) if found.kind == "other")
 
@@ -120,12 +130,12 @@ class Flow:
             return [] if own else self._variable(module, function, name)
         return [found for found in definitions if not found.within("function")]
 
-    def _imported(self, importer: str, source: str) -> Module:
+    def _imported(self, importer: str, source: str, mentioning: str = "") -> Module:
         folders = list(PurePosixPath(importer).parents)
         level = len(source) - len(source.lstrip("."))
         stem = source.lstrip(".").replace(".", "/")
         for folder in folders[level - 1 : level] if level else [*folders[::-1], PurePosixPath("src")]:
             for file in map(str, (folder / f"{stem}.py", folder / stem / "__init__.py")):
                 if self.text(file):
-                    return self.module(file)
+                    return self._explored(file) if mentioning in self.text(file) else Module([])
         return Module([])

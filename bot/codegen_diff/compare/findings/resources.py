@@ -1,6 +1,5 @@
 """What GPU kernels need. The assembler decides this, so it can change while their text stays the same."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,8 +10,6 @@ from codegen_diff.listing import Kernel
 from codegen_diff.records import Resources
 from codegen_diff.report.schema import Effect
 
-_FEW_SPILLS = 16
-_TRIGONOMETRY = re.compile(r'sin|cos|tan|"__nv_(?:sin|cos|tan)f?"')
 # With no more than this, a multiprocessor still holds all the threads that it can.
 _FREE_REGISTERS = 32
 _FREE_SHARED_MEMORY = 8192
@@ -53,14 +50,7 @@ def shared_memory(change: Change) -> Iterator[Claim]:
 
 
 def _spills_matter(shift: _Shift) -> bool:
-    """Triton counts all local memory as spills, and a sine keeps a few words there for huge arguments."""
-    most = max(shift.before, shift.after)
-    tokens = (token for side in shift.pair[:2] if isinstance(side, Kernel) for token in side.tokens)
-    if shift.same_code:
-        return True
-    if most <= _FEW_SPILLS and any(map(_TRIGONOMETRY.fullmatch, tokens)):
-        return False
-    return abs(shift.after - shift.before) >= most / 10
+    return shift.same_code or abs(shift.after - shift.before) >= max(shift.before, shift.after) / 10
 
 
 def _use(
