@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
@@ -35,22 +36,29 @@ def main() -> None:
         parser.add_argument(flag, action="store_true")
     flags = parser.parse_args()
     folder = ROOT / "fixtures" if flags.builtin else recordings.CORPUS
-    with tempfile.TemporaryDirectory() as cache:
-        real = recordings.observe("real", Path(cache, "real"), None, folder, flags.k, "all" if flags.verify else None)
-        virtual = recordings.observe(flags.card, Path(cache, "virtual"), None, folder, flags.k)
+
+    def observe(gpu: str, verify: bool) -> dict[str, Observed]:
+        start = time.perf_counter()
+        with tempfile.TemporaryDirectory() as cache:
+            observed = recordings.observe(gpu, Path(cache), None, folder, flags.k, "all" if verify else None)
+        print(f"--gpu {gpu}: {len(observed)} cases in {time.perf_counter() - start:.0f} s")
+        return observed
+
+    real = observe("real", flags.verify)
     captured = {case: each for case, each in real.items() if each.listing}
     for case, each in real.items():
         if fault := each.capture.error or each.capture.skipped or (each.fault and each.verification.detail):
             print(f"on the real card, {case}: {fault[:1500]}")
     if flags.verify:
         print("verified:", dict(Counter(each.verification.outcome for each in captured.values())))
-    outcomes = Counter(_outcome(case, each, virtual[case], flags.out) for case, each in captured.items())
-    print(f"{environment.gpu_name()}, torch {metadata.version('torch')}, {len(captured)} cases:", dict(outcomes))
     if flags.record:
         kept = json.loads(recordings.RECORDINGS.read_text()) if recordings.RECORDINGS.exists() else {}
         digests = {case: recordings.digest(each.capture) for case, each in captured.items()}
         kept[flags.card] = {"device": environment.gpu_name(), "torch": metadata.version("torch"), "cases": digests}
         recordings.RECORDINGS.write_text(json.dumps(kept, indent=1, sort_keys=True) + "\n")
+    virtual = observe(flags.card, verify=False)
+    outcomes = Counter(_outcome(case, each, virtual[case], flags.out) for case, each in captured.items())
+    print(f"{environment.gpu_name()}, torch {metadata.version('torch')}, {len(captured)} cases:", dict(outcomes))
     if flags.unhooked:
         _unhooked({case: each for case, each in captured.items() if "@inductor" in case and not _is_timed(each)})
 

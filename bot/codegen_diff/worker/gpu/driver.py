@@ -30,8 +30,8 @@ def usage(cubin: bytes) -> tuple[int, int]:
 
 
 def local_arrays(ptx: str) -> int:
-    """In 32-bit words."""
-    return sum(map(int, _LOCAL_ARRAY.findall(ptx))) // 4
+    """In 32-bit words. A stack frame is a whole number of 64-bit ones."""
+    return sum(-(-int(size) // 8) * 2 for size in _LOCAL_ARRAY.findall(ptx))
 
 
 class _Utils:

@@ -115,7 +115,7 @@ def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
             return _enqueue(call)
         except _needs_values():
             pass
-    _drain()
+    _drain(storages)
     try:
         return _run_now(call)
     except NotImplementedError as error:
@@ -177,10 +177,19 @@ def _enqueue(call: _Call) -> Any:
     return result
 
 
-def _drain() -> None:
-    calls = _queue[::-1]
-    _queue.clear()
+def _drain(storages: list[Any]) -> None:
+    """Run the calls that an operation on `storages` must wait for, and those that they in turn wait for."""
+    wanted, calls, waiting = set(storages), [], []
+    for call in reversed(_queue):
+        touched = _storages((call.tensors, call.results))
+        if wanted.isdisjoint(touched):
+            waiting.append(call)
+        else:
+            wanted.update(touched)
+            calls.append(call)
+    _queue[:] = reversed(waiting)
     _busy.clear()
+    _busy.update(storage for call in _queue for storage in _storages((call.tensors, call.results)))
     while calls:
         call = calls.pop()
         cause = _cause(call)
