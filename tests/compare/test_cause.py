@@ -207,7 +207,7 @@ def test_a_kernels_lines_mark_only_the_cause(tmp_path):
 
 
 def test_the_search_beyond_the_traced_files_is_bounded(tmp_path, monkeypatch):
-    model = "  from lib import EPS\n  def f(x):\n      return x + EPS  # traced"
+    model = "+ # Shifts.\n  from lib import EPS\n  def f(x):\n      return x + EPS  # traced"
     library = "- EPS = 1\n! EPS = 2\n" + "  padding = 0\n" * 100
     blame, evidence, cause = prepare(tmp_path, {"model.py": model, "lib.py": library})
     assert blame.cause(evidence) == cause
