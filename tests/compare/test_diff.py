@@ -124,3 +124,11 @@ def test_a_wrapper_that_launches_its_first_kernel_keeps_its_other_lines():
     result = diff(Capture([graph()]), Capture([graph(cpp_kernel("cpp_fused_0"))]))
     assert not any("def call" in line for line in changed_lines(result))
     assert len(result.sections) == 2
+
+
+def test_an_added_kernel_spends_no_line_on_an_opening_brace():
+    result = diff(Capture([graph()]), Capture([graph(cpp_kernel("cpp_fused_0"))]))
+    (kernel,) = [pair for pair in result.sections if pair.kind == "kernel"]
+    lines = result.text.split("\n")[kernel.diff_start + 1 : kernel.diff_end]
+    assert "".join(lines).count("{") == "".join(lines).count("}") == 2
+    assert [line for line in lines if not line.strip("+{} ")] == ["+} }"]

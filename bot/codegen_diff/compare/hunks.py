@@ -47,11 +47,25 @@ def whole(code: Code, title: str, sign: str) -> list[str]:
     for folds, run in groupby(code.lines, key=lambda line: line.minor and bool(_SETTING.match(line.template))):
         texts = [line.text(code.variables) for line in run]
         lines += [f"        ...  # {len(texts)} settings"] if folds and len(texts) > 1 else texts
+    lines = _with_braces_joined(lines)
     present, absent = range(len(lines)), range(0)
     return [
         _header(*((absent, present) if sign == "+" else (present, absent)), title),
         *(sign + line for line in lines),
     ]
+
+
+def _with_braces_joined(lines: list[str]) -> list[str]:
+    """Half of a C++ kernel's lines hold only a brace. Each joins the line before, but not a pragma or comment."""
+    joined: list[str] = []
+    for line in lines:
+        last = joined[-1] if joined else "#"
+        opens = line.strip() == "{" and "#" not in last and "//" not in last
+        if opens or (line.strip() == "}" and not last.strip("} ")):
+            joined[-1] = f"{last} {{" if opens else f"{line} {last.strip()}"
+        else:
+            joined.append(line)
+    return joined
 
 
 def _context(code: Code, at: int) -> int:
