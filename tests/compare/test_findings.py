@@ -123,3 +123,23 @@ def test_a_side_may_be_absent():
     for sides in ((None, parse(triton(spills=9))), (parse(triton(spills=9)), None)):
         found = between(*sides, NO_CHANGES)
         assert found.changed and found.findings == []
+
+
+def test_an_input_that_takes_another_of_the_cases_types():
+    def scaled(dtype):
+        inputs = {"arg0_1": ("(8, 64)", "(64, 1)", "bfloat16"), "arg1_1": ("(64, )", "(1, )", "float32")}
+        inputs["arg2_1"] = ("(8, 1)", "(1, 1)", dtype)
+        call = "".join(
+            f"    assert_size_stride({name}, {size}, {stride})\n" for name, (size, stride, _) in inputs.items()
+        )
+        harness = "".join(
+            f"    {name} = rand_strided({size}, {stride}, device='cpu', dtype=torch.{kind})\n"
+            for name, (size, stride, kind) in inputs.items()
+        )
+        text = f"def call(args):\n    {', '.join(inputs)} = args\n{call}    return (arg0_1, )\n\n"
+        text += f"def get_args():\n{harness}"
+        return Capture([Source("graph0.py", "inductor", text)])
+
+    assert said(scaled("bfloat16"), scaled("float32")) == [
+        ("dtype", "neutral", "Inputs go from `bfloat16` to `float32` in 1 tensor")
+    ]

@@ -103,3 +103,14 @@ def test_names_keep_what_tells_cases_apart():
         *("a", "b[n=1]", "b[n=2]", "c@inductor:cpu", "c@inductor:cuda", "norms::d", "other::d", "test_e[x]")
     ]
     assert flat(names.some(cases)) == "`a`, `b` ×2 +5"
+
+
+def test_repeated_edits_do_not_fill_the_table():
+    cases = [case(f"f{n}", "changed", changes=[section(edit=f"e{n}")] * 2) for n in range(9)]
+    rows = shortened(outline(report(*cases)).happened, 12)
+    assert [flat(row.text) for row in rows[3:]] == ["6 more repeated edits"]
+
+
+def test_long_names_keep_the_end_that_tells_them_apart():
+    cases = [case(f"test_{'long_' * 20}{dtype}") for dtype in ("float32", "bfloat16")]
+    assert [flat(Names(cases).one(one)).strip("`")[-8:] for one in cases] == ["_float32", "bfloat16"]

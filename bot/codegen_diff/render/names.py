@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from codegen_diff.render.rows import grouped
-from codegen_diff.render.text import Phrase, code, count, joined
+from codegen_diff.render.text import Code, Phrase, code, count, joined
 from codegen_diff.report.schema import CaseResult
 
 
@@ -21,7 +21,7 @@ class Names:
             )
 
     def one(self, case: CaseResult) -> Phrase:
-        return (code(self._short[case.id], 60),)
+        return (_name(self._short[case.id]),)
 
     def some(self, cases: Sequence[CaseResult], most: int = 2) -> Phrase:
         """The first `most` fixtures of `cases` and a count of the other cases, or only a count if they are many."""
@@ -29,8 +29,13 @@ class Names:
         if len(groups) > 3 * most:
             return (count(len(cases), "case"),)
         named = [
-            self.one(group[0]) if len(group) == 1 else (code(group[0].fixture, 60), f" ×{len(group):,}")
+            self.one(group[0]) if len(group) == 1 else (_name(group[0].fixture), f" ×{len(group):,}")
             for group in groups[:most]
         ]
         rest = sum(map(len, groups[most:]))
         return joined(named, ", ") + ((f" +{rest:,}",) if rest else ())
+
+
+def _name(name: str) -> Code:
+    """Parametrised tests share a long start, so a long name loses its middle."""
+    return code(name if len(name) <= 60 else f"{name[:20]}…{name[-39:]}", 60)

@@ -23,6 +23,8 @@ KINDS = (
 )
 # An edit in this many sections is news even where findings describe all its cases.
 WIDESPREAD = 10
+# A repeated edit says little in words, and the diffs follow anyway.
+EDIT_ROWS = 3
 
 
 class Subject(Enum):
@@ -112,11 +114,12 @@ def ranked(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (subjects[row.subject], kinds.get(row.kind, len(kinds)), -len(row.cases)))
 
 
-def shortened(rows: Sequence[Row], most: int) -> list[Row]:
-    """At most `most` rows a subject and one that counts the rest, so that no subject crowds out another."""
+def shortened(rows: Sequence[Row], allowed: int) -> list[Row]:
+    """At most `allowed` rows a subject and one that counts the rest, so that no subject crowds out another."""
     kept = []
     for subject, run in groupby(rows, lambda row: row.subject):
         group = list(run)
+        most = min(allowed, EDIT_ROWS) if subject is Subject.EDIT else allowed
         if len(group) <= most + 1:
             kept += group
             continue

@@ -31,6 +31,7 @@ def dtype(change: Change) -> Iterator[Claim]:
             return
     base, head = _float_types(change.base), _float_types(change.head)
     if base == head or not base or not head:
+        yield from _retyped_inputs(change)
         return
     given = [{buffer.dtype for buffer in _floats(side.inputs)} for side in (change.base, change.head)]
     # Narrower is faster and less exact, and so is never called better.
@@ -41,6 +42,18 @@ def dtype(change: Change) -> Iterator[Claim]:
     )
     evidence = change.evidence(change.edited, _FLOAT_WORDS)
     yield Claim("dtype", "worse" if widened else "neutral", topic, [change.memory_figures], evidence)
+
+
+def _retyped_inputs(change: Change) -> Iterator[Claim]:
+    """Some inputs take another of the types that the case already has, as when a quantiser's scales are widened."""
+    base, head = (
+        Counter((one.shape, one.dtype) for one in _floats(side.inputs)) for side in (change.base, change.head)
+    )
+    gone, come = base - head, head - base
+    if gone and Counter(shape for shape, _ in gone.elements()) == Counter(shape for shape, _ in come.elements()):
+        before, after = (names(sorted({dtype for _, dtype in inputs})) for inputs in (gone, come))
+        topic, figure = f"Inputs go from {before} to {after}", f"in {count(gone.total(), 'tensor')}"
+        yield Claim("dtype", "neutral", topic, [figure], change.evidence(change.edited, _FLOAT_WORDS))
 
 
 def index_width(change: Change) -> Iterator[Claim]:
