@@ -1,10 +1,13 @@
 """One real comparison that takes every backend through a refactor, a real change and its ways of failing."""
 
 import shutil
+import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from projects import PYTHON
 
 pytestmark = pytest.mark.compiler
 
@@ -199,7 +202,9 @@ def _edit(path, old, new):
 def run(module_project):
     """The checkout holds both generators, laid out as in their own repositories."""
     root = module_project.root
-    torchgen, codegen = (Path(find_spec(name).origin).parent for name in ("torchgen", "executorch.codegen"))
+    # torch imports torchgen, so the copy must be of the release that the worker runs.
+    torchgen = subprocess.check_output([PYTHON, "-c", "import torchgen; print(*torchgen.__path__)"], text=True).strip()
+    codegen = Path(find_spec("executorch.codegen").origin).parent
     skipped = shutil.ignore_patterns("__pycache__", "packaged", "tools")
     shutil.copytree(torchgen, root / "torchgen", ignore=skipped)
     shutil.copytree(codegen, root / "executorch/codegen", ignore=skipped)
