@@ -128,6 +128,8 @@ def _timers(session: Session, base: Entry, head: Entry) -> Iterator[tuple[Ask, A
 
 def _with_winners(session: Session, base: Entry, head: Entry, result: CaseResult) -> CaseResult:
     found = list(changes(*(session.capture(entry.side, entry.file, entry.case) for entry in (base, head))))
+    if [change.tuning for change in found] != result.tunings:
+        raise TimerError("the case gave other candidates when it was captured again")
     tunings, findings = [], list(result.findings)
     with _timers(session, base, head) as asks:
         for change, fields in zip(found, _fields(found, *asks), strict=True):

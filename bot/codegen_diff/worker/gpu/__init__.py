@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 # What CUDA's libraries say when they find no driver behind the stand-in.
 _NO_DRIVER = re.compile(
-    r"CUDA (driver )?error: (?!invalid device ordinal).*|CU(BLAS|DNN|SOLVER|SPARSE|FFT|RAND)_(STATUS|INTERNAL)\w+|"
+    r"CUDA (driver )?error: .*|CU(BLAS|DNN|SOLVER|SPARSE|FFT|RAND)_(STATUS|INTERNAL)\w+|"
     r"undefined symbol: cu\w+|Can't find cu\w+|NVML_SUCCESS|NVML Shared Library|no way to run \S+"
 )
 

@@ -104,12 +104,13 @@ def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     small = sum(tensor.numel() for tensor in call.tensors) <= _SMALL
     upload = operator is torch.ops.aten.copy_.default and not getattr(args[1], "is_cuda", False)
     apart = any(part in operator.__name__ for part in _LAID_OUT_APART)
-    if (small or upload) and not apart and _busy.isdisjoint(storages):
+    # The CPU would accept operands from two devices. The shape rules know where the card does not.
+    mixed = any(tensor.dim() and not tensor.is_cuda for tensor in call.tensors)
+    if ((small and not mixed) or upload) and not apart and _busy.isdisjoint(storages):
         try:
             return _run_now(call)
         except (RuntimeError, IndexError):  # The CPU lacks it, or a doubted value is out of range.
-            if to_host:
-                raise
+            pass
     if not to_host:
         try:
             return _enqueue(call)

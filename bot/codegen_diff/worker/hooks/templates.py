@@ -16,6 +16,8 @@ from codegen_diff.worker.hooks import get
 
 # Generated code first. What is not named here needs a further toolchain, so it comes last.
 _PREFERENCE = {"TritonTemplateCaller": 0, "CppTemplateCaller": 0, "SubgraphChoiceCaller": 1, "ExternKernelCaller": 2}
+_OPERANDS = 4
+"""Any more are masks and workspaces."""
 _TUNED = re.compile(r"\b(?:(?!SPARSE|fwd_|bwd_)\w*(?:BLOCK|GROUP_|SPLIT|SUBTILE)\w*|num_\w+)=[1-9]\d*")
 _COMMENT = re.compile(r"(?://|#(?!pragma|include|if|else|endif|define)).*")
 _VARIABLE = re.compile(r"(?<![.:\w])[A-Za-z_]\w*\b(?![(.<]|::)")
@@ -130,7 +132,7 @@ def _builds(choice: Any) -> bool:
 
 def _digest(choice: Any) -> str:
     """The same for code that differs only in its comments, spacing and variables' names."""
-    request = getattr(choice, "bmreq", None)
+    request = choice.bmreq if _kind(choice) == _PREFERENCE["TritonTemplateCaller"] else None
     if path := getattr(request, "module_path", None):
         code = Path(path).read_text().rpartition("@triton.jit")[2].partition("(")[2]
     elif not (code := getattr(request, "source_code", "")):
@@ -155,4 +157,4 @@ def _shapes(nodes: list[Any]) -> str:
         hinted = value.xreplace(known) if hasattr(value, "xreplace") else value
         return "?" if getattr(hinted, "free_symbols", None) else str(hinted)
 
-    return ", ".join(describe(node.get_dtype(), map(size, node.get_size())) for node in nodes)
+    return ", ".join(describe(node.get_dtype(), map(size, node.get_size())) for node in nodes[:_OPERANDS])
