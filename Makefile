@@ -1,6 +1,6 @@
 # Every target sets up what it needs, in .venv, .venvs and .tools.
 PYTHON ?= python3
-TORCH_VERSIONS ?= 2.10.0 2.11.0 2.14.1 2.16.0
+OTHER_TORCH ?= 2.10.0 2.11.0 2.16.0
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -21,8 +21,8 @@ test-slow: $(READY)
 	sh tests/github/setup.sh slow
 	$(PYTEST) -m slow
 
-# The tests that run the compiler, with each release of torch in the worker.
-test-versions: $(TORCH_VERSIONS:%=test-torch-%)
+# The tests that run the compiler, with each other supported release of torch in the worker.
+test-versions: test $(OTHER_TORCH:%=test-torch-%)
 
 test-torch-%: $(READY) .venvs/%/.ready
 	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/$*/bin/python $(PYTEST) -m "compiler and not slow" $(TESTS)

@@ -4,8 +4,9 @@ import io
 import os
 import sys
 from collections.abc import Callable, Generator
-from contextlib import redirect_stderr
+from contextlib import ExitStack, redirect_stderr
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import pytest
 from codegen_diff.protocol import Job, Launch, Opened
 from codegen_diff.records import ATTEMPTED, Capture, Case
 from codegen_diff.worker import compiler
-from codegen_diff.worker.hooks import builds
+from codegen_diff.worker.backends import triton
+from codegen_diff.worker.hooks import builds, triton_launches
 from codegen_diff.worker.places import Places
 
 RunTest = Callable[[Job], Capture]
@@ -110,9 +112,14 @@ class _Plugin:
         places = Places(job, self._launch)
         compiler.begin_case(self._launch)
         compiler.seed()
-        with builds.observing(places, self._launch) as observed:
+        has_triton = self._launch.target.gpu != "none" and find_spec("triton")
+        with builds.observing(places, self._launch) as observed, ExitStack() as stack:
+            launches = stack.enter_context(triton_launches.watching(launching=True)) if has_triton else []
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        capture = observed()
+        capture, launched = observed(), triton.describe(launches, places)
+        capture = replace(
+            capture, sources=capture.sources + launched.sources, decisions=capture.decisions + launched.decisions
+        )
         if builds.attempted():
             capture = replace(capture, counters={**capture.counters, ATTEMPTED: 1})
         if failed := [report for report in self._reports if report.failed]:

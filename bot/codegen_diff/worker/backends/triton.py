@@ -15,6 +15,7 @@ from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.keywords import refuse
 from codegen_diff.worker.hooks import triton_launches
 from codegen_diff.worker.hooks.triton_launches import Launch, spelt
+from codegen_diff.worker.places import Places
 from codegen_diff.worker.subject import Subject, UnavailableError
 
 _STAGES = ("ttgir", "ptx")
@@ -22,7 +23,10 @@ _COMMENT = re.compile(r"//.*")
 
 
 def capture(subject: Subject) -> Capture:
-    launches = _run(subject)
+    return describe(_run(subject), subject.places)
+
+
+def describe(launches: list[Launch], places: Places) -> Capture:
     by_kernel: dict[int, list[Launch]] = defaultdict(list)
     for launch in launches:
         by_kernel[id(launch.kernel)].append(launch)
@@ -33,7 +37,7 @@ def capture(subject: Subject) -> Capture:
         own = same[0].kernel.name
         name = next(name for n in count(1) if (name := own if n == 1 else f"{own}_{n}") not in names)
         names.add(name)
-        sources += _sources(subject, name, same)
+        sources += _sources(places, name, same)
         decisions += {shapes(launch): _decision(name, launch) for launch in same if launch.config}.values()
     return Capture(sources, decisions=decisions, approximate=gpu.approximation())
 
@@ -62,13 +66,13 @@ def _run(subject: Subject) -> list[Launch]:
     return launches
 
 
-def _sources(subject: Subject, name: str, launches: list[Launch]) -> list[Source]:
+def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
     first = launches[0]
     kernel, code = first.kernel, first.function.__code__
     config = spelt({**first.constants, "num_warps": kernel.metadata.num_warps})
     kernels = {label: each for launch in launches for label, each in launch.configs.items() if each is not None}
     resources = [gpu.resources(each, label) for label, each in sorted((kernels or {config: kernel}).items())]
-    origin = Origin([], [[subject.places.location(code.co_filename, code.co_firstlineno)]])
+    origin = Origin([], [[places.location(code.co_filename, code.co_firstlineno)]])
     grids = Counter(launch.grid for launch in launches if launch.grid is not None)
     lines = [f"listed: {first.config}"] if first.config else []
     lines += [f"launches: {times} with grid {grid}" for grid, times in sorted(grids.items())]
