@@ -1,8 +1,13 @@
+import random
+import re
+
 import pytest
 
 from codegen_diff.errors import UsageError
 from codegen_diff.records import Source
+from codegen_diff.render import comment, html
 from codegen_diff.report import files
+from reports import saturated
 
 
 def names(folder):
@@ -59,3 +64,20 @@ def test_what_is_not_a_report(tmp_path, text, expected):
     (tmp_path / "report.json").write_text(text)
     with pytest.raises(UsageError, match=expected):
         files.load(tmp_path)
+
+
+def test_a_damaged_report_is_refused_or_else_renders(tmp_path):
+    choose, whole = random.Random(3), files.encode(saturated("text"))
+    values = [b"null", b"-1", b"1e999", b"9" * 30, b'""', b"[]", b"{}", b'"\\ud800"', b'"\xff"', b"true", b"0.0"]
+    opened = 0
+    for _ in range(300):
+        start, end = choose.choice([found.span(1) for found in re.finditer(rb": ([^\[{\n]+?),?\n", whole)])
+        (tmp_path / "report.json").write_bytes(whole[:start] + choose.choice(values) + whole[end:])
+        try:
+            report = files.load(tmp_path)
+        except UsageError:
+            continue
+        opened += 1
+        assert len(comment.render(report).encode()) <= 65_000
+        assert html.render(report)
+    assert 20 < opened < 280

@@ -12,7 +12,6 @@ from codegen_diff import __version__, settings
 from codegen_diff.cli import flags
 from codegen_diff.cli.progress import progress
 from codegen_diff.errors import UsageError
-from codegen_diff.pipeline.options import Options
 
 _OUT = Path("codegen-diff-out")
 
@@ -47,6 +46,7 @@ def _main(
     epilog=_examples("compare", "compare v1.0 v1.1 -k attention --gpu a100", 'compare --pytest "tests -k int8"')
 )
 def compare(
+    context: typer.Context,
     base: Annotated[
         str | None, typer.Argument(help="A commit.", show_default="the merge base with the default branch")
     ] = None,
@@ -83,21 +83,7 @@ def compare(
     from codegen_diff.pipeline import comparison
 
     with output(out) as folder:
-        options = Options(
-            repo=repo,
-            cache_dir=cache_dir,
-            cached=not no_cache,
-            selection=flags.selection(keyword, backend, device, shard),
-            builtin=builtin,
-            pytest=pytest,
-            jobs=jobs,
-            base_python=base_python or python,
-            head_python=head_python or python,
-            gpu=flags.gpu(gpu),
-            verify=flags.verify(verify),
-            fail_on=flags.conditions(fail_on),
-            time=time,
-        )
+        options = flags.options(context.params)
         repository = Repository.find(repo)
         with progress() as bar:
             report = comparison.compare(repository, *comparison.revisions(repository, base, head), options, folder, bar)
@@ -107,6 +93,7 @@ def compare(
 
 @app.command(epilog=_examples("check", "check -k rms_norm --verify all"))
 def check(
+    context: typer.Context,
     verify: Annotated[
         str, typer.Option(metavar="none|all", help="Also build every case, and run it against eager.")
     ] = "none",
@@ -128,17 +115,8 @@ def check(
     from codegen_diff.render import terminal
     from codegen_diff.report import gate
 
-    options = Options(
-        repo=repo,
-        cache_dir=cache_dir,
-        cached=not no_cache,
-        selection=flags.selection(keyword, backend, device, shard),
-        builtin=builtin,
-        jobs=jobs,
-        head_python=python,
-        gpu=flags.gpu(gpu),
-        verify=settings.choose("--verify", verify, ("none", "all")),
-    )
+    settings.choose("--verify", verify, ("none", "all"))
+    options = flags.options(context.params)
     with progress() as bar:
         cases = working_tree.check(options, bar)
     terminal.show_checks(cases, console())
@@ -147,6 +125,7 @@ def check(
 
 @app.command(epilog=_examples("show rms_norm", "show rms_norm --device cuda --gpu a100"))
 def show(
+    context: typer.Context,
     name: Annotated[str | None, typer.Argument(help="A case's id, a fixture's name, or a -k expression.")] = None,
     keyword: flags.Keyword = None,
     backend: flags.Backend = None,
@@ -164,19 +143,8 @@ def show(
     from codegen_diff.pipeline import working_tree
     from codegen_diff.render.text import plain
 
-    options = Options(
-        repo=repo,
-        cache_dir=cache_dir,
-        cached=not no_cache,
-        selection=flags.selection(
-            f"({name}) and ({keyword})" if name and keyword else name or keyword, backend, device
-        ),
-        builtin=builtin,
-        pytest=pytest,
-        jobs=jobs,
-        head_python=python,
-        gpu=flags.gpu(gpu),
-    )
+    both = f"({name}) and ({keyword})" if name and keyword else name or keyword
+    options = flags.options({**context.params, "keyword": both})
     with progress() as bar:
         observations = working_tree.observations(options, bar, strict=False)
     for observed in observations:
@@ -192,6 +160,7 @@ def show(
 
 @app.command("list", epilog=_examples("list", "list --builtin --backend aoti"))
 def list_cases(
+    context: typer.Context,
     keyword: flags.Keyword = None,
     backend: flags.Backend = None,
     device: flags.Device = None,
@@ -209,17 +178,7 @@ def list_cases(
     from codegen_diff.pipeline import working_tree
     from codegen_diff.render.text import plain
 
-    options = Options(
-        repo=repo,
-        cache_dir=cache_dir,
-        cached=not no_cache,
-        selection=flags.selection(keyword, backend, device, shard),
-        builtin=builtin,
-        pytest=pytest,
-        jobs=jobs,
-        head_python=python,
-        gpu=flags.gpu(gpu),
-    )
+    options = flags.options(context.params)
     with progress() as bar:
         entries = working_tree.entries(options, bar)
     for entry in entries:
@@ -281,6 +240,7 @@ def init(repo: flags.Repo = Path()) -> None:
 
 @app.command(epilog=_examples("bisect v1.0 -k rms_norm", "bisect v1.0 main --fail-on worse"))
 def bisect(
+    context: typer.Context,
     good: Annotated[str, typer.Argument(help="A commit at which all was well.")],
     bad: Annotated[str, typer.Argument(help="A later one at which it is not.")] = "HEAD",
     fail_on: Annotated[
@@ -309,20 +269,7 @@ def bisect(
     from codegen_diff.cli.output import show_bisection
     from codegen_diff.pipeline import bisect as bisecting
 
-    options = Options(
-        repo=repo,
-        cache_dir=cache_dir,
-        cached=not no_cache,
-        selection=flags.selection(keyword, backend, device),
-        builtin=builtin,
-        pytest=pytest,
-        jobs=jobs,
-        base_python=python,
-        head_python=python,
-        gpu=flags.gpu(gpu),
-        verify=flags.verify(verify),
-        fail_on=flags.conditions(fail_on),
-    )
+    options = flags.options(context.params)
     repository = Repository.find(repo)
     with progress() as bar:
         found = bisecting.bisect(repository, good, bad, options, bar)
@@ -332,7 +279,11 @@ def bisect(
 
 @app.command(epilog=_examples("demo"))
 def demo(
-    out: flags.Out = _OUT, python: flags.Python = None, cache_dir: flags.CacheDir = None, verify: flags.Verify = None
+    context: typer.Context,
+    out: flags.Out = _OUT,
+    python: flags.Python = None,
+    cache_dir: flags.CacheDir = None,
+    verify: flags.Verify = None,
 ) -> None:
     """Run a real comparison in a scratch repository. Its gate fails on purpose, and the exit status is still 0."""
     from codegen_diff.checkout.git import Repository
@@ -341,7 +292,7 @@ def demo(
     from codegen_diff.pipeline import demo as example
 
     with output(out) as folder, tempfile.TemporaryDirectory(prefix="codegen-diff-demo-") as scratch:
-        options = Options(cache_dir=cache_dir, base_python=python, head_python=python, verify=flags.verify(verify))
+        options = flags.options(context.params)
         example.create(Path(scratch))
         repository = Repository.find(Path(scratch))
         with progress() as bar:

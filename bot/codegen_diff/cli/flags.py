@@ -1,16 +1,15 @@
 """The flags that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from codegen_diff import settings
+from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.selection import Selection, parse_shard
 from codegen_diff.records import BACKENDS, DEVICES
-from codegen_diff.report.schema import Condition
-from codegen_diff.settings import GPUS, VERIFY, choose
+from codegen_diff.settings import GPUS, VERIFY, choose, conditions
 
 _CASES, _MACHINE = "Which cases", "Where and how"
 
@@ -92,30 +91,30 @@ Verify = Annotated[
 ]
 
 
-def selection(
-    keyword: str | None, backends: list[str] | None, devices: list[str] | None, shard: str | None = None
-) -> Selection:
-    return Selection(
-        keyword=keyword,
-        backends=_several("--backend", backends, BACKENDS),
-        devices=_several("--device", devices, DEVICES),
-        shard=(1, 1) if shard is None else parse_shard(shard),
+def options(values: Mapping[str, Any]) -> Options:
+    """From a command's parameters. Each command declares the flags that it takes, and lacks the rest."""
+    given = {name: value for name, value in values.items() if value is not None}
+    return Options(
+        repo=Path(given.get("repo", ".")),
+        cache_dir=Path(given["cache_dir"]) if "cache_dir" in given else None,
+        cached=not given.get("no_cache"),
+        selection=Selection(
+            keyword=given.get("keyword"),
+            backends=_several("--backend", given.get("backend", ()), BACKENDS),
+            devices=_several("--device", given.get("device", ()), DEVICES),
+            shard=parse_shard(given.get("shard", "1/1")),
+        ),
+        builtin=given.get("builtin", False),
+        pytest=given.get("pytest"),
+        jobs=given.get("jobs"),
+        base_python=given.get("base_python", given.get("python")),
+        head_python=given.get("head_python", given.get("python")),
+        gpu=choose("--gpu", given["gpu"].lower(), GPUS) if "gpu" in given else None,
+        verify=choose("--verify", given["verify"], VERIFY) if "verify" in given else None,
+        fail_on=conditions("--fail-on", [given["fail_on"]]) if "fail_on" in given else None,
+        time=given.get("time", False),
     )
 
 
-def gpu(value: str | None) -> str | None:
-    return None if value is None else choose("--gpu", value.lower(), GPUS)
-
-
-def verify(value: str | None) -> str | None:
-    return None if value is None else choose("--verify", value, VERIFY)
-
-
-def conditions(value: str | None) -> tuple[Condition, ...] | None:
-    return None if value is None else settings.conditions("--fail-on", [value])
-
-
-def _several(flag: str, values: list[str] | None, choices: Sequence[str]) -> tuple[str, ...]:
-    return tuple(
-        dict.fromkeys(choose(flag, word.strip(), choices) for value in values or [] for word in value.split(","))
-    )
+def _several(flag: str, values: Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(choose(flag, word.strip(), choices) for value in values for word in value.split(",")))
