@@ -9,6 +9,7 @@ from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.difference import between
 from codegen_diff.listing import parse
 from codegen_diff.records import Capture, GraphBreak, Location, PatternMatch, Recompile, Resources, Source
+from recordings import cpp_kernel, graph
 from regressions import pairs
 
 TRITON = (Path(__file__).parents[1] / "recorded/torch-2.16/cuda-misc/graph0.py.txt").read_text()
@@ -143,3 +144,11 @@ def test_an_input_that_takes_another_of_the_cases_types():
     assert said(scaled("bfloat16"), scaled("float32")) == [
         ("dtype", "neutral", "Inputs go from `bfloat16` to `float32` in 1 tensor")
     ]
+
+
+def test_vector_work_that_moves_into_a_helper_is_not_lost():
+    vector = "at::vec::Vectorized<float>(tmp0).exp()"
+    inside, scalar = cpp_kernel("cpp_fused_0", f"tmp1 = {vector}"), cpp_kernel("cpp_fused_0", "tmp1 = helper(tmp0)")
+    moved = scalar.replace('extern "C"', f'inline auto helper(float tmp0) {{ return {vector}; }}\nextern "C"')
+    assert said(Capture([graph(inside)]), Capture([graph(moved)])) == []
+    assert said(Capture([graph(inside)]), Capture([graph(scalar)]))[0][:2] == ("vectorization", "worse")

@@ -117,6 +117,10 @@ def _lost(old: Kernel, new: Kernel, has: Callable[[Loop], bool]) -> bool:
 
 
 def _turned_scalar(old: Kernel, new: Kernel) -> bool:
+    # A template's loop may hand its vector work to a helper, where no loop shows it.
+    vectors = [sum(token in ("Vec", "Vectorized") for token in kernel.tokens) for kernel in (old, new)]
+    if "inline" in new.tokens and vectors[1] >= vectors[0]:
+        return False
     return _lost(old, new, lambda loop: loop.vectorized)
 
 
