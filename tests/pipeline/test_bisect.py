@@ -11,7 +11,7 @@ import lib
 def step(): return lib.step, (torch.randn(64),)
 """
 SLOW, SCALED, CRASHES = 61, 20, 90
-UNIMPORTABLE = (49, 62)
+UNIMPORTABLE = (49, 50)  # The middle, where a search begins.
 
 
 def library(number):
@@ -29,17 +29,17 @@ def commits(module_project):
 
 
 def test_finds_the_commit_that_passed_a_limit_and_steps_over_those_that_cannot_run(module_project, commits):
-    run = module_project.run("bisect", commits[0], commits[CRASHES - 1], "--verify", "none")
+    run = module_project.run("bisect", commits[10], commits[CRASHES - 1], "--verify", "none")
     assert run.status == 0, run.stderr
     assert f"The first bad commit is {commits[SLOW]} Commit {SLOW}\n" in run.stdout
-    assert "for `checks`" in run.stdout
+    assert "for `checks`, and stepped over 2 that cannot run" in run.stdout
     assert module_project.git("rev-parse", "HEAD") == commits[-1]
 
 
 def test_finds_the_commit_that_broke_a_case_and_not_another_fault(module_project, commits):
     run = module_project.run("bisect", commits[0], "--verify", "none")
     assert f"The first bad commit is {commits[CRASHES]}" in run.stdout
-    assert "stepped over 1 that cannot run" in run.stdout
+    assert "stepped over 2 that cannot run" in run.stdout
 
 
 def test_finds_the_first_change(module_project, commits):

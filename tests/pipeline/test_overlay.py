@@ -92,6 +92,13 @@ def test_code_that_does_not_build_is_wrong_or_lacks_an_import_is_broken(compiler
     assert run.case("tangent")["base"]["verified"] == "matched"
 
 
+def test_the_cache_follows_the_compilers_own_files(compiler, edit):
+    """Only the server reads this file, as it starts."""
+    assert compiler.run("compare", "-k", "cosine", "--verify", "none").statuses == {"cosine": "unchanged"}
+    edit(CPP, r'f"\{x\}\.cos\(\)"', 'f"{x}.neg().cos()"')
+    assert compiler.run("compare", "-k", "cosine", "--verify", "none").statuses == {"cosine": "changed"}
+
+
 def test_a_compiler_that_does_not_load_breaks_its_cases(compiler, edit):
     edit("torch/_inductor/config.py", r"\Z", "\nraise RuntimeError('half a refactor')\n")
     run = compiler.run("compare", "-k", "cosine", "--verify", "none")

@@ -7,6 +7,7 @@ checkout in which those paths are the same: the other side, another commit, anot
 
 import os
 import re
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,6 +71,7 @@ class View:
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.store = Store(folder / "store")
+        self._lock = threading.Lock()
         self._states = States(folder / "digests")
         self._holds: dict[tuple[str, Side, Path], bool] = {}
         self._layers: dict[str, tuple[bool, dict[str, str]] | None] = {}
@@ -118,11 +120,13 @@ class Cache:
     def holds(self, layer: str, view: View) -> bool:
         """Whether every path of a layer is as it was."""
         memo = (layer, view.side, view.suite)
-        if memo not in self._holds:
-            if layer not in self._layers:
-                self._layers[layer] = self._load(layer, view)
-            shared, own = self._layers[layer] or (False, {})
-            self._holds[memo] = shared and all(self._state(name, view)[0] == state for name, state in own.items())
+        # Threads ask about the same large layers at once, and one answer serves them all.
+        with self._lock:
+            if memo not in self._holds:
+                if layer not in self._layers:
+                    self._layers[layer] = self._load(layer, view)
+                shared, own = self._layers[layer] or (False, {})
+                self._holds[memo] = shared and all(self._state(name, view)[0] == state for name, state in own.items())
         return self._holds[memo]
 
     def close(self) -> None:

@@ -98,7 +98,7 @@ class Store:
     def _files(self, key: str) -> list[Path]:
         try:
             files = [file for file in (self._folder / "keys" / key).iterdir() if not file.name.startswith(".")]
-            return sorted(files, key=lambda file: -file.stat().st_mtime_ns)
+            return sorted(files, key=lambda file: -file.stat().st_mtime_ns) if len(files) > 1 else files
         except OSError:
             return []
 

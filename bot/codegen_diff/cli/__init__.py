@@ -1,6 +1,7 @@
 """The command line."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ from codegen_diff.errors import UsageError
 
 def main() -> NoReturn:
     """Exit status 1 means that the gate failed, so nothing else may end with it."""
+    # Imports and parsing make many objects and few cycles.
+    gc.set_threshold(100_000, 20, 20)
     from codegen_diff.cli.commands import app
 
     for stop in (signal.SIGTERM, signal.SIGHUP):

@@ -1,6 +1,7 @@
 """The folder that holds a report. Only files that an earlier run wrote there are ever replaced."""
 
 import hashlib
+import os
 import re
 import threading
 from collections.abc import Iterable
@@ -67,8 +68,7 @@ class Output:
         self._require_free(name)
         path = self.folder / name
         draft = f"{name}.partial"
-        with self._lock, (self.folder / _MANIFEST).open("a", encoding="utf-8") as manifest:
-            manifest.write(f"{draft}\n{name}\n")
+        self._record([draft, name])
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             (self.folder / draft).write_bytes(data)
@@ -86,8 +86,16 @@ class Output:
             while name in names:
                 name = f"{len(names)}-{name}"
             names[name] = source
-            self.write(f"{folder}/{name}", source.text.encode())
-        return [f"{folder}/{name}" for name in names]
+        paths = [f"{folder}/{name}" for name in names]
+        for path in paths:
+            self._require_free(path)
+        if paths:
+            self._record(paths)
+            (self.folder / folder).mkdir(parents=True, exist_ok=True)
+        # With no draft, unlike the report: nothing refers to them until that is written.
+        for path, source in zip(paths, names.values(), strict=True):
+            (self.folder / path).write_bytes(source.text.encode())
+        return paths
 
     def copy_source(self, origin: Path, name: str) -> None:
         """Take over one of another report's sources, if it is there and is what it claims to be."""
@@ -95,9 +103,13 @@ class Output:
         if _is_source(name) and file.is_file() and file.resolve().is_relative_to(origin.resolve()):
             self.write(name, file.read_bytes())
 
+    def _record(self, names: list[str]) -> None:
+        with self._lock, (self.folder / _MANIFEST).open("a", encoding="utf-8") as manifest:
+            manifest.write("".join(f"{name}\n" for name in names))
+
     def _require_free(self, name: str) -> None:
         path = self.folder / name
-        if path.exists() or path.is_symlink():
+        if os.path.lexists(path):
             raise UsageError(
                 f"{path} exists, and codegen-diff did not write it.", "Move it, or give --out another folder."
             )

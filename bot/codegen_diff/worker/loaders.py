@@ -39,6 +39,11 @@ def own(*folders: str) -> None:
         del sys.path_importer_cache[entry]
 
 
+def searched() -> list[str]:
+    """The folders of a side that imports have looked in."""
+    return [folder for folder, finder in sys.path_importer_cache.items() if isinstance(finder, _ProbingFinder)]
+
+
 def for_file(name: str, path: str) -> machinery.SourceFileLoader | None:
     return _Loader(name, path) if path.endswith(".py") else None
 

@@ -7,9 +7,10 @@ import socket
 import subprocess
 from pathlib import Path
 
-from codegen_diff.protocol import Launch, Target, send
+from codegen_diff.protocol import Launch, Target, Trace, send
 from codegen_diff.worker import gpu, loaders, supervisor
 from codegen_diff.worker.server import serve, silence
+from codegen_diff.worker.startup import Reads
 
 
 def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
@@ -17,9 +18,10 @@ def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
     launch = Launch(**{**fields, "target": Target(**fields["target"])})
     requests = socket.socket(fileno=int(server_fd))
     requests.set_inheritable(False)
-    supervisor.fork_under_supervision(socket.socket(fileno=int(supervisor_fd)), requests, launch)
+    line = supervisor.fork_under_supervision(socket.socket(fileno=int(supervisor_fd)), requests, launch)
     send(requests, {"pid": os.getpid()})
     if launch.command is not None:
+        supervisor.start_tracing(line, launch.scratch, Trace())
         if subprocess.call(launch.command, shell=True) == 0:
             send(requests, {"ready": True})
         return
@@ -27,6 +29,7 @@ def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
     # Importing torch makes a million objects that never die. Collecting them is wasted time here, and in a child it
     # would copy every page that holds one.
     gc.disable()
+    reads = Reads() if launch.trace else None
     loaders.install(Path(launch.keep, "bytecode"))
     loaders.own(*launch.overlaid)
     gpu.before_torch(launch)
@@ -39,6 +42,9 @@ def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
     if launch.warm:
         backends.load("inductor")
     imports.take_stock()
+    with line:
+        if reads:
+            supervisor.start_tracing(line, launch.scratch, reads.finish())
     gc.freeze()
     gc.set_threshold(200_000, 20, 100)
     gc.enable()

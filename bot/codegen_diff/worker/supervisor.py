@@ -12,45 +12,51 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
-from codegen_diff.protocol import Launch, channel_pair, receive, send
+from codegen_diff.protocol import Launch, Trace, channel_pair, receive, send
 from codegen_diff.worker import tracer
 
 _PR_SET_CHILD_SUBREAPER = 36
+_EARLIER = "earlier.json"
 
 
-def fork_under_supervision(control: socket.socket, requests: socket.socket, launch: Launch) -> None:
-    """Return in a new child. The parent stays behind as its supervisor."""
+def fork_under_supervision(control: socket.socket, requests: socket.socket, launch: Launch) -> socket.socket:
+    """Return in a new child, with its line to the parent, which stays behind as its supervisor."""
     # Orphans come back to us, so that not even a daemon that a fixture starts is left running.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ours, theirs = channel_pair()
-    server = os.fork()
-    if server == 0:
-        control.close()
-        ours.close()
-        os.setpgid(0, 0)
-        listener = tracer.install() if launch.trace else None
-        with theirs:
-            send(theirs, {}, [] if listener is None else [listener])
-        if listener is not None:
-            os.close(listener)
-        return
-    theirs.close()
-    requests.close()
-    _, fds = receive(ours)
-    _supervise(control, tracer.Tracer(fds[0]) if fds else None, Path(launch.scratch))
+    if os.fork() != 0:
+        theirs.close()
+        requests.close()
+        _supervise(control, ours, Path(launch.scratch))
+    control.close()
+    ours.close()
+    os.setpgid(0, 0)
+    return theirs
 
 
-def _supervise(control: socket.socket, traces: tracer.Tracer | None, scratch: Path) -> NoReturn:
+def start_tracing(line: socket.socket, scratch: str, earlier: Trace) -> None:
+    """From here on, in this process and its descendants. `earlier`: what it has touched so far."""
+    Path(scratch, _EARLIER).write_text(json.dumps(asdict(earlier)))
+    if (listener := tracer.install()) is not None:
+        send(line, {"pid": os.getpid()}, [listener])
+        os.close(listener)
+
+
+def _supervise(control: socket.socket, server: socket.socket, scratch: Path) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    traces = None
     waiting = select.poll()
+    waiting.register(server, select.POLLIN)
     waiting.register(control, select.POLLIN)
-    if traces:
-        waiting.register(traces.listener, select.POLLIN)
     try:
         while True:
             for fd, event in waiting.poll():
                 if fd == control.fileno():
                     _answer(control, traces, scratch)
+                elif fd == server.fileno():
+                    waiting.unregister(server)
+                    if traces := _take_over(server, scratch):
+                        waiting.register(traces.listener, select.POLLIN)
                 elif traces and event & select.POLLIN:
                     traces.step()
                 else:
@@ -60,6 +66,13 @@ def _supervise(control: socket.socket, traces: tracer.Tracer | None, scratch: Pa
         _end_descendants()
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
+
+
+def _take_over(server: socket.socket, scratch: Path) -> tracer.Tracer | None:
+    message, fds = receive(server)
+    if message is None:
+        return None
+    return tracer.Tracer(fds[0], message["pid"], Trace(**json.loads((scratch / _EARLIER).read_text())))
 
 
 def _answer(control: socket.socket, traces: tracer.Tracer | None, scratch: Path) -> None:

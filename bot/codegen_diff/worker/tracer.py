@@ -88,10 +88,12 @@ class _Touched:
 
 
 class Tracer:
-    def __init__(self, listener: int) -> None:
+    def __init__(self, listener: int, group: int, earlier: Trace) -> None:
+        """`earlier`: what `group` touched before the filter was in place."""
         self.listener = listener
         self._calls = _ARCHITECTURES[platform.machine()][2]
         self._groups: defaultdict[int, _Touched] = defaultdict(_Touched)
+        self._groups[group] = _Touched({*map(os.fsencode, earlier.paths)}, {*map(os.fsencode, earlier.listed)})
         self._read = ctypes.CDLL(None).process_vm_readv
         self._buffer = ctypes.create_string_buffer(4096)
         self._local = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), 4096)

@@ -1,0 +1,50 @@
+"""Record what the server reads while it loads the compiler.
+
+The tracer would add half again to that time, so it starts only afterwards. Up to then Python's audit events name the
+files and folders, and the memory map names the native libraries. The compiler's fingerprint covers the rest.
+"""
+
+import os
+import sys
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any
+
+from codegen_diff.protocol import Trace
+from codegen_diff.worker import loaders
+
+_WATCHED = frozenset({"open", "os.listdir", "os.scandir"})
+
+
+class Reads:
+    def __init__(self) -> None:
+        self._watched = _WATCHED
+        self._opened: set[str] = set()
+        self._listed: set[str] = set()
+        sys.addaudithook(self._audit)
+
+    def finish(self) -> Trace:
+        """An audit hook cannot be removed, so it is left with nothing to watch."""
+        self._watched = frozenset()
+        mapped = (
+            line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()
+        )
+        paths = {*map(_source, self._opened), *(path for path in mapped if path.startswith("/") and ".so" in path)}
+        # An overlay's folders are asked for one name at a time, which raises no event.
+        return Trace(sorted(paths), sorted({*self._listed, *loaders.searched()}))
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in self._watched and isinstance(arguments[0], (str, bytes, os.PathLike)):
+            path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
+            if event != "open":
+                self._listed.add(path)
+            elif arguments[2] & os.O_ACCMODE != os.O_WRONLY:
+                self._opened.add(path)
+
+
+def _source(path: str) -> str:
+    """Bytecode stands for the source that Python checked it against."""
+    try:
+        return source_from_cache(path) if path.endswith(".pyc") else path
+    except ValueError:
+        return path
