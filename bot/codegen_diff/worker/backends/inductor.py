@@ -23,8 +23,7 @@ def capture(subject: Subject) -> Capture:
                 pass
         captured = recorder.capture(subject.case.limits)
     if not captured.sources:
-        why = f"Dynamo gave up: {captured.graph_breaks[0].reason}" if captured.graph_breaks else _advice(fixture)
-        raise FixtureError(f"It compiled no graph. {why}")
+        raise FixtureError(f"It compiled no graph. {_why(fixture, captured)}")
     return captured
 
 
@@ -58,7 +57,10 @@ def _configured(fixture: Fixture) -> AbstractContextManager[Any]:
     return inductor.configured(settings) if settings else nullcontext()
 
 
-def _advice(fixture: Fixture) -> str:
+def _why(fixture: Fixture, captured: Capture) -> str:
+    for found in captured.graph_breaks:
+        where = "".join(f" at {frame.file}:{frame.line}" for frame in found.stack[:1])
+        return f"Dynamo gave up after a graph break{where}: {found.reason}"
     if fixture.compile:
         return "The callable must run a tensor operation, outside torch.compiler.disable."
     return "With compile=False, the callable must call something that torch.compile made."
