@@ -20,9 +20,10 @@ ENVIRONMENT = [
 
 _INSTALLED = tuple(f"{folder}/" for folder in ENVIRONMENT)
 _seen: set[str] = set()
-_loose: dict[str, str] = {}
-"""The files of the modules that are not installed in the environment."""
-_top_level: dict[str, str] = {}
+_unproven: dict[str, str] = {}
+"""The files of modules that are not installed in the environment, until `prove` has passed them."""
+_top_level: dict[str, tuple[str, str]] = {}
+"""Each one's file, as imported and with links resolved."""
 
 
 class WrongCheckoutError(Exception):
@@ -59,28 +60,32 @@ def take_stock() -> None:
         file = _file_of(sys.modules.get(name))
         if file and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__"):
             if not is_installed(file):
-                _loose[name] = file
+                _unproven[name] = file
             if "." not in name and name not in sys.stdlib_module_names:
-                _top_level[name] = os.path.realpath(file)
+                _top_level[name] = (file, os.path.realpath(file))
 
 
 def prove(job: Job) -> None:
     """Raise if any module came from another checkout."""
     take_stock()
     finder = _Redirect(job)
-    for name, file in _loose.items():
+    for name, file in _unproven.items():
         if finder.moved(file):
             raise WrongCheckoutError(
                 f"{name} was imported from {file}, which is not this side's checkout. "
                 "Remove what loads it by an absolute path or at interpreter start-up."
             )
+    _unproven.clear()
 
 
 def foreign_packages(job: Job) -> dict[str, str]:
     """The top-level modules that came from outside the side. One of them may be an installed copy of the project."""
     take_stock()
-    own = {name for name, file in _loose.items() if inside(file, job.root) or inside(file, job.suite)}
-    return {name: file for name, file in sorted(_top_level.items()) if name not in own}
+    return {
+        name: real
+        for name, (file, real) in sorted(_top_level.items())
+        if is_installed(file) or not (inside(file, job.root) or inside(file, job.suite))
+    }
 
 
 def _file_of(module: object) -> str | None:

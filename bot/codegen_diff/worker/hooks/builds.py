@@ -31,6 +31,8 @@ def share_between_tests(launch: Launch, warm: bool) -> None:
     if warm:
         _use_shared_folder(launch)
         try:
+            # A test that turns a graph cache on would hash all of torch.
+            get("torch._inductor.codecache:torch_key")()
             # The first build in a process also examines the compiler and hashes its headers.
             with torch.no_grad():
                 torch.compile(lambda x: x.cos() + 1)(torch.ones(4, device="cpu"))
