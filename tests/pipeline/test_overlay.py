@@ -80,7 +80,7 @@ def test_an_edit_to_one_operator_changes_the_cases_that_use_it_in_one_way(compil
 def test_code_that_does_not_build_is_wrong_or_lacks_an_import_is_broken(compiler, edit):
     edit(CPP, r'f"\{x\}\.cos\(\)"', 'f"{x}.no_such_method()"')
     edit(CPP, r'f"\{a\}\.tan\(\)"|f"\{x\}\.tan\(\)"', lambda found: found[0].replace("tan", "sin"))
-    edit(WRAPPER, r"\n *from torch\._inductor\.select_algorithm import extern_kernels", "")
+    edit(WRAPPER, r'\n *"?from torch\._inductor\.select_algorithm import extern_kernels(",)?', "")
 
     run = compiler.run("compare", "-k", "cosine or tangent or matmul or sine_of")
 
