@@ -11,7 +11,7 @@ import torch
 
 from codegen_diff.records import Candidate, Decision, Resources
 from codegen_diff.worker import gpu
-from codegen_diff.worker.hooks import find, get, wrapped
+from codegen_diff.worker.hooks import find, get, probe, wrapped
 
 # Inductor's own default: it will not time a config that spills more.
 _SPILL_THRESHOLD = 16
@@ -26,6 +26,19 @@ class Measured:
 
 def keep_binaries(folder: Path) -> None:
     _binaries[:] = [str(folder)]
+
+
+def keep_host_modules() -> None:
+    """On a real GPU Triton builds C modules for its driver and its launchers, which would take each job seconds."""
+    if target := probe("triton.backends.nvidia.driver:compile_module_from_src"):
+        build, cache = getattr(*target), get("triton:knobs").cache
+
+        def build_once(*args: Any, **kwargs: Any) -> Any:
+            with cache.scope():
+                cache.dir = _binaries[0]
+                return build(*args, **kwargs)
+
+        setattr(*target, build_once)
 
 
 def compile_once(original: Callable[..., Any], autotuner: Any, config: Any) -> Any:

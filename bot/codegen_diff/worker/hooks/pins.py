@@ -25,6 +25,8 @@ def pin(launch: Launch) -> None:
     _pin_cpu(launch.target.cpu_isa, config)
     _pin_native_compiler(launch)
     kernels.keep_binaries(Path(launch.keep, "triton"))
+    if launch.target.gpu == "real":
+        kernels.keep_host_modules()
 
 
 def _pin_cpu(isa: str, config: Any) -> None:
