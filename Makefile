@@ -7,7 +7,7 @@ READY := .venv/.ready
 PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/github/bin
 
-.PHONY: demo test test-slow test-versions lint
+.PHONY: demo test test-slow test-versions test-cards lint
 .PRECIOUS: .venvs/%/.ready
 
 demo: $(READY)
@@ -15,7 +15,7 @@ demo: $(READY)
 
 test: $(READY)
 	sh tests/github/setup.sh
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not cards"
 
 test-slow: $(READY)
 	sh tests/github/setup.sh slow
@@ -26,6 +26,11 @@ test-versions: test $(OTHER_TORCH:%=test-torch-%)
 
 test-torch-%: $(READY) .venvs/%/.ready
 	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/$*/bin/python $(PYTEST) -m "compiler and not slow" $(TESTS)
+
+# The virtual cards against what real ones generated, under the releases that those were recorded with.
+test-cards: $(READY) .venvs/2.11.0/.ready
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/2.11.0/bin/python transformers==5.17.0
+	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/2.11.0/bin/python $(BIN)/pytest -q -m cards
 
 lint: $(READY)
 	$(BIN)/ruff check

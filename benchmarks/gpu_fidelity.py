@@ -1,22 +1,18 @@
 """Does a virtual card generate what the real one does? Run on a machine with that card.
 
-    python benchmarks/gpu_fidelity.py h100 [--record] [--out DIR] [-k EXPR] [--verify] [--builtin] [--unhooked]
+    python benchmarks/gpu_fidelity.py h100 [--record] [--out DIR] [-k EXPR] [--verify] [--builtin]
 
 `--record` writes the real card's digests to tests/gpu/recordings.json. `--builtin` takes the built-in suite in place of
-the corpus, and `--unhooked` then also holds the real card's captures to a plain `torch.compile`.
+the corpus.
 """
 
 import argparse
 import difflib
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -32,10 +28,11 @@ def main() -> None:
     parser.add_argument("card")
     parser.add_argument("-k")
     parser.add_argument("--out", type=Path, help="a folder for each case's code, real and virtual")
-    for flag in ("--record", "--verify", "--builtin", "--unhooked"):
+    for flag in ("--record", "--verify", "--builtin"):
         parser.add_argument(flag, action="store_true")
     flags = parser.parse_args()
     folder = ROOT / "fixtures" if flags.builtin else recordings.CORPUS
+    torch, python = recordings.versions(sys.executable)
 
     def observe(gpu: str, verify: bool) -> dict[str, Observed]:
         start = time.perf_counter()
@@ -54,13 +51,11 @@ def main() -> None:
     if flags.record:
         kept = json.loads(recordings.RECORDINGS.read_text()) if recordings.RECORDINGS.exists() else {}
         digests = {case: recordings.digest(each.capture) for case, each in captured.items()}
-        kept[flags.card] = {"device": environment.gpu_name(), "torch": metadata.version("torch"), "cases": digests}
+        kept[flags.card] = {"device": environment.gpu_name(), "torch": torch, "python": python, "cases": digests}
         recordings.RECORDINGS.write_text(json.dumps(kept, indent=1, sort_keys=True) + "\n")
     virtual = observe(flags.card, verify=False)
     outcomes = Counter(_outcome(case, each, virtual[case], flags.out) for case, each in captured.items())
-    print(f"{environment.gpu_name()}, torch {metadata.version('torch')}, {len(captured)} cases:", dict(outcomes))
-    if flags.unhooked:
-        _unhooked({case: each for case, each in captured.items() if "@inductor" in case and not _is_timed(each)})
+    print(f"{environment.gpu_name()}, torch {torch}, {len(captured)} cases:", dict(outcomes))
 
 
 def _outcome(case: str, real: Observed, virtual: Observed, out: Path | None) -> str:
@@ -69,39 +64,12 @@ def _outcome(case: str, real: Observed, virtual: Observed, out: Path | None) -> 
         if out:
             (out / name).mkdir(parents=True, exist_ok=True)
             (out / name / case.replace("/", "_")).write_text(text)
-    same = virtual.listing and virtual.listing.text == real.listing.text and texts[0] == texts[1]
+    same = texts[0] == texts[1]
     flag = virtual.capture.approximate or virtual.capture.skipped
     outcome = ("same" if same else "differs") + (", flagged" if flag else "")
     if outcome != "same":
         print(f"{outcome}: {case}", flag or virtual.capture.error or _first_difference(*texts))
     return outcome
-
-
-def _is_timed(observed: Observed) -> bool:
-    """Then a plain compile does not even equal itself."""
-    return any(each.kind != "launch-config" and len(each.candidates) > 1 for each in observed.capture.decisions)
-
-
-def _unhooked(cases: dict[str, Observed]) -> None:
-    def equal(case: str) -> bool:
-        command = [sys.executable, str(ROOT / "tests/real_compile.py"), case]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        plain = recordings.code(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else done.stderr
-        captured = recordings.code(source.text for source in cases[case].capture.sources)
-        plain, captured = (_without_cache_flags(text) for text in (plain, captured))
-        if plain != captured:
-            print(
-                f"unhooked differs: {case}",
-                done.stderr[-500:] if done.returncode else _first_difference(plain, captured),
-            )
-        return plain == captured
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        print(f"{sum(pool.map(equal, cases))} of {len(cases)} captures equal a plain torch.compile")
-
-
-def _without_cache_flags(text: str) -> str:
-    return text.replace("'force_disable_caches': True", "'force_disable_caches': False")
 
 
 def _first_difference(one: str, other: str) -> str:

@@ -135,7 +135,7 @@ def cores(folder):
     available = sorted(os.sched_getaffinity(0))
     for count in (count for count in (16, 8, 4, 2) if count <= len(available)):
         os.sched_setaffinity(0, available[:count])
-        race = Race(folder / str(count), copies=2)
+        race = Race(folder / str(count))
         seconds, cases, _ = race.ours(race.commit("README.md", "Before", "After"))
         print(f"{len(cases)} cases, cold, on {count} cores: {seconds:.1f} s")
     os.sched_setaffinity(0, available)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+import subprocess
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -19,6 +20,8 @@ _VOLATILE = re.compile(
     r"(?m)^\s*(# |// )(AOT ID|kernel path|Compile cmd|Link cmd).*|'backend_hash': '\w+'|\"[^\"\n]*\.cubin\""
     r"|(?<=\)) [0-9a-f]{8,}$"
 )
+# Up to torch 2.11 a C++ wrapper shares an array of sizes, or declares it again, by the address of a temporary object.
+_ARRAY = re.compile(r"(?m)^.* (int_array_\d+)\[\] = (\{.*\});\n")
 
 
 def observe(gpu, cache, python=None, folder=CORPUS, keyword=None, verify=None):
@@ -33,8 +36,19 @@ def observe(gpu, cache, python=None, folder=CORPUS, keyword=None, verify=None):
     return {each.assertions.case.id: each for each in observed}
 
 
+def versions(python):
+    """Of torch and of Python."""
+    script = "import sys, importlib.metadata as m; print(m.version('torch'), '%d.%d' % sys.version_info[:2])"
+    return subprocess.check_output([python, "-c", script], text=True).split()
+
+
 def code(texts):
-    return _VOLATILE.sub("", "\n".join(texts))
+    return "\n".join(_with_arrays_in_place(_VOLATILE.sub("", text)) for text in texts)
+
+
+def _with_arrays_in_place(text):
+    arrays = dict(_ARRAY.findall(text))
+    return re.sub(r"\bint_array_\d+\b", lambda name: arrays.get(name[0], name[0]), _ARRAY.sub("", text))
 
 
 def evidence(capture):
