@@ -152,3 +152,11 @@ def test_vector_work_that_moves_into_a_helper_is_not_lost():
     moved = scalar.replace('extern "C"', f'inline auto helper(float tmp0) {{ return {vector}; }}\nextern "C"')
     assert said(Capture([graph(inside)]), Capture([graph(moved)])) == []
     assert said(Capture([graph(inside)]), Capture([graph(scalar)]))[0][:2] == ("vectorization", "worse")
+
+
+def test_long_launch_settings_are_shown_where_they_differ():
+    hint = "ReductionHint." + "VERY_" * 20
+    base, head = (triton("ReductionHint.INNER", hint + end) for end in ("INNER", "OUTER"))
+    ((_, _, text),) = said(base, head)
+    assert "VERY_INNER` to `…" in text
+    assert "VERY_OUTER`" in text

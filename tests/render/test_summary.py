@@ -2,6 +2,7 @@ import pytest
 
 from codegen_diff.render import summary
 from codegen_diff.render.text import flat
+from codegen_diff.report.schema import Tuning
 from reports import case, check, finding, report, side
 
 FAILS = [check(head="fail")]
@@ -53,3 +54,20 @@ def test_context_names_all_that_differs():
         "`a1b2c3d` → `a1b2c3d` with uncommitted edits · python 3.11.7 → 3.12.1 · torch 2.14.1 → 2.16.0"
         " · CPU (AVX2 → AVX-512) · threads `8` → `4`"
     )
+
+
+def test_long_values_are_shown_where_they_differ():
+    sides = {
+        name: side(
+            versions={"torch": f"2.16.0.dev{'0' * 40}+{name}"}, settings={"setup": f"pip install {'-v ' * 30}{name}"}
+        )
+        for name in ("base", "head")
+    }
+    context = flat(summary.context(report(case(), **sides)))
+    assert all(piece in context for piece in ("0+base → …", "0+head", "-v base` → `…", "-v head`"))
+
+    old, new = (f"{'BLOCK=64 ' * 20}num_warps={warps}" for warps in (4, 8))
+    tuning = Tuning(operator="mm", shapes="8x8", removed=[old], added=[new], base_winner=old, head_winner=new)
+    for text in (flat(summary.candidates(tuning)), flat(summary.timing(tuning))):
+        assert "num_warps=4`" in text
+        assert "num_warps=8`" in text

@@ -25,8 +25,13 @@ def between(base: Listing | None, head: Listing | None, changes: Changes) -> Dif
     ]
     findings = explain(change, blame)
     tuned, choices = tunings(base, head)
-    # A kernel that changed in a way that has a name gets other launch configs as a matter of course.
-    choices = [choice for choice in choices if choice.kind != "launch-config" or not findings]
+    # A generated kernel that changed in a way that has a name gets other launch configs as a matter of course.
+    written = {kernel.name.rpartition("_")[0] for kernel in head.kernels if kernel.tuning}
+    choices = [
+        choice
+        for choice, tuning in zip(choices, tuned, strict=True)
+        if choice.kind != "launch-config" or not findings or tuning.operator in written
+    ]
     return Difference(diff, findings + choices, sections, tuned)
 
 

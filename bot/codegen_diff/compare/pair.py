@@ -12,7 +12,7 @@ from codegen_diff.listing import Kernel, Section, Unit, Wrapper
 T = TypeVar("T", Unit, Section)
 Features = frozenset[Hashable]
 
-_NUMBER = re.compile(r"\b\d+L?\b")
+_NUMBER = re.compile(r"\b\d+L?\b|\b(?:\d+x)+")  # the second as in Triton's `tensor<64x32xf32>`
 _NAMED_OPERATORS = re.compile(r"(?:cpp|triton_[a-z]{3})_fused_(.*?)_?\d+")
 _FEW = 24
 """So few items are all compared with each other. Among more, only neighbours and those that share a rare feature."""

@@ -11,6 +11,7 @@ from requests import RequestException
 
 from codegen_diff.errors import UsageError
 from codegen_diff.github.event import Branch
+from codegen_diff.report.clipping import clip
 from github import Auth, Github, GithubException, RateLimitExceededException, UnknownObjectException
 
 T = TypeVar("T")
@@ -140,9 +141,10 @@ class Client:
         """Returns whom GitHub takes the token for, which an Actions token may not ask outright."""
         # GitHub takes 140 characters, and none that needs four bytes.
         text = "".join(character for character in " ".join(description.split()) if ord(character) < 0x10000)
-        text = text if len(text) <= 140 else text[:139] + "…"
         link = {"target_url": url} if url else {}
-        status = self._repository.get_commit(commit).create_status(state, description=text, context=name, **link)
+        status = self._repository.get_commit(commit).create_status(
+            state, description=clip(text, 140), context=name, **link
+        )
         return status.creator.login if status.creator else None
 
 

@@ -86,6 +86,10 @@ class Kernel(Section):
     """Triton only, as source text: `heuristic` (such as `pointwise`), the decorator's keywords (`size_hints`,
     `reduction_hint`, `num_warps`, `configs`), and the keys of `triton_meta` and `inductor_meta` after those names and a
     dot (`inductor_meta.num_load`)."""
+    launch: Mapping[str, str] = field(default_factory=dict)
+    """Triton only: what it is launched with, such as `num_warps`, `grid` or a constexpr of a user's kernel."""
+    tuning: str | None = None
+    """For a user's kernel with several configs, the one that the listing shows. `launch` leaves their settings out."""
     origin: Origin | None = None
     resources: tuple[Resources, ...] = ()
 

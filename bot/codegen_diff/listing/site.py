@@ -29,11 +29,11 @@ class Site:
         self.add_preamble([line for line in lines if line.startswith(starts)])
         return [line for line in lines if not line.startswith(starts)]
 
-    def kernel(self, parsed: Kernel) -> Kernel:
+    def kernel(self, parsed: Kernel, *, with_configs: bool = True) -> Kernel:
         """Adds the worker's records. Resources are compared too, as they can change while the text does not."""
         resources = tuple(self.resources.get(parsed.name, ()))
         figures = [
-            f"resources({used.config!r}, registers={used.registers}, spills={used.spills}, "
+            f"resources({f'{used.config!r}, ' * with_configs}registers={used.registers}, spills={used.spills}, "
             f"shared_memory={used.shared_memory})"
             for used in resources
         ]

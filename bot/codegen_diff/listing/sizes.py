@@ -12,16 +12,14 @@ _DTYPES = {
     "float": "float32",
     "double": "float64",
     "half": "float16",
-    "fp16": "float16",
     "bf16": "bfloat16",
-    "fp32": "float32",
-    "fp64": "float64",
     "i1": "bool",
     "u1": "bool",
     "int": "int32",
     "long": "int64",
     "fp8e4nv": "float8_e4m3fn",
     "fp8e5": "float8_e5m2",
+    **{f"{short}{bits}": f"float{bits}" for short in ("f", "fp") for bits in (16, 32, 64)},
     **{f"{short}{bits}": f"{full}{bits}" for short, full in (("i", "int"), ("u", "uint")) for bits in (8, 16, 32, 64)},
 }
 _OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {

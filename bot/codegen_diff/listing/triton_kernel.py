@@ -29,6 +29,7 @@ _NOISE = frozenset(
     }
 )
 _TABLES = ("triton_meta", "inductor_meta")
+_LAUNCH = ("heuristic", "reduction_hint", "tile_hint", "num_warps", "num_stages")
 _HARNESS = re.compile(r"^def get_args\(\):", re.MULTILINE)
 _POSITION = re.compile(r"\((\d{1,6}),\)")
 
@@ -87,6 +88,9 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
     if "custom_kernel" not in settings:
         lines = [anonymous(line, name) if name in line else line for line in lines]
     minor = {line for line in header if line.startswith(("        ", "    }", ")")) or line.endswith("{")}
+    settings = {"heuristic": decorator[1], **settings}
+    configs = split_items(settings["configs"])[0] if settings.get("configs", "").startswith("[{") else []
+    constexprs = [own for own, declaration in zip(names, declarations, strict=True) if "constexpr" in declaration]
     return site.kernel(
         Kernel(
             name=name,
@@ -96,9 +100,20 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
             body=body,
             parameters=tuple(_parameter(own, types.get(own, "").strip("'")) for own in names),
             order=order,
-            settings={"heuristic": decorator[1], **settings},
+            settings=settings,
+            launch=_launch(settings, configs, constexprs),
+            tuning=configs[0] if len(configs) > 1 else None,
         )
     )
+
+
+def _launch(settings: dict[str, str], configs: list[str], constexprs: list[str]) -> dict[str, str]:
+    if "custom_kernel" not in settings:
+        return {name: settings[name] for name in _LAUNCH if name in settings}
+    # The constants also hold each integer argument that happens to be 1.
+    constants = {key[1:-1]: value for key, value in _table(settings.get("triton_meta.constants", "{}"))}
+    config = {key[1:-1]: value for key, value in _table(configs[0])} if len(configs) == 1 else {}
+    return {name: constants[name] for name in constexprs if name in constants} | config
 
 
 def _parameter(name: str, written: str) -> Parameter:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from os.path import commonprefix
 
-from codegen_diff.render.text import Phrase, code, count, excerpt
+from codegen_diff.render.text import Phrase, code, count, excerpt, transition
+from codegen_diff.report.clipping import focused
 from codegen_diff.report.schema import CaseResult, SectionPair
 
 _HEADER = re.compile(r"@@ [-+,\d ]+ @@")
@@ -91,7 +91,7 @@ def gist(change: Change, width: int = 70) -> Phrase:
         return (size([change]),)
     if not (old and new):
         return ("adds " if new else "removes ", code(old or new, width))
-    return (code(_focused(old, [new], width), width), " → ", code(_focused(new, [old], width), width))
+    return transition(old, new, width)
 
 
 def preview(change: Change, most: int, width: int) -> list[str]:
@@ -107,16 +107,8 @@ def preview(change: Change, most: int, width: int) -> list[str]:
         indent = min((len(body) - len(body.lstrip(" ")) for _, body in hunk if body.strip()), default=0)
         for sign, body in hunk:
             others = [other[indent:] for its_sign, other in hunk if {sign, its_sign} == {"+", "-"}]
-            shown.append(sign + _focused(body[indent:], others, width - 1))
+            shown.append(sign + focused(body[indent:], others, width - 1))
     return excerpt(shown + change.lines[most + 1 :], most, width)
-
-
-def _focused(line: str, others: list[str], width: int) -> str:
-    """`line` without its start, where clipping it would hide how it differs from the most like of `others`."""
-    if len(line) <= width and all(len(other) <= width for other in others):
-        return line
-    shared = max((len(commonprefix([line[:10_000], other])) for other in others), default=0)  # noqa: RUF071 (no paths)
-    return f"…{line[shared - width // 3 :]}" if shared > width * 2 // 3 else line
 
 
 def size(group: Sequence[Change]) -> str:
@@ -129,4 +121,4 @@ def title(pair: SectionPair | None) -> Phrase:
         return ()
     if pair.base is None or pair.head is None:
         return ("new " if pair.base is None else "removed ", code(pair.head or pair.base or ""))
-    return (code(pair.head),) if pair.base == pair.head else (code(pair.base), " → ", code(pair.head))
+    return (code(pair.head),) if pair.base == pair.head else transition(pair.base, pair.head)

@@ -3,7 +3,8 @@
 import shlex
 from collections import Counter
 
-from codegen_diff.render.text import Code, Phrase, brief, code, count, joined, prose
+from codegen_diff.render.text import NAME, Code, Phrase, brief, code, count, joined, prose, transition
+from codegen_diff.report.clipping import contrasted, focused
 from codegen_diff.report.gate import MEETS, is_changed
 from codegen_diff.report.schema import Condition, Report, Side, Tuning
 
@@ -81,7 +82,7 @@ def context(report: Report) -> Phrase:
     for name in list({**head.settings, **base.settings})[:12]:
         old, new = base.settings.get(name), head.settings.get(name)
         if old != new and not shown.get(name):
-            parts.append((f"{brief(name, 30)} ", code(old or "none", 50), " → ", code(new or "none", 50)))
+            parts.append((f"{brief(name, 30)} ", *transition(old or "none", new or "none", 50)))
         elif name == "overlay" and new:
             parts.append(("overlay ", code(new, 50)))
     same = sum(case.status == "unchanged" for case in report.cases)
@@ -99,7 +100,7 @@ def _commit(side: Side) -> Phrase:
 
 
 def _transition(old: str | None, new: str | None) -> str:
-    return " → ".join(brief(value or "none", 40) for value in dict.fromkeys((old, new)))
+    return " → ".join(brief(value, 40) for value in dict.fromkeys(contrasted(old or "none", new or "none", 40)))
 
 
 def warnings(report: Report) -> list[Phrase]:
@@ -130,12 +131,17 @@ def check_tally(report: Report) -> str:
 
 def candidates(tuning: Tuning, most: int = 2) -> Phrase:
     """How the candidates of an autotune choice differ."""
+
+    def shown(name: str) -> Phrase:
+        others = [other for other in (*tuning.removed, *tuning.added, *tuning.changed) if other != name]
+        return (code(focused(name, others, NAME)),)
+
     parts: list[Phrase] = []
     for verb, names in (("removed", tuning.removed), ("added", tuning.added), ("changed", tuning.changed)):
         if len(names) > most:
             parts.append((f"{len(names):,} {verb}",))
         elif names:
-            parts.append((f"{verb} ", *joined([(code(name),) for name in names], ", ")))
+            parts.append((f"{verb} ", *joined(list(map(shown, names)), ", ")))
     return joined(parts, "; ")
 
 
@@ -144,9 +150,13 @@ def timing(tuning: Tuning) -> Phrase:
     if tuning.base_winner is None and tuning.head_winner is None:
         return ("nothing was timed",)
     winners: list[Phrase] = []
-    for winner, timings in ((tuning.base_winner, tuning.base_timings), (tuning.head_winner, tuning.head_timings)):
+    old, new = contrasted(tuning.base_winner or "", tuning.head_winner or "", NAME)
+    for winner, shown, timings in (
+        (tuning.base_winner, old, tuning.base_timings),
+        (tuning.head_winner, new, tuning.head_timings),
+    ):
         took = f" ({timings[winner]:.3g} ms)" if winner in timings else ""
-        winners.append(("none",) if winner is None else (code(winner), took))
+        winners.append(("none",) if winner is None else (code(shown), took))
     ratio = "" if tuning.ratio is None else f": {tuning.ratio:.3g}× the time"
     interval = f" ({tuning.interval[0]:.3g}–{tuning.interval[1]:.3g})" if ratio and tuning.interval else ""
     return (*joined(winners, " → "), ratio + interval)

@@ -2,6 +2,8 @@
 
 import re
 
+from codegen_diff.report.clipping import clip, contrasted
+
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 # GitHub's runner trims a line and compares by culture, which skips some characters. So only ASCII counts here, and
 # what defuses a command has to be visible.
@@ -31,10 +33,6 @@ def plain(text: str) -> str:
     return _OLD_COMMAND.sub(r"\1\\[", _COMMAND.sub(r"\1\\", visible(text)))
 
 
-def clip(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
 def brief(text: str, width: int = SENTENCE) -> str:
     """The first line of `text` that says anything, `visible` and at most `width` long."""
     line = text.lstrip()[: width + 1].partition("\n")[0].rstrip()
@@ -43,6 +41,11 @@ def brief(text: str, width: int = SENTENCE) -> str:
 
 def code(text: str, width: int = NAME) -> Code:
     return Code(brief(text, width))
+
+
+def transition(old: str, new: str, width: int = NAME) -> Phrase:
+    before, after = contrasted(old, new, width)
+    return code(before, width), " → ", code(after, width)
 
 
 def prose(text: str, width: int = SENTENCE) -> Phrase:

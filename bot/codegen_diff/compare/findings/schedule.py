@@ -9,17 +9,18 @@ from math import prod
 from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import operators
-from codegen_diff.compare.findings.words import count
+from codegen_diff.compare.findings.words import count, names
 from codegen_diff.listing import Kernel, Loop, Section
+from codegen_diff.report.clipping import contrasted
 from codegen_diff.report.schema import Effect
 
 Worsened = Callable[[Kernel, Kernel], bool]
 
 _SHORTEST_VECTOR_LOOP = 8
 _FEWER_PROGRAMS = 8
-_SETTING = re.compile(r"(\w+)=([^,\s]+)")
 _ACCESS = re.compile(r"\b(ld|st)\.global[\w.:]*?(?:\.v(\d))?\.[a-z](\d+)\s")
-_LAUNCH_SETTINGS = ("heuristic", "reduction_hint", "num_warps", "num_stages", "configs", "tile_hint")
+_MOST_SETTINGS = 3
+_VALUE_WIDTH = 50
 
 
 def vectorization(change: Change) -> Iterator[Claim]:
@@ -61,26 +62,28 @@ def parallelism(change: Change) -> Iterator[Claim]:
 
 def launch_config(change: Change) -> Iterator[Claim]:
     """Only timing can say which config is better."""
-    differing: dict[tuple[str, str, str], list[tuple[Kernel, Kernel]]] = {}
-    for old, new in change.kernels:
-        settings = _launch_settings(new)
-        for name, before in _launch_settings(old).items():
-            if (after := settings.get(name, before)) != before:
-                differing.setdefault((name, before, after), []).append((old, new))
-    if differing:
-        topic = f"Launch settings change: {', '.join(dict.fromkeys(f'`{name}`' for name, _, _ in differing))}"
-        figures = [
-            f"`{before[:60]}` became `{after[:60]}` in {count(len(pairs), 'kernel')}"
-            for (_, before, after), pairs in list(differing.items())[:2]
-        ]
-        evidence = change.evidence(pair for pairs in differing.values() for pair in pairs)
-        yield Claim("launch-config", "neutral", topic, figures, evidence)
+    moves = {pair: moved for pair in change.kernels if (moved := _relaunched(*pair))}
+    if not moves:
+        return
+    examples: dict[str, tuple[str, str]] = {}
+    for moved in moves.values():
+        for name, values in moved.items():
+            examples.setdefault(name, contrasted(*values, _VALUE_WIDTH))
+    figures = [f"`{name}` from `{before}` to `{after}`" for name, (before, after) in examples.items()]
+    if len(figures) > _MOST_SETTINGS:
+        figures[_MOST_SETTINGS:] = [f"also {names(list(examples)[_MOST_SETTINGS:])}"]
+    alike = all(moved == next(iter(moves.values())) for moved in moves.values())
+    figures.append(f"in {count(len(moves), 'kernel')}{'' if alike else ', not all alike'}")
+    yield Claim("launch-config", "neutral", "Launch settings change", figures, change.evidence(moves))
 
 
-def _launch_settings(kernel: Kernel) -> dict[str, str]:
-    if kernel.settings or len(kernel.resources) != 1:
-        return {name: kernel.settings[name] for name in _LAUNCH_SETTINGS if name in kernel.settings}
-    return dict(_SETTING.findall(kernel.resources[0].config))
+def _relaunched(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:
+    """The settings that both have, with other values. A change among several configs has a finding of its own."""
+    if (old.tuning is None) != (new.tuning is None):
+        return {"autotune": ("on", "off") if old.tuning else ("off", "on")}
+    # Another config has another grid as a matter of course.
+    shared = [name for name in old.launch if name in new.launch and (name != "grid" or old.tuning == new.tuning)]
+    return {name: (old.launch[name], new.launch[name]) for name in shared if old.launch[name] != new.launch[name]}
 
 
 def _widest(section: Section) -> dict[str, int]:

@@ -17,6 +17,7 @@ _OF_CODE: tuple[Finder, ...] = (
     lowering.pattern,
     lowering.fallback,
     widths.dtype,
+    widths.double_arguments,
     widths.index_width,
     schedule.parallelism,
     traffic.fusion,

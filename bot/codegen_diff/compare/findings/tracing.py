@@ -9,6 +9,7 @@ from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.words import became
 from codegen_diff.records import GraphBreak, Recompile
+from codegen_diff.report.clipping import clip
 
 T = TypeVar("T", GraphBreak, Recompile)
 
@@ -30,7 +31,7 @@ def graph_break(change: Change) -> Iterator[Claim]:
     stacks = [found.stack for found in odd]
     number = len(many) - len(few)
     places = {frame for found in odd for frame in found.stack[:1]}
-    topic = f"{'New graph break' if more else 'A graph break is gone'}: {_short(odd[0].reason)}"
+    topic = f"{'New graph break' if more else 'A graph break is gone'}: {clip(odd[0].reason, _WIDTH)}"
     figures = [
         became(len(base), len(head), "break") if number > 1 else "",
         _graphs(change),
@@ -49,7 +50,7 @@ def recompile(change: Change) -> Iterator[Claim]:
     few, many = (base, head) if more else (head, base)
     odd = _surplus(many, few, lambda found: _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard))))
     stacks = [found.stack for found in odd]
-    figures = [f"the guard `{_short(odd[0].guard)}` {'fails' if more else 'failed on base'}"]
+    figures = [f"the guard `{clip(odd[0].guard, _WIDTH)}` {'fails' if more else 'failed on base'}"]
     figures.append(_graphs(change) or became(len(base), len(head), "recompile"))
     topic = f"`{odd[0].function}` is recompiled {'more' if more else 'less'} often"
     # The first call with a second shape always recompiles, unless the size was dynamic from the start.
@@ -71,7 +72,3 @@ def _break_kind(found: GraphBreak) -> str:
 
 def _graphs(change: Change) -> str:
     return became(len(change.base.listing.graphs), len(change.head.listing.graphs), "graph")
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 1]}…"

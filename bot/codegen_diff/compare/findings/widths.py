@@ -1,5 +1,6 @@
 """The types of values and of indices."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,10 +9,13 @@ from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import Profile, elements
 from codegen_diff.compare.findings.words import count, names
 from codegen_diff.listing import Buffer, Kernel
+from codegen_diff.listing.tokens import tokenize
 from codegen_diff.report.schema import Effect
 
 _BITS = {"float8": 8, "float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
 _DOUBLE = ("float64", "double")
+# Triton's IR writes a tensor's type as one word, such as `128xf64`.
+_IR_DOUBLE = re.compile(r"(?:\d+x)*f64")
 _FLOAT_WORDS = (*_BITS, "float", "half", "double", "autocast", "dtype")
 _INTEGER_WORDS = ("int32", "int64", "int", "long")
 
@@ -56,6 +60,40 @@ def _retyped_inputs(change: Change) -> Iterator[Claim]:
         yield Claim("dtype", "neutral", topic, [figure], change.evidence(change.edited, _FLOAT_WORDS))
 
 
+def double_arguments(change: Change) -> Iterator[Claim]:
+    """Inductor passes a Python float to a user's kernel as float64, which widens all that it meets until it is cast.
+
+    Only the kernel's source is known here, and not which of its branches are compiled, so there is no direction.
+    """
+    for side, now in ((change, "now"), (change.reversed, "no longer")):
+        moves = {
+            (old, new): _narrowed(new) - _narrowed(old)
+            for old, new in side.kernels
+            if len(_narrowed(new)) > len(_narrowed(old)) and len(_double_scalars(new)) == len(_double_scalars(old))
+        }
+        if moves:
+            arguments = names(name for moved in moves.values() for name in sorted(moved))
+            evidence = change.evidence([pair if side is change else pair[::-1] for pair in moves], _FLOAT_WORDS)
+            topic = f"A kernel's float64 arguments are {now} cast to float32"
+            yield Claim("dtype", "neutral", topic, [f"{arguments} in {count(len(moves), 'kernel')}"], evidence)
+
+
+def _double_scalars(kernel: Kernel) -> set[str]:
+    own = kernel.parameters if "custom_kernel" in kernel.settings else ()
+    return {parameter.name for parameter in own if parameter.dtype == "float64" and not parameter.pointer}
+
+
+def _narrowed(kernel: Kernel) -> set[str]:
+    """Those of its float64 scalars that it casts to float32."""
+    casts = {
+        tokenize(cast): name
+        for name in _double_scalars(kernel)
+        for cast in (f"{name}.to(tl.float32", f"{name}.cast(tl.float32", f"tl.cast({name}, tl.float32")
+    }
+    tokens = kernel.tokens if casts else ()
+    return {name for at in range(len(tokens)) for cast, name in casts.items() if tokens[at : at + len(cast)] == cast}
+
+
 def index_width(change: Change) -> Iterator[Claim]:
     for side, worse in ((change, True), (change.reversed, False)):
         kernels = [(old, new) for old, new in side.kernels if _widened(old, new)]
@@ -71,9 +109,8 @@ def index_width(change: Change) -> Iterator[Claim]:
 
 
 def _doubles(kernel: Kernel) -> bool:
-    # Triton's IR writes a tensor's type as one word, such as `128xf64`.
-    if kernel.language == "mlir":
-        return any(token.endswith("f64") for token in kernel.tokens)
+    if kernel.language == "mlir":  # To narrow an argument is not to compute in its type.
+        return any(any(map(_IR_DOUBLE.fullmatch, line)) for line in kernel.statements if "truncf" not in line)
     return "double" in kernel.tokens or "float64" in kernel.tokens
 
 

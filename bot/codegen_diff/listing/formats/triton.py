@@ -7,6 +7,7 @@ from codegen_diff.listing.code import verbatim
 from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Kernel, Parameter, Stage, Unit
 from codegen_diff.listing.site import Site, extended
+from codegen_diff.listing.sizes import dtype_named
 from codegen_diff.listing.tokens import ParseError, code_lines, split_items, strip_paths
 from codegen_diff.records import Source
 
@@ -19,8 +20,8 @@ _PTX = re.compile(r"(?:%(?:r[a-z]?|p|f|fd|h|hh)|\$L__[A-Za-z_]+)(?P<name>\d+(?:_
 # They follow from the instructions, and would change with each one that is added.
 _DERIVED = re.compile(r"\s*(?:\.reg\s.*%\w+<\d+>;|\.loc\s|\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:)")
 _DEBUG_SECTION = re.compile(r"^\s*\.section\s+\.debug_.*?\}", re.MULTILINE | re.DOTALL)
+_SETTING = re.compile(r"(\w+)=(.*?)(?= \w+=|$)")
 _POINTER = re.compile(r"!tt\.ptr<(\w+)")
-_DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64", "i1": "bool"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,12 +41,17 @@ def parse(sources: list[Source], graph: str) -> Unit:
         raise ParseError("it has no public function")
     name, own = sources[0].title, function[1]
     kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
-    kernel = Site.of(graph, sources).kernel(kernel)
+    # A lone config shows in the code itself. Its label has the user's names, and renaming one is no change.
+    kernel = Site.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None)
     figures = [
         f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
         for used in kernel.resources
     ]
-    return Unit(sections=(replace(kernel, lines=(*figures, *kernel.lines)), _ptx(name, own, texts["ptx"])))
+    config = "" if kernel.tuning or not kernel.resources else kernel.resources[0].config
+    kernel = replace(
+        kernel, lines=(*figures, *kernel.lines), launch={**dict(_SETTING.findall(config)), **kernel.launch}
+    )
+    return Unit(sections=(kernel, _ptx(name, own, texts["ptx"])))
 
 
 def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
@@ -56,6 +62,7 @@ def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
     opening = lines[at][: function.start(1)] + "kernel("
     bare = [*lines[:at], opening, *(f"      {item}," for item in parameters), f"  ){lines[at][end:]}", *lines[at + 1 :]]
     code = numbered(bare, _MLIR, defines=_defines, minor=lambda line: line.strip() in ("}", "tt.return"))
+    grids = [line.partition(" with grid ")[2] for line in launches if line.startswith("launches: ")]
     return TritonKernel(
         name=name,
         language="mlir",
@@ -63,6 +70,8 @@ def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
         code=extended(verbatim(launches), code),
         body=tuple(lines[at + 1 :]),
         parameters=tuple(map(_parameter, parameters)),
+        launch={"grid": ", ".join(grids)} if grids else {},
+        tuning=next((line.removeprefix("listed: ") for line in launches if line.startswith("listed: ")), None),
     )
 
 
@@ -75,7 +84,7 @@ def _parameter(declaration: str) -> Parameter:
     name, _, kind = declaration.partition(": ")
     pointer = _POINTER.match(kind)
     element = pointer[1] if pointer else kind.partition(" ")[0]
-    return Parameter(name, _DTYPES.get(element) or re.sub(r"^i(?=\d+$)", "int", element), bool(pointer))
+    return Parameter(name, dtype_named(element), bool(pointer))
 
 
 def _defines(line: str, found: re.Match[str]) -> bool:
