@@ -1,6 +1,5 @@
 """A case's assertions, and how each side fares under them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,36 +46,52 @@ def check(
     flakiness never excuses a failure.
     """
     results = {listing: head.failures(listing) for listing in {*on_base, *on_head}}
-    inherited = Counter(text for _, text in base.stated()) if base else Counter()
+    inherited: list[Check] = []
+    if base:
+        same = [text for _, text in base.stated()] == [text for _, text in head.stated()]
+        inherited = _own_checks(base, [results[listing] if same else base.failures(listing) for listing in on_base])
     checks = []
     for index, (line, text) in enumerate(head.stated()):
         detail = next(filter(None, (results[listing][index] for listing in on_head)), None)
+        outcome = _outcome([results[listing][index] for listing in on_base])
+        if own := next((each for each in inherited if each.text == text), None):
+            inherited.remove(own)
+            # A directive depends on those before it. If an edit to them made it fail, base did not fail it.
+            if detail and own.base == "pass":
+                outcome = "pass"
         checks.append(
             Check(
                 file=head.case.file,
                 line=line,
                 text=text,
-                base=_outcome(all(results[listing][index] for listing in on_base)) if on_base else None,
-                head=_outcome(detail is not None) if on_head else None,
-                declared="both" if inherited[text] > 0 else "head",
+                base=outcome,
+                head=_outcome([detail]) if on_head else None,
+                declared="both" if own else "head",
                 detail=detail,
             )
         )
-        inherited[text] -= 1
-    if base and +inherited:
-        failures = base.failures(on_base[0]) if on_base else None
-        for index, (line, text) in enumerate(base.stated()):
-            if inherited[text] > 0:
-                inherited[text] -= 1
-                outcome = None if failures is None else _outcome(failures[index] is not None)
-                checks.append(
-                    Check(file=base.case.file, line=line, text=text, base=outcome, head=None, declared="base")
-                )
-    return checks
+    return checks + inherited
 
 
-def _outcome(failed: bool) -> Outcome:
-    return "fail" if failed else "pass"
+def _own_checks(base: Assertions, results: Sequence[Sequence[str | None]]) -> list[Check]:
+    """Base's assertions on base, as they are reported if head deletes them."""
+    return [
+        Check(
+            file=base.case.file,
+            line=line,
+            text=text,
+            base=_outcome([failures[index] for failures in results]),
+            head=None,
+            declared="base",
+        )
+        for index, (line, text) in enumerate(base.stated())
+    ]
+
+
+def _outcome(failures: Sequence[str | None]) -> Outcome | None:
+    if not failures:
+        return None
+    return "fail" if all(failures) else "pass"
 
 
 def _text(limit: Limit) -> str:
