@@ -35,6 +35,11 @@ def test_no_change_makes_no_comment(github, runner):
     assert "no change in 2 cases" in runner.summary
 
 
+def test_a_case_that_base_skips_too_makes_no_comment(github, runner):
+    assert runner.publish(report(case(), case("other", "skipped"))) == 0
+    assert github.comments == []
+
+
 def test_no_change_updates_an_earlier_comment(runner):
     runner.publish(CHANGED)
     runner.publish(UNCHANGED)
@@ -46,6 +51,8 @@ def test_no_change_updates_an_earlier_comment(runner):
     [
         (report(case(), warnings=["The change sets fail-on to never"]), "fail-on to never"),
         (report(case(checks=[check(head=None, declared="base")])), "kernels <= 1"),
+        (report(case(checks=[check(head="fail", declared="head")]), fail_on=[]), "1 assertion newly fails"),
+        (report(case(), case("other", "skipped", base=case().base)), "Skipped: needs a GPU"),
     ],
 )
 def test_a_loosened_gate_is_news_although_no_case_changed(runner, news, words):
