@@ -167,3 +167,11 @@ def test_text_sources():
     assert parsed.text == "== a.cu ==\n// one\n\nint a;\n== notes ==\n"
     assert [section.language for section in parsed.sections] == ["cuda", "text"]
     assert (parsed.metrics, parsed.notes) == ({}, [])
+
+
+def test_a_graph_whose_groups_are_not_its_kernels_stays_as_text():
+    kernel = Source("call0.kernel0.c", "torchscript", "void kernel_0(float* a) {\n}\n", "kernel_0")
+    calls = "graph(%x):\n  %y = prim::DifferentiableGraph_0(%x)\n  %z = prim::TensorExprGroup_1(%y)\n"
+    parsed = parse(Capture([kernel, Source("call0.graph", "torchscript", calls, "graph")]))
+    assert "diffed as text" in parsed.notes[0]
+    assert "prim::TensorExprGroup_1" in parsed.text

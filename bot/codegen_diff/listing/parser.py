@@ -35,7 +35,7 @@ def parse(capture: Capture) -> Listing:
             if known.graph:
                 _check_kernels(unit, sources)
             units.append(unit)
-        except (ParseError, SyntaxError, ValueError, RecursionError) as error:
+        except (ParseError, SyntaxError, ValueError, LookupError, RecursionError) as error:
             notes.append(f"`{sources[0].name}` could not be parsed ({error}), so it is diffed as text.")
             steady = [replace(source, text=strip_paths(_VOLATILE.sub("", source.text))) for source in sources]
             units.append(text.parse(steady, graph))
