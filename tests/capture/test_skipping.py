@@ -7,11 +7,13 @@ from dataclasses import replace
 import msgspec
 import pytest
 
+from codegen_diff import listing
 from codegen_diff.capture.pool import Pool
 from codegen_diff.checkout.git import Repository
 from codegen_diff.pipeline import comparison, sides
 from codegen_diff.pipeline.options import Options, Quiet
 from codegen_diff.pipeline.sides import Revision
+from codegen_diff.report.files import Output
 from projects import PYTHON, Project
 
 pytestmark = pytest.mark.compiler
@@ -110,7 +112,7 @@ class Bench:
         run = Pool.run
         patch.setattr(Pool, "run", lambda pool, request: self.ran.append(request) or run(pool, request))
 
-    def compare(self, base, cached=True, shared=True):
+    def compare(self, base, cached=True, shared=True, output=None):
         options = Options(
             repo=self.project.root,
             cache_dir=self.cache,
@@ -125,7 +127,7 @@ class Bench:
         self.ran.clear()
         revisions = Revision(base, base), Revision("working tree", None)
         session = self.sessions[cached] if shared else None
-        return comparison.compare(Repository.find(self.project.root), *revisions, options, None, Quiet(), session)
+        return comparison.compare(Repository.find(self.project.root), *revisions, options, output, Quiet(), session)
 
     @property
     def captured(self):
@@ -179,6 +181,27 @@ def test_an_edit_recaptures_the_case_that_depends_on_it_and_no_other(bench, name
     bench.project.write(EDITS[name](1))
     assert changed(bench.compare(bench.start)) == {name}
     assert bench.captured == {name, "starts_a_process"}
+
+
+def test_an_unchanged_case_is_parsed_once_and_its_sources_are_still_written(bench, tmp_path, monkeypatch):
+    first = bench.compare(bench.start, output=Output(tmp_path / "first"))
+    monkeypatch.setattr(listing, "parse", None)
+    assert bench.compare(bench.start, output=Output(tmp_path / "again")) == first
+    paths = [path for case in first.cases for side in (case.base, case.head) for path in side.sources]
+    assert len(paths) == 2 * len(first.cases)
+    assert all((tmp_path / "again" / path).read_text() == (tmp_path / "first" / path).read_text() for path in paths)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("def with_a_pass():", "def with_a_pass():\n    # CHECK: absent"),
+        ("@fixture\n", "@fixture(limits={'kernels': 0})\n"),
+    ],
+)
+def test_a_new_assertion_runs_on_code_that_was_seen_before(bench, old, new):
+    bench.project.write({"fixtures/sources.py": FIXTURES.replace(old, new)})
+    assert bench.compare(bench.start).verdict == "failed"
 
 
 def test_a_file_outside_the_repository_counts(bench):

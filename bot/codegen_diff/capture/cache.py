@@ -84,6 +84,14 @@ class Cache:
                 return data
         return None
 
+    def recall(self, key: str) -> bytes | None:
+        """What was kept with no layers."""
+        for variant in self.store.variants(key):
+            if data := self.store.get(variant.decode()):
+                self.store.used(key, variant)
+                return data
+        return None
+
     def keep(self, key: str, layers: list[str], result: bytes) -> None:
         self.store.add(key, " ".join([self.store.put(result), *layers]).encode())
 

@@ -106,6 +106,14 @@ class Session:
         """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
         return self._pool.timer(Request("time", side, file, self._target_for(side, file, case), case.id))
 
+    def recall(self, key: str) -> bytes | None:
+        return self._cache.recall(_own_code() + key) if self._cache else None
+
+    def remember(self, key: str, data: bytes) -> None:
+        """For what depends on no file, but only on `key`."""
+        if self._cache:
+            self._cache.keep(_own_code() + key, [], data)
+
     @cached_property
     def _cpu(self) -> Target:
         """CPU cases never see a GPU, so that their code is the same on every runner."""

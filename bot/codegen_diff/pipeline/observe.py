@@ -8,10 +8,11 @@ from codegen_diff import listing
 from codegen_diff.capture.session import Session
 from codegen_diff.compare import case, difference
 from codegen_diff.compare.case import Difference, Observed
+from codegen_diff.pipeline import unchanged
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.pipeline.suite import Entry
-from codegen_diff.records import ATTEMPTED
+from codegen_diff.records import ATTEMPTED, Capture
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
 
@@ -26,7 +27,14 @@ class Outcome:
 
 def capture(session: Session, entry: Entry, again: bool = False, like: Observed | None = None) -> Observed:
     """`like`: an observation whose listing is reused if the capture is the same."""
-    captured = entry.known or session.capture(entry.side, entry.file, entry.case, again)
+    return _parsed(entry, _captured(session, entry, again), like)
+
+
+def _captured(session: Session, entry: Entry, again: bool = False) -> Capture:
+    return entry.known or session.capture(entry.side, entry.file, entry.case, again)
+
+
+def _parsed(entry: Entry, captured: Capture, like: Observed | None = None) -> Observed:
     if like and like.capture == captured:
         return Observed(entry.assertions, like.capture, like.listing)
     return Observed(entry.assertions, captured, None if captured.error or captured.skipped else listing.parse(captured))
@@ -48,8 +56,23 @@ class Observer:
     def observe(self, pair: Planned) -> Outcome | None:
         """None for a test that compiles nothing on either side."""
         # Head first: where base has the same files, it then finds the result in the cache.
-        head = capture(self.session, pair.head) if pair.head else None
-        base = capture(self.session, pair.base, like=head) if pair.base else None
+        after, before = (entry and _captured(self.session, entry) for entry in (pair.head, pair.base))
+        key = None
+        if pair.base and pair.head and after and before == after and not self._always_verified(pair):
+            key = unchanged.key(after, pair.base.assertions, pair.head.assertions, saved=bool(self.output))
+            if result := unchanged.recall(self.session, key):
+                if self.output:
+                    self.output.write_sources("base", result.id, after.sources)
+                    self.output.write_sources("head", result.id, after.sources)
+                return Outcome(result, [])
+        head = _parsed(pair.head, after) if pair.head and after else None
+        base = _parsed(pair.base, before, like=head) if pair.base and before else None
+        outcome = self._compared(pair, base, head)
+        if key and outcome:
+            unchanged.remember(self.session, key, outcome.result)
+        return outcome
+
+    def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Outcome | None:
         is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))
         if is_test and _compiles_nothing(base, head):
             return None
@@ -86,10 +109,13 @@ class Observer:
         agrees = not difference.between(first.listing, second.listing, self.sides.changes).changed
         return first if agrees else replace(first, other=second.listing)
 
+    def _always_verified(self, pair: Planned) -> bool:
+        return self.verify == "all" or (self.verify == "changed" and pair.case.id in self.sample)
+
     def _needs_verifying(self, pair: Planned, base: Observed | None, head: Observed, found: Difference | None) -> bool:
-        if self.verify != "changed":
-            return self.verify == "all"
-        if base is None or base.listing is None or pair.case.id in self.sample:
+        if self.verify == "none":
+            return False
+        if base is None or base.listing is None or self._always_verified(pair):
             return True
         return found is not None and (found.changed or _lost_a_name(found.diff.preamble, head))
 
