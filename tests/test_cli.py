@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
 from codegen_diff import __version__
+from codegen_diff.cli import flags
 from codegen_diff.cli.commands import app
 from codegen_diff.report import files
 from reports import case, report
@@ -54,6 +56,29 @@ def test_colour_only_on_a_terminal_and_never_under_no_color(tmp_path):
     assert any(colour in on_a_terminal(*merge) for colour in colours)
     assert not any(colour in on_a_terminal(*merge, NO_COLOR="1") for colour in colours)
     assert "\x1b" not in run(*merge).stdout
+
+
+@pytest.mark.parametrize("command", [["compare"], ["bisect", "v1"]])
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [("", None), ("--fail-on never", ()), ("--fail-on worse --fail-on Checks,broken", ("broken", "checks", "worse"))],
+)
+def test_a_repeated_fail_on_adds_up(command, words, expected):
+    name, *arguments = command
+    context = typer.main.get_command(app).commands[name].make_context(name, [*arguments, *words.split()])
+    assert flags.options(context.params).fail_on == expected
+
+
+@pytest.mark.parametrize("unbuffered", [[], ["-u"]])
+@pytest.mark.parametrize("arguments", [["--version"], ["merge", "part"]])
+def test_a_closed_pipe_is_not_a_failed_gate(tmp_path, unbuffered, arguments):
+    files.Output(tmp_path / "part").write(files.REPORT, files.encode(report(case("norm", status="changed"))))
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [COMMAND[0], *unbuffered, *COMMAND[1:], *arguments]
+    done = subprocess.run(command, cwd=tmp_path, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 def test_a_full_disk_is_named_and_leaves_no_report(tmp_path):

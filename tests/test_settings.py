@@ -27,6 +27,7 @@ def test_none_is_required(tmp_path):
             TEXT.replace('["my fixtures"]', '"./my fixtures/"').replace('["worse", "broken"]', '"worse, broken"'),
             "codegen-diff.toml",
         ),
+        (TEXT.replace("worse", "Worse") + 'gpu = "AUTO"\nverify = " Changed"', "codegen-diff.toml"),
         (f"[tool.codegen-diff]\n{TEXT}", "codegen-diff.toml"),
         (f"[project]\nname = 'x'\n[tool.codegen-diff]\n{TEXT}", "pyproject.toml"),
     ],
@@ -37,7 +38,24 @@ def test_ways_to_save_the_same_settings(tmp_path, data, name):
 
 
 def test_another_tools_broken_pyproject_is_not_our_concern(tmp_path):
-    assert load(tmp_path, "[broken", "pyproject.toml") == settings.Settings()
+    assert load(tmp_path, b"[broken \xe9", "pyproject.toml") == settings.Settings()
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "fix"),
+    [
+        ("pyproject.toml", "[codegen-diff]", "Did you mean [tool.codegen-diff]?"),
+        ("pyproject.toml", "[tools.codegen-diff]", "Did you mean [tool.codegen-diff]?"),
+        ("pyproject.toml", "[tool.CodegenDiff]", "Did you mean [tool.codegen-diff]?"),
+        (".codegen-diff.toml", "", "Put the settings in codegen-diff.toml."),
+        ("codegen_diff.toml", "", "Put the settings in codegen-diff.toml."),
+    ],
+)
+def test_settings_that_would_not_be_read_are_refused_except_on_base(tmp_path, name, header, fix):
+    with pytest.raises(UsageError) as raised:
+        load(tmp_path, f"{header}\n{TEXT}", name)
+    assert raised.value.fix == fix
+    assert settings.load(tmp_path, "base") == settings.Settings()
 
 
 @pytest.mark.parametrize(

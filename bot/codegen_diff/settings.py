@@ -1,6 +1,7 @@
 """A side's settings, from `codegen-diff.toml` or `[tool.codegen-diff]` in `pyproject.toml`."""
 
 import platform
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -41,6 +42,8 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
 
 _KEYS = Settings.__struct_encode_fields__
 _LISTS = ("fixtures", "pythonpath", "overlay", "build-outputs", "fail-on")
+_OUR_NAME = re.compile(r"codegen[-_]?diff", re.IGNORECASE)
+_MISNAMED = (".codegen-diff.toml", "codegen_diff.toml", ".codegen_diff.toml", "codegen-diff.yml", "codegen-diff.yaml")
 
 
 def load(root: Path, side: str) -> Settings:
@@ -55,10 +58,7 @@ def load(root: Path, side: str) -> Settings:
         settings = msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
         problem = str(error).replace("$.", "")
-        raise UsageError(f"{where} has a wrong value: {problem}.", "Correct that setting.") from None
-    choose(f"gpu in {where}", settings.gpu, GPUS)
-    choose(f"verify in {where}", settings.verify, VERIFY)
-    choose(f"cpu-isa in {where}", settings.cpu_isa.lower(), CPU_ISAS)
+        raise UsageError(f"{where} has a wrong value: {problem}.", "Correct it. Only text takes quotes.") from None
     for package in settings.overlay:
         if not all(part.isidentifier() for part in package.split(".")):
             raise UsageError(f"overlay in {where} holds {package!r}.", "Name a package, as in torch._inductor.")
@@ -67,54 +67,75 @@ def load(root: Path, side: str) -> Settings:
         fixtures=_paths(f"fixtures in {where}", settings.fixtures),
         pythonpath=_paths(f"pythonpath in {where}", settings.pythonpath),
         build_outputs=_paths(f"build-outputs in {where}", settings.build_outputs),
-        cpu_isa=settings.cpu_isa.lower(),
+        gpu=choose(f"gpu in {where}", settings.gpu, GPUS),
+        verify=choose(f"verify in {where}", settings.verify, VERIFY),
+        cpu_isa=choose(f"cpu-isa in {where}", settings.cpu_isa, CPU_ISAS),
         fail_on=conditions(f"fail-on in {where}", settings.fail_on),
     )
 
 
 def choose(what: str, value: str, choices: Iterable[str]) -> str:
-    if value not in choices:
-        raise UsageError(f"{what} cannot be {value!r}.", suggest(value, choices))
-    return value
+    word = value.strip().lower()
+    if word not in choices:
+        raise UsageError(f"{what} cannot be {value!r}.", suggest(word, choices))
+    return word
 
 
 def conditions(what: str, given: Iterable[str]) -> tuple[Condition, ...]:
     """The gate's conditions, from words that may hold commas."""
     known: tuple[Condition, ...] = get_args(Condition)
-    words = [word.strip() for item in given for word in item.split(",")]
-    for word in words:
-        choose(what, word, (*known, "never"))
+    words = [choose(what, word, (*known, "never")) for item in given for word in item.split(",")]
     if "never" in words and len(set(words)) > 1:
         raise UsageError(f"{what} holds 'never' beside other conditions.", "Give either 'never' or the conditions.")
     return tuple(condition for condition in known if condition in words)
 
 
 def _table(root: Path, side: str) -> tuple[str, dict[str, Any]]:
+    """Settings under a name that is nearly ours are refused, since ignoring them would quietly loosen the gate.
+
+    Base's are let pass, or their fix could never land.
+    """
+    strict = side != "base"
     for file in (FILE, "pyproject.toml"):
-        try:
-            data = (root / file).read_bytes()
-        except (FileNotFoundError, IsADirectoryError):
+        if not (root / file).is_file():
             continue
-        try:
-            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-            if file != FILE and "codegen-diff" not in text and "codegen_diff" not in text:
-                break
-            document = tomllib.loads(text)
-        except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-            raise UsageError(
-                f"{file} on {side} is not valid TOML: {error}.", "Correct it, and save it as UTF-8."
-            ) from None
-        tools = document.get("tool")
-        if isinstance(tools, dict) and "codegen_diff" in tools:
-            raise UsageError(f"{file} on {side} has [tool.codegen_diff].", "Did you mean [tool.codegen-diff]?")
-        if isinstance(tools, dict) and (file != FILE or len(document) == 1):
-            table = tools.get("codegen-diff", {} if file != FILE else document)
-        else:
-            table = document if file == FILE else {}
-        if not isinstance(table, dict):
+        document = _read(root / file, side)
+        if file == FILE and list(document) != ["tool"]:
+            return file, document
+        parents = {"": document, "tool.": document.get("tool"), "tools.": document.get("tools")}
+        ours = {
+            prefix + name: table
+            for prefix, parent in parents.items()
+            if isinstance(parent, dict)
+            for name, table in parent.items()
+            if _OUR_NAME.fullmatch(name)
+        }
+        table = ours.pop("tool.codegen-diff", None)
+        if ours and strict:
+            raise UsageError(f"{file} on {side} has [{min(ours)}].", "Did you mean [tool.codegen-diff]?")
+        if isinstance(table, dict):
+            return file, table
+        if table is not None:
             raise UsageError(f"tool.codegen-diff in {file} on {side} is not a table.", "Write [tool.codegen-diff].")
-        return file, table
+        if file == FILE and not ours:
+            return file, document
+    for file in _MISNAMED:
+        if strict and (root / file).is_file():
+            raise UsageError(f"{file} on {side} would not be read.", f"Put the settings in {FILE}.")
     return FILE, {}
+
+
+def _read(path: Path, side: str) -> dict[str, Any]:
+    data = path.read_bytes()
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    if path.name != FILE and not _OUR_NAME.search(data.decode(encoding, errors="replace")):
+        return {}
+    try:
+        return tomllib.loads(data.decode(encoding))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(
+            f"{path.name} on {side} is not valid TOML: {error}.", "Correct it, and save it as UTF-8."
+        ) from None
 
 
 def _paths(what: str, paths: Iterable[str]) -> tuple[str, ...]:

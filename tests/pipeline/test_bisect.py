@@ -52,6 +52,12 @@ def test_says_so_when_nothing_changed(module_project, commits):
     assert (run.status, run.stdout.startswith("No selected case changed")) == (1, True)
 
 
+def test_names_the_condition_that_no_commit_meets(module_project, commits):
+    run = module_project.run("bisect", commits[0], commits[10], "--fail-on", "worse")
+    assert (run.status, run.stdout.startswith("No selected case meets `worse`")) == (1, True)
+    assert module_project.run("bisect", commits[0], "--fail-on", "never").status == 2
+
+
 def test_refuses_commits_in_the_wrong_order(module_project, commits):
     run = module_project.run("bisect", commits[5], commits[0])
     assert (run.status, "is not an ancestor" in run.stderr) == (2, True)

@@ -14,8 +14,6 @@ def main() -> NoReturn:
     """Exit status 1 means that the gate failed, so nothing else may end with it."""
     # Imports and parsing make many objects and few cycles.
     gc.set_threshold(100_000, 20, 20)
-    from codegen_diff.cli.commands import app
-
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is signal.SIG_DFL:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
@@ -23,7 +21,7 @@ def main() -> NoReturn:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     try:
-        app(prog_name="codegen-diff")
+        status = _run()
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
     except (UsageError, OSError) as error:
@@ -35,7 +33,21 @@ def main() -> NoReturn:
 
         print(plain(traceback.format_exc()), file=sys.stderr)
         _refuse(UsageError("codegen-diff failed on an error of its own.", "Please report it, with the text above."))
-    sys.exit(0)
+    sys.exit(status)
+
+
+def _run() -> str | int | None:
+    from codegen_diff.cli.commands import app
+
+    try:
+        app(prog_name="codegen-diff")
+    except SystemExit as end:
+        # Typer and Rich both turn a closed pipe, as under `| head`, into status 1.
+        if isinstance(end.__context__, BrokenPipeError):
+            raise end.__context__ from None
+        print(end="", flush=True)
+        return end.code
+    return 0
 
 
 def as_usage_error(error: UsageError | OSError) -> UsageError:

@@ -53,7 +53,7 @@ def compare(
     head: Annotated[str | None, typer.Argument(help="A commit.", show_default="the working tree")] = None,
     out: flags.Out = _OUT,
     fail_on: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="LIST",
             help="What fails the gate: broken, checks, worse, changed, skipped; or never.",
@@ -244,7 +244,7 @@ def bisect(
     good: Annotated[str, typer.Argument(help="A commit at which all was well.")],
     bad: Annotated[str, typer.Argument(help="A later one at which it is not.")] = "HEAD",
     fail_on: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="LIST",
             help="What makes a commit bad: broken, checks, worse or changed.",
@@ -273,7 +273,7 @@ def bisect(
     repository = Repository.find(repo)
     with progress() as bar:
         found = bisecting.bisect(repository, good, bad, options, bar)
-    show_bisection(found, repository)
+    show_bisection(found, repository, options.fail_on)
     raise typer.Exit(int(found is None))
 
 

@@ -109,12 +109,12 @@ def options(values: Mapping[str, Any]) -> Options:
         jobs=given.get("jobs"),
         base_python=given.get("base_python", given.get("python")),
         head_python=given.get("head_python", given.get("python")),
-        gpu=choose("--gpu", given["gpu"].lower(), GPUS) if "gpu" in given else None,
+        gpu=choose("--gpu", given["gpu"], GPUS) if "gpu" in given else None,
         verify=choose("--verify", given["verify"], VERIFY) if "verify" in given else None,
-        fail_on=conditions("--fail-on", [given["fail_on"]]) if "fail_on" in given else None,
+        fail_on=conditions("--fail-on", given["fail_on"]) if given.get("fail_on") else None,
         time=given.get("time", False),
     )
 
 
 def _several(flag: str, values: Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(choose(flag, word.strip(), choices) for value in values for word in value.split(",")))
+    return tuple(dict.fromkeys(choose(flag, word, choices) for value in values for word in value.split(",")))

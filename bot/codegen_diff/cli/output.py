@@ -1,6 +1,6 @@
 """Write a report's files, and say on the terminal what it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,9 +49,10 @@ def deliver(report: Report, to: files.Output) -> int:
     return int(report.verdict == "failed")
 
 
-def show_bisection(found: "Bisection | None", repository: "Repository") -> None:
+def show_bisection(found: "Bisection | None", repository: "Repository", conditions: Sequence[str] | None) -> None:
     if found is None:
-        print("No selected case changed, broke or failed an assertion between those commits.")
+        sought = f"meets `{','.join(conditions)}`" if conditions else "changed, broke or failed an assertion"
+        print(f"No selected case {sought} between those commits.")
         return
 
     def title(commit: str) -> str:

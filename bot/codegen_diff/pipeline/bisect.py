@@ -30,6 +30,8 @@ class Bisection:
 
 def bisect(repository: Repository, good: str, bad: str, options: Options, progress: Progress) -> Bisection | None:
     """None if `bad` meets no condition."""
+    if options.fail_on == ():
+        raise UsageError("With --fail-on never, no commit is bad.", "Name a condition, or leave the flag out.")
     good, bad = repository.commit(good), repository.commit(bad)
     if good == bad or repository.git("merge-base", good, bad, allowed=(0, 1)).strip() != good:
         raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}.", "Name the older, good commit first.")
@@ -37,7 +39,7 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, progre
         session = sides.session(ends.head, options)
     with session:
         whole = comparison.compare(repository, _at(good), _at(bad), options, None, progress, session)
-        conditions = _GRAVEST_FIRST if options.fail_on is None else options.fail_on
+        conditions = options.fail_on or _GRAVEST_FIRST
         condition = next((name for name in conditions if any(map(gate.MEETS[name], whole.cases))), None)
         if condition is None:
             return None
