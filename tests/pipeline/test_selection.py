@@ -1,7 +1,13 @@
 import pytest
 
+from codegen_diff.capture.side import FixtureFile, Side
+from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
+from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.selection import Selection
+from codegen_diff.pipeline.suite import Entry, Suite
+from codegen_diff.records import Capture, Case
+from codegen_diff.settings import Settings
 
 IDS = ["norms::rms[dtype=float32]@inductor:cpu", "norms::layer@aoti:cuda", "t.py::test_a[two words (1)]"]
 
@@ -33,3 +39,45 @@ def test_every_case_is_in_exactly_one_shard_and_no_shard_is_idle():
     homes = [[shard for shard in shards if shard.in_shard(f"file::case{number}")] for number in range(200)]
     assert {len(home) for home in homes} == {1}
     assert min(homes.count([shard]) for shard in shards) > 30
+
+
+def suite(root, errors, others=(), **settings):
+    """One CUDA case for each file, or the error with which that file fails to import."""
+    found = Suite(Side(root.name, root, Settings(**settings), None, {}, (), others), {}, {}, [])
+    for name, error in errors.items():
+        file = FixtureFile(root, f"fixtures/{name}.py", name)
+        case = Case(f"{name}::f", file.path, 1, "f", "inductor", "cpu" if error else "cuda")
+        entry = Entry(found.side, file, Assertions(case), error and Capture(error=error))
+        (found.unopened if error else found.entries)[name if error else case.id] = entry
+    return found
+
+
+def test_no_filter_hides_a_file_that_does_not_import_from_check(tmp_path):
+    head = suite(tmp_path, {"good": None, "bad": "SyntaxError"})
+    assert [pair.case.id for pair in plan(None, head, Selection(devices=("cuda",))).share] == ["bad::f", "good::f"]
+
+
+def test_a_misspelt_fixtures_folder_is_refused(tmp_path):
+    (tmp_path / "fixtures").mkdir()
+    with pytest.raises(UsageError, match="names 'tset/codegen'"):
+        plan(None, suite(tmp_path, {"good": None}, fixtures=("fixtures", "tset/codegen")), Selection())
+
+
+@pytest.mark.parametrize(
+    ("error", "file"),
+    [
+        ("ModuleNotFoundError: No module named 'lib._version'", "src/lib/_version.py"),
+        ("ImportError: cannot import name '_C' from partially initialized module 'lib' (most", "lib/_C.abi3.so"),
+        ("FileNotFoundError: [Errno 2] No such file or directory: './data/_shapes.json'", "data/_shapes.json"),
+    ],
+)
+def test_a_commit_that_lacks_an_ignored_file_is_not_taken_for_broken(project, tmp_path, error, file):
+    project.commit({".gitignore": "_*"})
+    lacking, whole = suite(tmp_path / "base", {"a": error}, (project.root,)), suite(project.root, {"a": None})
+    assert plan(lacking, whole, Selection()).share[0].base.error == error
+
+    project.write({file: ""})
+    for head in (whole, lacking):
+        with pytest.raises(UsageError) as raised:
+            plan(lacking, head, Selection())
+        assert f'build-outputs = ["{file}"]' in raised.value.fix

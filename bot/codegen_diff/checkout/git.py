@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +96,12 @@ class Repository:
         entries = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")
         # A virtual environment that nobody told git to ignore is still no part of the project.
         return [entry[3:] for entry in entries if entry and not (entry[0] == "?" and "/site-packages/" in entry)]
+
+    def ignored(self, patterns: Iterable[str]) -> list[str]:
+        """The working tree's ignored files that match `patterns`, outside any virtual environment."""
+        specs = [f":(glob){pattern}" for pattern in patterns]
+        listed = self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *specs)
+        return [file for file in listed.split("\0") if file and "/site-packages/" not in file]
 
     def _is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository").strip() == "true"

@@ -106,9 +106,8 @@ def claim(cache: Path, repository: Repository, side: str) -> Iterator[Slot]:
 
 def lend(repository: Repository, patterns: tuple[str, ...], roots: list[Path]) -> list[str]:
     """Link the working tree's ignored files that match `patterns` into each of `roots`. Returns those files."""
-    specs = [f":(glob){'' if '/' in pattern else '**/'}{pattern}{tail}" for pattern in patterns for tail in ("", "/**")]
-    listed = repository.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *specs)
-    files = [file for file in listed.split("\0") if file and "/site-packages/" not in file]
+    anchored = [pattern if "/" in pattern else f"**/{pattern}" for pattern in patterns]
+    files = repository.ignored(pattern + tail for pattern in anchored for tail in ("", "/**"))
     for root, file in itertools.product(roots, files):
         target = root / file
         if root != repository.root and not os.path.lexists(target):

@@ -1,10 +1,15 @@
 """What the comparison as a whole could not see. A gap that would make it a false pass is an error."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+from codegen_diff.capture.side import Side
+from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.sides import Sides
+from codegen_diff.pipeline.suite import Entry
+from codegen_diff.settings import Settings
 
 _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", ".rs", ".td", ".cmake"}
 _SHARED_SETTINGS = ("fail_on", "verify", "gpu", "cpu_isa", "threads", "pytest", "builtin")
@@ -12,6 +17,45 @@ _SHARED_SETTINGS = ("fail_on", "verify", "gpu", "cpu_isa", "threads", "pytest", 
 
 def warnings(sides: Sides, packages: Mapping[str, set[str]]) -> list[str]:
     return [*_installed_copies(sides, packages), *_native_sources(sides), *_submodules(sides), *_settings(sides)]
+
+
+def require_fixture_folders(head: Side) -> None:
+    """The cases under a misspelt folder would never run. Only the default may be absent."""
+    folders = head.settings.fixtures
+    for folder in folders if folders != Settings().fixtures else ():
+        if not (head.root / folder).exists():
+            raise UsageError(
+                f"The setting `fixtures` names {folder!r}, which {head.name} does not have.",
+                "Name folders or files, from the repository's root and without wildcards.",
+            )
+
+
+def require_ignored_files(unopened: Iterable[Entry]) -> None:
+    """A base that lacks a generated file would make every case read as fixed, whatever became of its code."""
+    for entry in unopened:
+        side = entry.side
+        wanted = _wanted_files((entry.error or "").partition("\n")[0], side)
+        checkout = next((root for root in side.others if (root / ".git").exists()), None)
+        if wanted and checkout and not side.settings.setup:
+            files = [file for file in Repository.find(checkout).ignored(wanted) if not (side.root / file).exists()]
+            if files:
+                raise UsageError(
+                    f"{entry.case.file or 'The tests'} cannot be imported on {side.name} without {files[0]}, "
+                    "which git ignores.",
+                    f'Lend it to both sides in the settings, as in build-outputs = ["{files[0]}"].',
+                )
+
+
+def _wanted_files(error: str, side: Side) -> list[str]:
+    """Patterns for the files whose absence would explain `error`."""
+    if found := re.search(r"No such file or directory: '([^/'][^']*)'", error):
+        return [] if ".." in found[1] else [found[1]]
+    found = re.search(r"No module named '([\w.]+)'|cannot import name '(\w+)' from [a-z ]*'([\w.]+)'", error)
+    if not found:
+        return []
+    module = (found[1] or f"{found[3]}.{found[2]}").replace(".", "/")
+    stems = [PurePosixPath(folder, module) for folder in side.settings.pythonpath]
+    return [f"{stem}{ending}" for stem in stems for ending in (".py", ".so", ".*.so", "/__init__.py")]
 
 
 def _installed_copies(sides: Sides, packages: Mapping[str, set[str]]) -> Iterator[str]:

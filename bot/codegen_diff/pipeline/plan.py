@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError, suggest
+from codegen_diff.pipeline import caveats
 from codegen_diff.pipeline.selection import Selection
 from codegen_diff.pipeline.suite import WHOLE_FILE, Entry, Suite, no_cases
 from codegen_diff.records import Case
@@ -37,7 +38,11 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     skips_itself = any(not entry.error for entry in head.unopened.values())
     newly_broken = head.unopened and base and base.entries
     if not (head.entries or skips_itself or newly_broken):
+        caveats.require_ignored_files(head.unopened.values())
         raise no_cases(head)
+    caveats.require_fixture_folders(head.side)
+    if base:
+        caveats.require_ignored_files(entry for name, entry in base.unopened.items() if name not in head.unopened)
     pairs = {
         case_id: Planned(base.standing_in(entry) if base else None, head.standing_in(entry))
         for suite in suites
@@ -56,8 +61,8 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     if pairs and not (wanted or hidden or selection.ids):
         raise _nothing_selected(selection, list(pairs.values()), bool(named))
     pairs |= whole_files
-    # They count as CPU cases of Inductor, so that exactly one job of a matrix reports them.
-    wanted += [case_id for case_id, pair in whole_files.items() if selection.wants(pair.case) or not wanted]
+    # In a comparison they count as CPU cases of Inductor, so that exactly one job of a matrix reports them.
+    wanted += [case_id for case_id, pair in whole_files.items() if selection.wants(pair.case) or not (base and wanted)]
     return Plan(
         whole=[pairs[case_id] for case_id in sorted([*named, *whole_files])],
         share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
