@@ -4,6 +4,9 @@ import pytest
 
 from codegen_diff import decorator, fixture
 from codegen_diff.decorator import FixtureError
+from codegen_diff.records import Case
+from codegen_diff.worker import compiler
+from codegen_diff.worker.subject import Subject
 
 
 class Mode(enum.Enum):
@@ -57,6 +60,7 @@ def test_limits():
         ({"limits": {"kernels": (3, 1)}}, "(lowest, highest)"),
         ({"limits": {"kernels": None}}, "(lowest, highest)"),
         ({"params": {"f": [lambda: 1]}}, "Label it"),
+        ({"params": {"f": {str(object()): 1}}}, "holds an address"),
         ({"params": {"n": [1, "1"]}}, "share a label"),
         ({"params": {"n": []}}, "has no case"),
         ({"params": {"n": "abc"}}, "a list of values"),
@@ -67,3 +71,17 @@ def test_wrong_keywords(keywords, expected):
     with pytest.raises(FixtureError) as raised:
         declare(**keywords)
     assert expected in str(raised.value)
+
+
+class CpuTensor:
+    is_cpu = True
+
+
+def test_a_cuda_case_may_have_inputs_on_the_cpu_only_if_it_takes_the_device(monkeypatch):
+    monkeypatch.setattr(compiler, "seed", lambda: None)
+    fixture(lambda **_: (abs, (CpuTensor(), 2)))
+    declared, case = decorator.declared.pop(), Case("f", "f.py", 1, "f", "inductor", "cuda")
+    with Subject(case, declared, {"device": "cuda"}, None, None).program() as program:
+        assert program.callable is abs
+    with pytest.raises(FixtureError, match="are on the CPU"), Subject(case, declared, {}, None, None).program():
+        pass

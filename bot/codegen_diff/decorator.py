@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -22,6 +24,8 @@ class FixtureError(Exception):
 @dataclass(frozen=True)
 class Fixture:
     function: Callable[..., Any]
+    module: str
+    """The module whose import declared it, wherever the function was written."""
     backends: tuple[str, ...]
     devices: tuple[str, ...]
     params: dict[str, dict[str, Any]]
@@ -82,6 +86,7 @@ def fixture(function: Any = None, /, **keywords: Any) -> Any:
         declared.append(
             Fixture(
                 function=function,
+                module=_importing(),
                 backends=_names("backend", keywords.get("backends", ["inductor"]), BACKENDS),
                 devices=_names("device", keywords.get("devices", ["cpu"]), DEVICES),
                 params={name: _labelled(name, values) for name, values in _mapping("params", keywords).items()},
@@ -97,6 +102,13 @@ def fixture(function: Any = None, /, **keywords: Any) -> Any:
         return function
 
     return declare if function is None else declare(function)
+
+
+def _importing() -> str:
+    frame = sys._getframe()
+    while frame.f_back and (frame.f_code.co_name != "<module>" or "__file__" not in frame.f_globals):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))
 
 
 def _mapping(keyword: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -127,6 +139,8 @@ def _labelled(name: str, values: Any) -> dict[str, Any]:
         pairs = [(_label(name, value), value) for value in values]
     if not pairs:
         raise FixtureError(f"params[{name!r}] is empty, so the fixture has no case. Give it a value.")
+    if any(re.search(r" at 0x[0-9a-f]{6}", label) for label, _ in pairs):
+        raise FixtureError(f"A label in params[{name!r}] holds an address, which differs in every run. Use a name.")
     if len(dict(pairs)) < len(pairs):
         raise FixtureError(f"Two values of params[{name!r}] share a label. Name them, as in {{'label': value}}.")
     return dict(pairs)

@@ -1,4 +1,4 @@
-"""Files as people really save them, and cases that pass the stated limits."""
+"""Fixtures as people really write and save them, and cases that pass the stated limits."""
 
 import pytest
 
@@ -26,17 +26,65 @@ SAVED = {
     "latin1": ("# coding: latin-1\n" + CLEAN.replace("lib\n\n", "lib\n")).encode("latin-1"),
     "sub folder/ünï.v2": CLEAN.encode(),
 }
+HEADER = """
+import collections, types, unittest
+import pytest, torch
+from codegen_diff import fixture
+import makers
+"""
+MAKERS = """
+def plain(): return (lambda: {"a": "b"}), ()
+def asserting():
+    # CHECK: b
+    return plain()
+"""
+WRITTEN = """
+@unittest.skip("not today")
+@fixture(backends=["custom"])
+def skipped_above(): raise AssertionError
+
+@fixture(backends=["custom"], params={"file": [makers.__file__, __file__]})
+def by_path(file): return makers.plain()
+
+fixture(backends=["custom"])(makers.plain)
+"""
+# Matrix products alone, so that verifying them builds no kernel.
+OUTPUTS = """
+class Batch(collections.UserDict): ...
+WRAPS = {"object": lambda y: types.SimpleNamespace(y=y), "mapping": lambda y: Batch(y=y), "numpy": torch.Tensor.numpy}
+
+@fixture(compile=False, params={"wrap": WRAPS})
+def miscompiled(wrap):
+    product = torch.compile(lambda a, b: a @ b if torch.compiler.is_compiling() else b @ a)
+    return (lambda a, b: wrap(product(a, b))), (torch.randn(4, 4), torch.randn(4, 4))
+
+@fixture(train=True)
+def trained():
+    return (lambda a, b: types.SimpleNamespace(y=a @ b)), (torch.randn(4, 4, requires_grad=True), torch.randn(4, 4))
+"""
+IDLE = {
+    "mark": ("@pytest.mark.skipif(True, reason='')\n@fixture\ndef f(): ...", "Call pytest.skip"),
+    "patch": ("@torch._dynamo.config.patch(verbose=True)\n@fixture\ndef f(): ...", "in a `with` block"),
+    "autocast": ("@fixture\n@torch.autocast('cpu')\ndef f(): ...", "in a `with` block"),
+    "docstring": ("@fixture\ndef f():\n    'CHECK-NOT: double'", "Make it a comment"),
+    "elsewhere": ("fixture(makers.asserting)", "another file defines it"),
+}
 
 
-def test_every_way_to_save_a_fixture_gives_the_same_result(tmp_path):
-    project = Project(tmp_path / "my pröject", tmp_path / "my cäche")
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ordinary")
+    project = Project(folder / "my pröject", folder / "my cäche")
     files = {f"mes fixtures/{name}.py": data for name, data in SAVED.items()}
-    project.commit(
-        {**files, "lib.py": "VALUE = 1", "codegen-diff.toml": b'\xef\xbb\xbffixtures = ["mes fixtures"]\r\n'}
-    )
-    project.write({"lib.py": b"\xef\xbb\xbfVALUE = 2\r\n"})
+    files |= {"lib.py": "VALUE = 1", "makers.py": MAKERS, "more/written.py": HEADER + WRITTEN}
+    project.commit({**files, "codegen-diff.toml": b'\xef\xbb\xbffixtures = ["mes fixtures", "more"]\r\n'})
+    project.write({f"more/{name}.py": HEADER + text for name, (text, _) in IDLE.items()})
+    project.write({"lib.py": b"\xef\xbb\xbfVALUE = 2\r\n", "more/written.py": HEADER + WRITTEN + OUTPUTS})
+    return project.run("compare")
 
-    cases = project.run("compare").report["cases"]
+
+def test_every_way_to_save_a_fixture_gives_the_same_result(run):
+    cases = [case for case in run.report["cases"] if case["file"].startswith("mes fixtures/")]
 
     assert [case["id"] for case in cases] == sorted(f"{name}::größe[größe=1]@custom:cpu" for name in SAVED)
     for case in cases:
@@ -45,6 +93,31 @@ def test_every_way_to_save_a_fixture_gives_the_same_result(tmp_path):
             (6, "pass", "pass"),
             (8, "pass", "fail"),
         ]
+
+
+def test_other_ways_to_declare_a_fixture(run):
+    assert run.case("skipped_above")["head"]["skipped"] == "not today"
+    assert run.case("plain")["status"] == "unchanged"
+
+
+def test_a_path_as_a_label_is_the_same_on_both_sides(run):
+    assert {case["id"]: case["status"] for case in run.report["cases"] if case["fixture"] == "by_path"} == {
+        "written::by_path[file=makers.py]@custom:cpu": "unchanged",
+        "written::by_path[file=more/written.py]@custom:cpu": "unchanged",
+    }
+
+
+@pytest.mark.parametrize("name", IDLE)
+def test_what_would_have_no_effect_is_refused(run, name):
+    case = run.case(name)
+    assert case["status"] == "broken"
+    assert IDLE[name][1] in case["head"]["error"]
+
+
+def test_outputs_count_whatever_holds_them(run):
+    assert [run.case(f"wrap={kind}")["head"]["verified"] for kind in ("object", "mapping", "numpy")] == ["mismatch"] * 3
+    trained = run.case("trained")["head"]
+    assert (trained["metrics"]["graphs"], trained["verified"]) == (2, "matched")
 
 
 def test_a_case_past_a_limit_is_broken_and_says_which(project, monkeypatch):

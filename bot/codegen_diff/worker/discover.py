@@ -3,9 +3,12 @@
 import ast
 import inspect
 import io
+import re
 import sys
 import tokenize
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib import machinery, util
 from itertools import product
 from pathlib import Path
@@ -19,6 +22,7 @@ from codegen_diff.records import Case, Comment, Limit
 from codegen_diff.worker import loaders
 
 _PACKAGE = "codegen_diff_fixtures"
+_DIRECTIVE = r"CHECK(?:-[A-Z0-9]+)*:"
 
 
 @dataclass(frozen=True)
@@ -61,34 +65,76 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
     found: dict[str, Found] = {}
     claimed: set[int] = set()
     names: set[str] = set()
+    # A label may be the path of a data file, and the sides lie in different folders.
+    roots = sorted([str(module.__file__).removesuffix(file), f"{Path.cwd()}/"], key=len, reverse=True)
+    root = re.compile(rf"(?<![\w/.])(?:{'|'.join(map(re.escape, roots))})")
     for fixture in decorator.declared:
-        function = fixture.function
-        if function.__module__ != module_name and not _made_by_helper(function, vars(module)):
+        if fixture.module != module_name:
             continue
+        function = _outermost(fixture.function, vars(module))
+        fixture = replace(fixture, function=function)
         if function.__name__ in names:
             raise FixtureError(f"{file} has two fixtures named {function.__name__!r}. Rename one.")
         names.add(function.__name__)
         code = getattr(inspect.unwrap(function), "__code__", None)
         line = code.co_firstlineno if code and code.co_filename == module.__file__ else 0
         node = definitions.get(line)
+        _refuse_idle_decorators(function)
+        _refuse_idle_assertions(function, elsewhere=not line)
         span = range(line, _last_line(node, source) + 1) if node else range(0)
         claimed.update(span)
         own = [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
         limits = [Limit(metric, *bounds, _line_of(metric, node) or line) for metric, bounds in fixture.limits.items()]
         for labels, backend, device in product(_combinations(fixture), fixture.backends, fixture.devices):
-            suffix = f"[{','.join(f'{param}={label}' for param, label in labels.items())}]" if labels else ""
+            shown = {param: root.sub("", label) for param, label in labels.items()}
+            suffix = f"[{','.join(f'{param}={label}' for param, label in shown.items())}]" if shown else ""
             case_id = f"{name}::{function.__name__}{suffix}@{backend}:{device}"
             if case_id in found:
                 raise FixtureError(f"Two cases have the id {case_id}. Change the labels of their params.")
-            case = Case(case_id, file, line, function.__name__, backend, device, [*labels.values()], limits, own)
+            case = Case(case_id, file, line, function.__name__, backend, device, [*shown.values()], limits, own)
             values = {param: fixture.params[param][label] for param, label in labels.items()}
             found[case_id] = Found(case, fixture, _arguments(fixture, {"device": device, **values}))
     return found, [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] not in claimed]
 
 
-def _made_by_helper(function: Any, namespace: dict[str, Any]) -> bool:
-    """Whether another module's factory made `function` for this one, as opposed to its being imported."""
-    return "<locals>" in getattr(function, "__qualname__", "") and any(function is item for item in namespace.values())
+def _layers(function: Any) -> Iterator[Any]:
+    """`function`, and then each one that it wraps."""
+    while inspect.isfunction(function):
+        yield function
+        function = getattr(function, "__wrapped__", None)
+
+
+def _outermost(function: Any, namespace: dict[str, Any]) -> Any:
+    """`function` with the decorators that stand above `@fixture`, such as `unittest.skipIf`."""
+    bound = namespace.get(function.__name__)
+    return bound if function in _layers(bound) else function
+
+
+def _refuse_idle_decorators(function: Any) -> None:
+    """These would seem to apply to the case, and have no effect on it."""
+    for mark in getattr(function, "pytestmark", ()):
+        if mark.name in ("skip", "skipif", "xfail", "parametrize"):
+            fix = "Use params={...}." if mark.name == "parametrize" else "Call pytest.skip in its body."
+            raise FixtureError(f"pytest.mark.{mark.name} has no effect on the fixture {function.__name__}. {fix}")
+    for wrapper in [*_layers(function)][:-1]:
+        for held in inspect.getclosurevars(wrapper).nonlocals.values():
+            if hasattr(type(held), "__enter__") and type(held).__module__.startswith("torch."):
+                raise FixtureError(
+                    f"The {type(held).__name__} that decorates {function.__name__} ends before anything is compiled. "
+                    "Open it in a `with` block, and yield (callable, args) inside that."
+                )
+
+
+def _refuse_idle_assertions(function: Any, elsewhere: bool) -> None:
+    """Only the comments in a fixture's own file are read, and an assertion that never runs never fails."""
+    if re.search(rf"^[\s#]*{_DIRECTIVE}", function.__doc__ or "", re.MULTILINE):
+        raise FixtureError(f"An assertion in the docstring of {function.__name__} would never run. Make it a comment.")
+    with suppress(OSError, TypeError):  # It has no source.
+        if elsewhere and re.search(rf"^\s*#\s*{_DIRECTIVE}", inspect.getsource(function), re.MULTILINE):
+            raise FixtureError(
+                f"The assertions of {function.__name__} would never run, since another file defines it. "
+                "Move them to a fixture here that calls it."
+            )
 
 
 def _combinations(fixture: Fixture) -> list[dict[str, str]]:

@@ -1,6 +1,7 @@
 """Run a program, and check what its compiled form computes against eager."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ _TOLERANCE = {
     "bfloat16": 5e-2,
 }
 _EIGHT_BIT_TOLERANCE = 0.25
+_MAX_DEPTH = 3
 
 
 def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator[Any]:
@@ -86,14 +88,29 @@ def verify(
     return Verification("mismatch", difference) if difference else Verification("matched")
 
 
-def _tensors(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in _leaves(value) if isinstance(leaf, torch.Tensor)]
+def _tensors(result: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in _outputs(result) if isinstance(leaf, torch.Tensor)]
 
 
 def _leaves(value: Any) -> Iterator[Any]:
     for leaf in pytree.tree_leaves(value):
         if hasattr(leaf, "__dataclass_fields__") and not isinstance(leaf, type):
             yield from _leaves([getattr(leaf, name, None) for name in leaf.__dataclass_fields__])
+        else:
+            yield leaf
+
+
+def _outputs(result: Any, depth: int = _MAX_DEPTH) -> Iterator[Any]:
+    """Its leaves, looking also into the containers and objects that pytree does not know."""
+    for leaf in _leaves(result):
+        if not depth or isinstance(leaf, (torch.Tensor, torch.nn.Module, int, float, ModuleType, type)):
+            yield leaf
+        elif isinstance(leaf, (Mapping, list, tuple)):
+            yield from _outputs([*(leaf.values() if isinstance(leaf, Mapping) else leaf)], depth - 1)
+        elif fields := getattr(leaf, "__dict__", None):
+            # Only tensors: a number here may be a time or a serial number.
+            held = _outputs([fields[name] for name in sorted(fields)], depth - 1)
+            yield from (item for item in held if isinstance(item, torch.Tensor))
         else:
             yield leaf
 
@@ -132,7 +149,7 @@ def _observe(function: Callable[..., Any], program: Program, train: bool) -> Val
     values: Values = {}
     for call, result in enumerate(run(function, program, train), 1):
         of_call = f" of call {call}" if len(program.calls) > 1 else ""
-        values |= {f"output {index}{of_call}": _copy(leaf) for index, leaf in enumerate(_leaves(result))}
+        values |= {f"output {index}{of_call}": _copy(leaf) for index, leaf in enumerate(_outputs(result))}
     for name, tensor in _state(program).items():
         values[f"{name} after the call"] = _copy(tensor)
         if tensor.is_leaf and tensor.grad is not None:
@@ -141,6 +158,8 @@ def _observe(function: Callable[..., Any], program: Program, train: bool) -> Val
 
 
 def _copy(value: Any) -> Any:
+    if type(value).__module__ == "numpy" and getattr(getattr(value, "dtype", None), "kind", "?") in "biufc":
+        return torch.as_tensor(value.copy())
     return value.detach().clone() if isinstance(value, torch.Tensor) else value
 
 

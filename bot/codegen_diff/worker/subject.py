@@ -73,7 +73,18 @@ class Subject:
                 )
             if not isinstance(kwargs, Mapping):
                 raise FixtureError(f"The kwargs of {self.case.fixture} must be a dict, not {_outline(kwargs)}.")
+            self._require_device([*(arg for call in calls for arg in call), *kwargs.values()])
             yield Program(function, calls, dict(kwargs))
+
+    def _require_device(self, inputs: list[Any]) -> None:
+        """A CUDA case that compiles CPU code would pass every `CUDA-NOT`."""
+        if self.case.device == "cuda" and "device" not in self.arguments:
+            on_cpu = [value.is_cpu for value in inputs if hasattr(type(value), "is_cpu")]
+            if on_cpu and all(on_cpu):
+                raise FixtureError(
+                    f"This is a cuda case, but the inputs of {self.case.fixture} are on the CPU. "
+                    "Give it a `device` argument, and create them there."
+                )
 
 
 def _outline(value: Any) -> str:
