@@ -1,6 +1,6 @@
 import pytest
 
-from codegen_diff.capture.side import FixtureFile, Side
+from codegen_diff.capture.side import FixtureFile, Side, fixture_files
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.plan import plan
@@ -39,6 +39,33 @@ def test_every_case_is_in_exactly_one_shard_and_no_shard_is_idle():
     homes = [[shard for shard in shards if shard.in_shard(f"file::case{number}")] for number in range(200)]
     assert {len(home) for home in homes} == {1}
     assert min(homes.count([shard]) for shard in shards) > 30
+
+
+@pytest.mark.parametrize(
+    ("text", "holds_fixtures"),
+    [
+        ("import os, codegen_diff as cd", True),
+        ("import torch; from codegen_diff import fixture as case", True),
+        ("try: from codegen_diff.decorator import fixture\nexcept ImportError: (", True),
+        ("from common import case\ncase(abs)", True),
+        ("from .. import (\n    data,  # a comment\n    common,\n)", True),
+        ("import os, \\\n    indirect", True),
+        ("from lib.testing import case", True),
+        ("from other import testing", True),
+        ("from pytest import skip\nfrom elsewhere import fixture\n@fixture\ndef f(): ...", True),
+        ("from pytest import mark, fixture\n@fixture\ndef f(): ...", False),
+        ("import pytest\n@pytest.fixture\ndef f(): ...", False),
+        ('"""Data.\n\nfrom here, codegen_diff runs nothing\n"""', False),
+        ("import lib, data\nfrom . import a\n@lib.cached\ndef f(): ...", False),
+    ],
+)
+def test_which_files_hold_fixtures(project, text, holds_fixtures):
+    with_decorator = ["fixtures/common.py", "fixtures/lib.py", "src/lib/testing.py", "python/other/testing.py"]
+    project.write(dict.fromkeys(with_decorator, "from codegen_diff import fixture"))
+    project.write({"src/lib/__init__.py": "", "fixtures/data.py": "", "fixtures/indirect.py": "from common import *"})
+    project.write({"fixtures/nested/a.py": text})
+    names = [file.name for file in fixture_files(project.root, ["fixtures"], builtin=False)]
+    assert names == ["common", "indirect", "lib"] + ["nested/a"] * holds_fixtures
 
 
 def suite(root, errors, others=(), **settings):

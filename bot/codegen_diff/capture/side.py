@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from codegen_diff.capture.interpreter import Interpreter
@@ -12,8 +13,8 @@ from codegen_diff.errors import UsageError
 from codegen_diff.resources import shipped
 from codegen_diff.settings import Settings
 
-_IMPORTS_US = re.compile(rb"^\s*(?:from|import)\s[^\n#]*\bcodegen_diff\b", re.MULTILINE)
-_DECORATOR = re.compile(rb"^[ \t]*@([\w.]+)", re.MULTILINE)
+_IMPORT = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*|[^\n#;]*)", re.MULTILINE)
+_DECORATED = re.compile(rb"^[ \t]*@fixture\b", re.MULTILINE)
 _MAX_FILE_BYTES = 16 << 20
 
 
@@ -55,17 +56,11 @@ def fixture_files(root: Path, folders: Iterable[str], builtin: bool) -> list[Fix
 
 
 def _search(suite: Path, folder: Path, prefix: str) -> Iterator[FixtureFile]:
-    paths = [folder] if folder.is_file() else sorted(_python_files(folder))
-    # Without NULs, so that a file saved as UTF-16 is still known for a fixture file, and Python's refusal is shown.
-    texts = {
-        path: _head(path).replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n") for path in paths
-    }
-    helpers = {os.fsencode(path.stem) for path, text in texts.items() if _IMPORTS_US.search(text)}
-    for path, text in texts.items():
-        if _uses_decorator(text, helpers):
-            name = path.relative_to(folder.parent if folder.is_file() else folder).with_suffix("").as_posix()
-            gpu = re.search(rb"(?i)cuda|triton|nvfuser", text) is not None
-            yield FixtureFile(suite, path.relative_to(suite).as_posix(), prefix + name, gpu)
+    top, paths = (folder.parent, [folder]) if folder.is_file() else (folder, sorted(_python_files(folder)))
+    for path in filter(_Reader(suite, top).uses_decorator, paths):
+        name = path.relative_to(top).with_suffix("").as_posix()
+        gpu = re.search(rb"(?i)cuda|triton|nvfuser", _text(path)) is not None
+        yield FixtureFile(suite, path.relative_to(suite).as_posix(), prefix + name, gpu)
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
@@ -82,17 +77,57 @@ def _python_files(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file())
 
 
-def _head(path: Path) -> bytes:
+def _text(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_MAX_FILE_BYTES)
+        data = file.read(_MAX_FILE_BYTES)
+    # Without NULs, so that a file saved as UTF-16 is still known for a fixture file, and Python's refusal is shown.
+    return re.sub(rb"\r\n?", b"\n", data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
 
 
-def _uses_decorator(text: bytes, helpers: set[bytes]) -> bool:
-    """Whether a file imports the decorator, or decorates something after importing a helper that does."""
-    if _IMPORTS_US.search(text):
-        return True
-    decorators = _DECORATOR.findall(text)
-    if b"fixture" in decorators and not re.search(rb"from pytest import", text):
-        return True
-    imported = b" ".join(re.findall(rb"^\s*(?:from|import)\s([^\n#]*)", text, re.MULTILINE))
-    return bool(decorators) and not helpers.isdisjoint(re.findall(rb"\w+", imported))
+def _imports(text: bytes) -> list[str]:
+    """Dotted names, of modules and of what is taken from them. Not by `ast`: a broken file must be recognised too."""
+    found = []
+    for source, names in _IMPORT.findall(text.replace(b"\\\n", b" ")):
+        prefix = source + b"." if source.strip(b".") else source
+        listed = re.findall(rb"(?:^|[(,])\s*([\w.]+)", re.sub(b"#.*", b"", names))
+        found += [source, *(prefix + name for name in listed)]
+    return [name.decode() for name in found if name]
+
+
+class _Reader:
+    """Tells fixture files from helpers and data, without running any."""
+
+    def __init__(self, suite: Path, folder: Path) -> None:
+        self._suite = suite
+        self._folder = folder
+        self._tops = [path for path in suite.iterdir() if path.is_dir() and not path.name.startswith(".")]
+        self._imports = cache(lambda path: _imports(_text(path)))
+        self._files_of = cache(self._find)
+        self._dead_ends: set[Path] = set()
+
+    def uses_decorator(self, path: Path) -> bool:
+        """Whether it imports the decorator: itself, through helpers beside it, or from a module of the project."""
+        from_pytest = any(re.fullmatch(r"pytest\w*\.fixture", name) for name in self._imports(path))
+        if not from_pytest and _DECORATED.search(_text(path)):
+            return True
+        reached = [path]
+        for file in reached:
+            names = self._imports(file)
+            if any(name.partition(".")[0] == "codegen_diff" for name in names):
+                return True
+            if file.is_relative_to(self._folder):
+                imported = {found for name in names for found in self._files_of(name, file.parent)}
+                reached += imported.difference(self._dead_ends, reached)
+        self._dead_ends.update(reached)
+        return False
+
+    def _find(self, module: str, importer: Path) -> list[Path]:
+        """The files that `module` may stand for. As on a worker's path, the project hides a helper of its name."""
+        name = module.lstrip(".")
+        around = [folder for folder in (importer, *importer.parents) if folder.is_relative_to(self._suite)]
+        dots, stem = len(module) - len(name), name.replace(".", "/")
+        for folders in [around[dots - 1 : dots]] if dots else [[self._suite, self._suite / "src"], around + self._tops]:
+            paths = (f"{folder}/{stem}{ending}" for folder in folders for ending in (".py", "/__init__.py"))
+            if found := [Path(path) for path in paths if os.access(path, os.R_OK) and Path(path).is_file()]:
+                return found
+        return []

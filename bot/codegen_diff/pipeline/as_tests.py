@@ -10,7 +10,7 @@ import pytest
 
 from codegen_diff import settings
 from codegen_diff.capture.session import Session
-from codegen_diff.capture.side import Side, fixture_files
+from codegen_diff.capture.side import FixtureFile, Side, fixture_files
 from codegen_diff.compare.case import result
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline import observe, sides, suite
@@ -37,9 +37,13 @@ class _Project:
     def session(self) -> Session:
         return self._stack.enter_context(sides.session(self.side, self._options))
 
-    def entries(self, path: Path) -> list[Entry]:
+    @cached_property
+    def _files(self) -> dict[Path, FixtureFile]:
         files = fixture_files(self.side.root, self.side.settings.fixtures, builtin=False)
-        found = suite.read(self.session, self.side, [file for file in files if self.root / file.path == path], True)
+        return {self.root / file.path: file for file in files}
+
+    def entries(self, path: Path) -> list[Entry]:
+        found = suite.read(self.session, self.side, [self._files[path]] if path in self._files else [], strict=True)
         return [*found.entries.values(), *found.unopened.values()]
 
 
