@@ -42,6 +42,14 @@ def named(x, out):
     VALUE_NAME = tl.load(x + tl.arange(0, 128))
     tl.store(out + tl.arange(0, 128), VALUE_NAME + OFFSET)
 
+@triton.jit
+def products(x, out):
+    at = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)
+    total = tl.zeros((32, 32), tl.float32)
+    for step in range(8):
+        total = tl.dot(tl.load(x + step * 1024 + at), tl.load(x + 8192 + step * 1024 + at), total)
+    tl.store(out + at, total)
+
 def launch(kernel, grid, *more, **settings):
     def run(x):
         out = torch.empty_like(x)
@@ -56,6 +64,10 @@ def retiled():
 @fixture(backends=["triton"], devices=["cuda"])
 def regridded():
     return launch(rows, (1 + HEAD,), WIDTH=128)
+
+@fixture(backends=["triton"], devices=["cuda"])
+def restaged():
+    return launch(products, (1,), num_stages=2 + HEAD)
 
 @fixture(backends=["triton"], devices=["cuda"])
 def renamed():
@@ -109,6 +121,7 @@ def said(run, name, *kinds):
             "`WIDTH` from `4096` to `1024`; `num_warps` from `16` to `4`; `grid` from `(4,)` to `(4, 4)`",
         ),
         ("regridded", "`grid` from `(1,)` to `(2,)`"),
+        ("restaged", "`num_stages` from `2` to `3`"),
     ],
 )
 def test_other_launch_settings_are_named(run, name, settings):

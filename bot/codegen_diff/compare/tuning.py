@@ -37,9 +37,13 @@ class Change:
         return Finding(
             kind="launch-config" if launch else "autotune",
             effect="neutral",
-            text=f"The {what} of `{tuning.operator}` for `{tuning.shapes}` differ: {counts}",
+            text=f"The {what} of {named(tuning)} differ: {counts}",
             topic=f"The {what} differ",
         )
+
+
+def named(tuning: Tuning) -> str:
+    return f"`{tuning.operator}` for `{tuning.shapes}`" if tuning.shapes else f"`{tuning.operator}`"
 
 
 def tunings(base: Listing, head: Listing) -> tuple[list[Tuning], list[Finding]]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from codegen_diff.capture import environment
 from codegen_diff.capture.pool import Ask
 from codegen_diff.capture.session import Session, TimerError
-from codegen_diff.compare.tuning import Change, changes
+from codegen_diff.compare.tuning import Change, changes, named
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.suite import Entry
 from codegen_diff.report.schema import CaseResult, Effect, Finding, Tuning
@@ -100,7 +100,7 @@ def contest(tuning: Tuning, base: Field, head: Field) -> tuple[Tuning, Finding |
         return tuning, None
     fate = "is gone" if old in tuning.removed else "now fails or spills" if old not in head.times else "is beaten"
     what = f"`{old}` has other code" if old == new else f"`{old}` {fate}, and `{new}` wins"
-    text = f"The autotune winner of `{tuning.operator}` for `{tuning.shapes}`: {what}, at {outcome}"
+    text = f"The autotune winner of {named(tuning)}: {what}, at {outcome}"
     verdict = {"worse": "is slower", "better": "is faster", "neutral": "changes, at the same speed"}[effect]
     return tuning, Finding(kind="autotune", effect=effect, text=text, topic=f"The autotune winner {verdict}")
 

@@ -186,7 +186,7 @@ class _Comment:
         cells = [
             [
                 inline(self.names.one(case)),
-                inline((code(tuning.operator), " ", code(tuning.shapes))),
+                inline((code(tuning.operator), " ", code(tuning.shapes) if tuning.shapes else "")),
                 inline(summary.candidates(tuning)),
                 inline(summary.timing(tuning)),
             ]

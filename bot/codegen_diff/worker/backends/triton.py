@@ -69,7 +69,9 @@ def _run(subject: Subject) -> list[Launch]:
 def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
     first = launches[0]
     kernel, code = first.kernel, first.function.__code__
-    config = spelt({**first.constants, "num_warps": kernel.metadata.num_warps})
+    config = spelt(
+        {**first.constants, "num_stages": kernel.metadata.num_stages, "num_warps": kernel.metadata.num_warps}
+    )
     kernels = {label: each for launch in launches for label, each in launch.configs.items() if each is not None}
     resources = [gpu.resources(each, label) for label, each in sorted((kernels or {config: kernel}).items())]
     origin = Origin([], [[places.location(code.co_filename, code.co_firstlineno)]])

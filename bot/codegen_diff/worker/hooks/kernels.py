@@ -88,10 +88,10 @@ def measure(definition: str) -> Measured | None:
 
 
 def subject(autotuner: Any) -> tuple[str, str]:
-    """A decision's operator and shapes."""
+    """A decision's operator and shapes. A user's own kernel has no shapes."""
     name = autotuner.inductor_meta.get("kernel_name") or autotuner.fn.__name__
     hints = ", ".join(f"{axis.rstrip('_')} ≤ {size}" for axis, size in (autotuner.size_hints or {}).items())
-    return re.sub(r"_\d+$", "", name), hints or "its arguments"
+    return re.sub(r"_\d+$", "", name), hints
 
 
 def config_name(config: Any) -> str:
