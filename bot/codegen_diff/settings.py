@@ -74,6 +74,18 @@ def load(root: Path, side: str) -> Settings:
     )
 
 
+def refuse_nested(start: Path) -> None:
+    """A project in a subfolder of a repository would keep its settings beside it, where they are never read."""
+    folders = [start.resolve(), *start.resolve().parents]
+    root = next((folder for folder in folders if (folder / ".git").exists()), None)
+    for folder in folders[: folders.index(root)] if root else ():
+        if (folder / FILE).is_file():
+            raise UsageError(
+                f"{folder / FILE} would not be read.",
+                f"Move it to the repository's root, {root}, and give its paths from there.",
+            )
+
+
 def choose(what: str, value: str, choices: Iterable[str]) -> str:
     word = value.strip().lower()
     if word not in choices:

@@ -9,7 +9,7 @@ import typer
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.selection import Selection, parse_shard
 from codegen_diff.records import BACKENDS, DEVICES
-from codegen_diff.settings import GPUS, VERIFY, choose, conditions
+from codegen_diff.settings import GPUS, VERIFY, choose, conditions, refuse_nested
 
 _CASES, _MACHINE = "Which cases", "Where and how"
 
@@ -94,6 +94,8 @@ Verify = Annotated[
 def options(values: Mapping[str, Any]) -> Options:
     """From a command's parameters. Each command declares the flags that it takes, and lacks the rest."""
     given = {name: value for name, value in values.items() if value is not None}
+    if "repo" in given:
+        refuse_nested(Path(given["repo"]))
     return Options(
         repo=Path(given.get("repo", ".")),
         cache_dir=Path(given["cache_dir"]) if "cache_dir" in given else None,

@@ -60,7 +60,7 @@ def show_bisection(found: "Bisection | None", repository: "Repository", conditio
 
     terminal.show(found.report, console())
     stepped = f", and stepped over {len(found.skipped)} that cannot run" if found.skipped else ""
-    print(f"\nTried {found.steps} commits for `{found.condition}`{stepped}.")
+    print(f"\nTried {found.steps} commit{'s' * (found.steps != 1)} for `{found.condition}`{stepped}.")
     first, *others = found.suspects
     print(f"The first bad commit is {title(first)}")
     if others:
