@@ -27,7 +27,7 @@ SAVED = {
     "sub folder/ünï.v2": CLEAN.encode(),
 }
 HEADER = """
-import collections, types, unittest
+import collections, os, types, unittest
 import pytest, torch
 from codegen_diff import fixture
 import makers
@@ -61,6 +61,19 @@ def miscompiled(wrap):
 @fixture(train=True)
 def trained():
     return (lambda a, b: types.SimpleNamespace(y=a @ b)), (torch.randn(4, 4, requires_grad=True), torch.randn(4, 4))
+
+@fixture(train=True, compile=False)
+def wrong_gradient_in_a_closure():
+    weight = torch.randn(4, 4, requires_grad=True)
+    product = torch.compile(lambda a, b: a @ (b if torch.compiler.is_compiling() else 2 * b - b.detach()))
+    return (lambda x: product(x, weight)), (torch.randn(4, 4),)
+
+@fixture(compile=False)
+def unusual():
+    unseeded, product = torch.tensor([*os.urandom(16)]).float().view(4, 4), torch.compile(torch.mm)
+    unseeded.grad = torch.ones(4, 4)
+    others = 2**70, torch.empty(2, device="meta"), torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8)
+    return (lambda x: (product(x, unseeded) - unseeded.grad, others)), (torch.randn(4, 4),)
 """
 IDLE = {
     "mark": ("@pytest.mark.skipif(True, reason='')\n@fixture\ndef f(): ...", "Call pytest.skip"),
@@ -118,6 +131,11 @@ def test_outputs_count_whatever_holds_them(run):
     assert [run.case(f"wrap={kind}")["head"]["verified"] for kind in ("object", "mapping", "numpy")] == ["mismatch"] * 3
     trained = run.case("trained")["head"]
     assert (trained["metrics"]["graphs"], trained["verified"]) == (2, "matched")
+
+
+def test_verification_covers_what_a_function_closes_over(run):
+    assert "disagree on the gradient of weight" in run.case("wrong_gradient_in_a_closure")["head"]["error"]
+    assert run.case("unusual")["head"]["verified"] == "matched"
 
 
 def test_a_case_past_a_limit_is_broken_and_says_which(project, monkeypatch):

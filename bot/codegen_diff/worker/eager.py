@@ -1,6 +1,8 @@
 """Run a program, and check what its compiled form computes against eager."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -37,7 +39,7 @@ def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator
 
 def repeatable(function: Callable[..., Any], program: Program, train: bool) -> Callable[[], None]:
     """As `run`, for timing: it does no work of its own, and each pass starts with no gradients."""
-    leaves = [tensor for tensor in _state(program).values() if tensor.is_leaf] if train else []
+    leaves = [tensor for tensor in _reachable(program).values() if tensor.is_leaf] if train else []
     gradients: dict[int, list[torch.Tensor]] = {}
 
     def once() -> None:
@@ -67,7 +69,8 @@ def verify(
     train, wanted = subject.fixture.train, subject.fixture.verify
     # Under the rule that capture follows, so that the code which runs is the code in the listing.
     with choices.fixed(), subject.program(accepts) as program:
-        inputs = {name: tensor.detach().clone() for name, tensor in _state(program).items()}
+        inputs = {name: tensor.detach().clone() for name, tensor in _reachable(program).items()}
+        gradients = {name: gradient.detach().clone() for name, gradient in _gradients(program).items()}
         actual = _observe(build(program), program, train)
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()  # A kernel's fault shows only now, and must not be taken for eager's.
@@ -75,7 +78,7 @@ def verify(
         return Verification("ran", "the fixture sets verify=False")
 
     with subject.program(accepts) as program, torch.compiler.set_stance("force_eager"):
-        _restore(program, inputs)
+        _restore(program, inputs, gradients)
         chance = _random_state()
         try:
             expected = _observe(reference(program), program, train)
@@ -122,23 +125,39 @@ def _gradient(output: torch.Tensor) -> torch.Tensor:
 
 
 def _state(program: Program) -> dict[str, torch.Tensor]:
-    """The tensors that a program starts from, and may change."""
-    state = {}
-    owner = getattr(program.callable, "__self__", program.callable)
-    for index, leaf in enumerate([*_leaves((program.calls, program.kwargs)), owner]):
-        if isinstance(leaf, torch.Tensor):
-            state[f"input {index}"] = leaf
-        elif isinstance(leaf, torch.nn.Module):
-            prefix = "" if leaf is owner else f"input {index}."
-            state |= {prefix + name: tensor for name, tensor in (*leaf.named_parameters(), *leaf.named_buffers())}
-    return {name: tensor for name, tensor in state.items() if not torch.nn.parameter.is_lazy(tensor)}
+    """The tensors that a program is given, and may change."""
+    inputs = {f"input {index}": leaf for index, leaf in enumerate(_leaves((program.calls, program.kwargs)))}
+    return _named({**inputs, "": getattr(program.callable, "__self__", program.callable)})
 
 
-def _restore(program: Program, inputs: dict[str, torch.Tensor]) -> None:
+def _reachable(program: Program) -> dict[str, torch.Tensor]:
+    """Its state, and the tensors and modules that its function refers to, as in `lambda x: model(x).sum()`."""
+    with suppress(TypeError, ValueError):  # It is no function, or one of its variables is unset.
+        variables = inspect.getclosurevars(inspect.unwrap(program.callable))
+        return _named({**variables.globals, **variables.nonlocals}) | _state(program)
+    return _state(program)
+
+
+def _named(values: Values) -> dict[str, torch.Tensor]:
+    tensors = {}
+    for name, value in values.items():
+        if isinstance(value, torch.Tensor):
+            tensors[name or "self"] = value
+        elif isinstance(value, torch.nn.Module):
+            tensors |= dict([*value.named_parameters(name), *value.named_buffers(name)])
+    return {name: tensor for name, tensor in tensors.items() if not torch.nn.parameter.is_lazy(tensor)}
+
+
+def _gradients(program: Program) -> dict[str, torch.Tensor]:
+    leaves = {name: tensor for name, tensor in _reachable(program).items() if tensor.is_leaf}
+    return {name: leaf.grad for name, leaf in leaves.items() if leaf.grad is not None}
+
+
+def _restore(program: Program, inputs: dict[str, torch.Tensor], gradients: dict[str, torch.Tensor]) -> None:
     """Undo what the first run did to tensors that both share, and any difference that the seed does not cover."""
-    for name, tensor in _state(program).items():
+    for name, tensor in _reachable(program).items():
         if tensor.is_leaf:
-            tensor.grad = None
+            tensor.grad = gradients.get(name)  # An optimizer's step starts with some.
         saved = inputs.get(name)
         plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
         if saved is not None and plain and saved.shape == tensor.shape and 0 not in tensor.stride():
@@ -150,17 +169,18 @@ def _observe(function: Callable[..., Any], program: Program, train: bool) -> Val
     for call, result in enumerate(run(function, program, train), 1):
         of_call = f" of call {call}" if len(program.calls) > 1 else ""
         values |= {f"output {index}{of_call}": _copy(leaf) for index, leaf in enumerate(_outputs(result))}
-    for name, tensor in _state(program).items():
-        values[f"{name} after the call"] = _copy(tensor)
-        if tensor.is_leaf and tensor.grad is not None:
-            values[f"the gradient of {name}"] = _copy(tensor.grad)
+    values |= {f"{name} after the call": _copy(tensor) for name, tensor in _state(program).items()}
+    values |= {f"the gradient of {name}": _copy(gradient) for name, gradient in _gradients(program).items()}
     return {name: value for name, value in values.items() if isinstance(value, (torch.Tensor, int, float, complex))}
 
 
 def _copy(value: Any) -> Any:
+    """In a form that can be compared, or None if it holds no values."""
     if type(value).__module__ == "numpy" and getattr(getattr(value, "dtype", None), "kind", "?") in "biufc":
         return torch.as_tensor(value.copy())
-    return value.detach().clone() if isinstance(value, torch.Tensor) else value
+    if isinstance(value, torch.Tensor):
+        return None if value.is_meta else value.dequantize() if value.is_quantized else value.detach().clone()
+    return float(value) if isinstance(value, int) and value.bit_length() > 63 else value
 
 
 def _random_state() -> list[torch.Tensor]:
