@@ -4,9 +4,13 @@
 
 Both run on one core, generate code for the same CPU, and start with no kernel built. Plain pytest is spared the test
 builds that find the host's instruction sets, as the worker is.
+
+Plain pytest runs twice: as it is, and with Dynamo reset before each test. Tests that share one process also share
+Dynamo's limit on recompiles, past which they compile nothing, so only the second does the work that is captured.
 """
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -20,13 +24,20 @@ from codegen_diff.pipeline.options import Options, Quiet
 from codegen_diff.protocol import Target
 
 OUTCOMES = """
-import pytest
+import torch._inductor.cpu_vec_isa as isa
+import torch
 
 def pytest_sessionstart():
-    import torch._inductor.cpu_vec_isa as isa
-    isa.torch._inductor.config.cpp.vec_isa_ok = True
+    torch._inductor.config.cpp.vec_isa_ok = True
     isa.valid_vec_isa_list = lambda: [isa.VecAVX2()]
-    isa.torch.set_num_threads(8)
+    torch.set_num_threads(8)
+
+def pytest_runtest_setup():
+    if RESET:
+        torch._dynamo.reset()
+
+def pytest_sessionfinish():
+    print("Graphs:", torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 def pytest_runtest_logreport(report):
     if report.when == "call" or not report.passed:
@@ -35,14 +46,19 @@ def pytest_runtest_logreport(report):
 """
 
 
-def plain(repository, python, arguments, scratch):
+def plain(repository, python, arguments, scratch, reset=False):
     log = scratch / "outcomes"
-    (scratch / "outcomes_plugin.py").write_text(OUTCOMES.replace("LOG", repr(str(log))))
+    (scratch / "outcomes_plugin.py").write_text(OUTCOMES.replace("LOG", repr(str(log))).replace("RESET", str(reset)))
     env = {**os.environ, **environment.pinned(Target("avx2", 8, "none")), "TMPDIR": str(scratch)}
     env["PYTHONPATH"] = os.pathsep.join([str(scratch), str(repository), str(repository / "src")])
     command = [python, "-m", "pytest", "-q", "-p", "outcomes_plugin", "-p", "no:cacheprovider", "--rootdir", "."]
-    subprocess.run([*command, *shlex.split(arguments)], cwd=repository, env=env, capture_output=True, check=False)
+    done = subprocess.run([*command, *shlex.split(arguments)], cwd=repository, env=env, capture_output=True, text=True)
+    print(*re.findall(r"Graphs: \d+", done.stdout), end="; ")
     return {test: outcome for outcome, _, test in (line.partition(" ") for line in log.read_text().splitlines())}
+
+
+def reset(*arguments):
+    return plain(*arguments, reset=True)
 
 
 def captured(repository, python, arguments, scratch):
@@ -58,7 +74,7 @@ def captured(repository, python, arguments, scratch):
 def main(repository, python, arguments):
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     seconds, outcomes = {}, {}
-    for run in (plain, captured):
+    for run in (plain, reset, captured):
         with tempfile.TemporaryDirectory() as scratch:
             start = time.perf_counter()
             outcomes[run] = run(Path(repository).resolve(), python, arguments, Path(scratch))
@@ -66,7 +82,8 @@ def main(repository, python, arguments):
         counts = {kind: list(outcomes[run].values()).count(kind) for kind in ("passed", "failed", "skipped")}
         print(f"{run.__name__}: {seconds[run]:.1f} s, {counts}")
     differing = sorted(outcomes[plain].items() ^ outcomes[captured].items())
-    print(f"Capture adds {seconds[captured] / seconds[plain] - 1:.1%}. Outcomes that differ: {differing or 'none'}")
+    added = [f"{seconds[captured] / seconds[run] - 1:.1%} to {run.__name__}" for run in (plain, reset)]
+    print(f"Capture adds {' and '.join(added)}. Outcomes that differ: {differing or 'none'}")
 
 
 if __name__ == "__main__":

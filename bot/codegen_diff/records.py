@@ -20,6 +20,8 @@ METRICS = (
     "shared_memory",
 )
 COUNTER_PREFIX = "counters."
+WHOLE_FILE = "(import)"
+"""In a case id, stands for the fixtures of a file that cannot be imported, whose names are not known."""
 ATTEMPTED = "compile_attempted"
 """A counter that is set if a test set out to compile something, whether or not that worked."""
 BACKENDS = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")

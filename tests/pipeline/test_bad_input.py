@@ -98,8 +98,20 @@ def test_nothing_to_compare(project):
     [
         ("    return", "    # CHECK-NXT: sin\n    return", "fixtures/f.py:6:"),
         ("@fixture", "# CHECK: sin\n@fixture", "outside every fixture"),
+        ("@fixture", "# CPU: prose\n\n# CPU: sin\n# and more\n@fixture", "f.py:6: this assertion is outside"),
     ],
 )
 def test_an_assertion_that_would_never_run(project, before, after, expected):
     project.write({"fixtures/f.py": FIXTURE.replace(before, after)})
     assert expected in refusal(project.run("list"))
+
+
+@pytest.mark.compiler
+def test_wrong_settings_refuse_the_commit_that_brings_them_and_not_the_one_that_mends_them(project):
+    project.commit({"fixtures/f.py": FIXTURE, "codegen-diff.toml": "fail_on = 'worse'"})
+    assert "on head has an unknown setting" in refusal(project.run("compare", "HEAD"))
+
+    project.write({"codegen-diff.toml": "fail-on = 'worse'"})
+    report = project.run("compare", "HEAD").report
+    assert (report["verdict"], report["fail_on"]) == ("unchanged", ["broken", "checks", "worse"])
+    assert "on base has an unknown setting, 'fail_on'" in report["warnings"][0]

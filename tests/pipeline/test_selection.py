@@ -79,9 +79,11 @@ def suite(root, errors, others=(), **settings):
     return found
 
 
-def test_no_filter_hides_a_file_that_does_not_import_from_check(tmp_path):
+@pytest.mark.parametrize("compared", [False, True])
+def test_no_filter_hides_a_file_that_does_not_import(tmp_path, compared):
+    base = suite(tmp_path, {"good": None}) if compared else None
     head = suite(tmp_path, {"good": None, "bad": "SyntaxError"})
-    assert [pair.case.id for pair in plan(None, head, Selection(devices=("cuda",))).share] == ["bad::f", "good::f"]
+    assert [pair.case.id for pair in plan(base, head, Selection(devices=("cuda",))).share] == ["bad::f", "good::f"]
 
 
 def test_a_misspelt_fixtures_folder_is_refused(tmp_path):

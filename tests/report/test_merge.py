@@ -43,6 +43,14 @@ def test_cpu_shards_and_a_gpu_job_merge():
     assert merge(parts) == job(CASES, gpu=real, flags=["--gpu", "real"])
 
 
+@pytest.mark.parametrize("statuses", [("broken", "skipped"), ("skipped", "broken"), ("broken", "broken")])
+def test_a_file_that_does_not_import_is_in_every_job_and_once_in_the_whole(statuses):
+    first, second = (replace(case("f", status), id="f::(import)") for status in statuses)
+    ids = [*IDS, first.id]
+    merged = merge({"x": part([*CPU, first], ids=ids), "y": part([*CUDA, second], ids=ids)})
+    assert [each.status for each in merged.cases if each.id == first.id] == ["broken"]
+
+
 def test_preambles_are_joined():
     parts = {"x": part(CPU, preamble="-import a\n+import c"), "y": part(CUDA, preamble="-import a\n-import b")}
     assert merge(parts).preamble == "-import a\n-import b\n+import c"

@@ -33,6 +33,7 @@ def main() -> NoReturn:
 
         print(plain(traceback.format_exc()), file=sys.stderr)
         _refuse(UsageError("codegen-diff failed on an error of its own.", "Please report it, with the text above."))
+    gc.freeze()  # Or Python's shutdown walks every object, several times.
     sys.exit(status)
 
 

@@ -128,6 +128,9 @@ def _submodules(sides: Sides) -> Iterator[str]:
 
 
 def _settings(sides: Sides) -> Iterator[str]:
+    if sides.unusable_settings:
+        yield f"{sides.unusable_settings} Both sides used head's settings, with a gate no looser than the default."
+        return
     for name in _SHARED_SETTINGS:
         before, after = (_spelt(getattr(side.settings, name)) for side in (sides.base, sides.head))
         if before != after:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from codegen_diff.errors import UsageError, suggest
 from codegen_diff.pipeline import caveats
 from codegen_diff.pipeline.selection import Selection
-from codegen_diff.pipeline.suite import WHOLE_FILE, Entry, Suite, no_cases
-from codegen_diff.records import Case
+from codegen_diff.pipeline.suite import Entry, Suite, no_cases
+from codegen_diff.records import WHOLE_FILE, Case
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     if pairs and not (wanted or hidden or selection.ids):
         raise _nothing_selected(selection, list(pairs.values()), bool(named))
     pairs |= whole_files
-    # In a comparison they count as CPU cases of Inductor, so that exactly one job of a matrix reports them.
-    wanted += [case_id for case_id, pair in whole_files.items() if selection.wants(pair.case) or not (base and wanted)]
+    wanted += whole_files
     return Plan(
         whole=[pairs[case_id] for case_id in sorted([*named, *whole_files])],
         share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from msgspec import structs
+
 from codegen_diff import settings as settings_file
 from codegen_diff.capture import environment, interpreter, overlay
 from codegen_diff.capture.session import Session
@@ -38,6 +40,8 @@ class Sides:
     absent_submodules: list[str]
     lent: list[str]
     """The build outputs that both sides were given."""
+    unusable_settings: str | None
+    """What is wrong with base's, if head's stand in for them."""
 
 
 def cache_folder(options: Options) -> Path:
@@ -71,7 +75,8 @@ def two_sides(
     progress.stage("Checking out")
     with ExitStack() as stack:
         maker = _Maker(repository.root, options, progress, stack)
-        both = maker.tree("base", base.commit), maker.tree("head", head.commit)
+        latest = maker.tree("head", head.commit)
+        both = maker.tree("base", base.commit, stand_in=latest.settings), latest
         roots = [tree.root for tree in both]
         changed = changes.between(repository, base.commit, head.commit, *roots)
         outputs = both[1].settings.build_outputs
@@ -82,6 +87,7 @@ def two_sides(
             changes=changed,
             absent_submodules=sorted({path for tree in both for path in tree.absent_submodules}),
             lent=lent,
+            unusable_settings=both[0].unusable_settings,
         )
 
 
@@ -111,6 +117,7 @@ class _Tree:
     root: Path
     settings: Settings
     absent_submodules: list[str]
+    unusable_settings: str | None = None
 
 
 class _Maker:
@@ -128,8 +135,11 @@ class _Maker:
     def _repository(self) -> Repository:
         return Repository.find(self._checkout)
 
-    def tree(self, name: str, commit: str | None) -> _Tree:
-        """The working tree is read where it is, unless `setup` may add files to it."""
+    def tree(self, name: str, commit: str | None, stand_in: Settings | None = None) -> _Tree:
+        """The working tree is read where it is, unless `setup` may add files to it.
+
+        `stand_in` replaces settings that are wrong, so that the commit which mends them can land.
+        """
         if commit is None and not (settings := settings_file.load(self._checkout, name)).setup:
             return _Tree(name, None, self._checkout, settings, [])
         slot = self._stack.enter_context(
@@ -137,7 +147,13 @@ class _Maker:
         )
         absent = slot.fill(self._repository, commit) if commit else slot.copy_working_tree(self._repository)
         self._roots.add(slot.root)
-        return _Tree(name, commit, slot.root, settings_file.load(slot.root, name), absent)
+        try:
+            return _Tree(name, commit, slot.root, settings_file.load(slot.root, name), absent)
+        except UsageError as error:
+            if stand_in is None:
+                raise
+            fail_on = settings_file.conditions("fail-on", [*stand_in.fail_on, *Settings().fail_on])
+            return _Tree(name, commit, slot.root, structs.replace(stand_in, fail_on=fail_on), absent, error.cause)
 
     def side(self, tree: _Tree, python: str | None) -> Side:
         settings = tree.settings

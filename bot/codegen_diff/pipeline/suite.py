@@ -13,11 +13,9 @@ from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.threads import in_parallel
 from codegen_diff.protocol import MAX_CASES, Opened
-from codegen_diff.records import Capture, Case
+from codegen_diff.records import WHOLE_FILE, Capture, Case
 from codegen_diff.settings import Settings
 
-WHOLE_FILE = "(import)"
-"""Stands for the fixtures of a file that cannot be imported, whose names are not known."""
 TESTS = "(pytest)"
 
 
@@ -143,13 +141,20 @@ def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Asserti
 
 def _refuse_strays(file: FixtureFile, opened: Opened, prefixes: set[str]) -> None:
     """A directive outside every fixture would never run, and so never fail."""
+    # Elsewhere `# CPU: …` may be prose, but not just above a fixture.
+    above = {case.line for case in opened.cases}
+    for comment in reversed(opened.stray):
+        if comment.line + 1 in above:
+            above.add(comment.line)
     for comment in opened.stray:
         if comment.text.lstrip().startswith(("CHECK", *prefixes)):
             try:
                 directives = filecheck.parse([comment], prefixes)
             except filecheck.DirectiveError:
                 continue
-            if directives and (directives[0].prefix == "CHECK" or "-" in directives[0].text.partition(":")[0]):
+            if directives and (
+                directives[0].prefix == "CHECK" or "-" in directives[0].text.partition(":")[0] or comment.line in above
+            ):
                 raise UsageError(
                     f"{file.path}:{comment.line}: this assertion is outside every fixture, so it would never run.",
                     "Move it into the fixture's body, or start it with `NOTE:`.",

@@ -7,8 +7,9 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from codegen_diff.errors import UsageError
+from codegen_diff.records import WHOLE_FILE
 from codegen_diff.report.gate import judge
-from codegen_diff.report.schema import Part, Report, Side
+from codegen_diff.report.schema import CaseResult, Part, Report, Side
 
 SELECTORS = ("--device", "--backend")
 RUN_ALL = "Run every shard, device and backend, and join all their reports with `codegen-diff merge`."
@@ -27,7 +28,7 @@ def merge(parts: Mapping[str, Report]) -> Report:
         reports[0],
         base=_join_sides([report.base for report in reports]),
         head=_join_sides([report.head for report in reports]),
-        cases=sorted((case for report in reports for case in report.cases), key=lambda case: case.id),
+        cases=_join_cases(reports),
         preamble=_join_preambles([report.preamble for report in reports]),
         warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
         uncompiled_tests=sum(report.uncompiled_tests for report in reports),
@@ -48,6 +49,11 @@ def _part(report: Report) -> Part:
 
 def _used_cuda(report: Report) -> bool:
     return any(case.device == "cuda" for case in report.cases)
+
+
+def _is_file(case: CaseResult) -> bool:
+    """A file that does not import has no device or backend, so each job reports it."""
+    return case.id.endswith(f"::{WHOLE_FILE}")
 
 
 def _facts(report: Report) -> dict[str, str]:
@@ -85,7 +91,7 @@ def _require_alike(parts: Mapping[str, Report]) -> None:
 
 def _require_distinct(parts: Mapping[str, Report]) -> None:
     fix = "Give each part once, and each job its own `--shard`, `--device` or `--backend`."
-    held = {name: {case.id for case in report.cases} for name, report in parts.items()}
+    held = {name: {case.id for case in report.cases if not _is_file(case)} for name, report in parts.items()}
     for one, other in combinations(parts, 2):
         if twice := held[one] & held[other]:
             raise UsageError(f"{one} and {other} are duplicates: both hold {_some(twice)}.", fix)
@@ -119,6 +125,13 @@ def _some(names: Iterable[str], total: int | None = None) -> str:
     shown = ordered[:5]
     more = (total or len(ordered)) - len(shown)
     return ", ".join(shown) + (f" and {more} more" if more > 0 else "")
+
+
+def _join_cases(reports: Sequence[Report]) -> list[CaseResult]:
+    """Of several results for one file, the gravest stands."""
+    cases = [case for report in reports for case in report.cases]
+    cases.sort(key=lambda case: (case.id, case.status == "broken", case.status == "still-broken"))
+    return list({case.id: case for case in cases}.values())
 
 
 def _join_sides(sides: Sequence[Side]) -> Side:

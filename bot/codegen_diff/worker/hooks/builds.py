@@ -1,6 +1,7 @@
 """Record what a test compiles, while its code is really built and run."""
 
 import os
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ import torch
 
 from codegen_diff.protocol import Launch
 from codegen_diff.records import Capture
-from codegen_diff.worker.hooks import find, get, inductor, wrapped
+from codegen_diff.worker.hooks import find, get, inductor, probe, wrapped
 from codegen_diff.worker.hooks.recording import recording
 from codegen_diff.worker.places import Places
 
@@ -31,11 +32,15 @@ def share_between_tests(launch: Launch, warm: bool) -> None:
     if warm:
         _use_shared_folder(launch)
         try:
+            if "torch.testing._internal.common_utils" in sys.modules:  # Its `TestCase.setUp` imports this.
+                probe("torch.testing._internal.common_device_type:get_device_type_test_bases")
             # A test that turns a graph cache on would hash all of torch.
             get("torch._inductor.codecache:torch_key")()
-            # The first build in a process also examines the compiler and hashes its headers.
-            with torch.no_grad():
-                torch.compile(lambda x: x.cos() + 1)(torch.ones(4, device="cpu"))
+            # The first build in a process also examines the compiler and hashes its headers. Tests seldom turn
+            # gradients off, and the first graph with them fills the partitioner's tables.
+            with torch.device("cpu"), torch.random.fork_rng(devices=[]):
+                model, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.SiLU()), torch.ones(2, 4, 8)
+            torch.compile(model)(x)
         except Exception:  # The tests will say what is wrong.
             traceback.print_exc()
         inductor.reset()
