@@ -23,7 +23,7 @@ class Durations:
 
     def note(self, case_id: str, seconds: float) -> None:
         self._seconds.pop(case_id, None)
-        self._seconds[case_id] = round(seconds, 2)
+        self._seconds[case_id] = max(round(seconds, 2), 0.01)
         self._changed = True
 
     def save(self) -> None:

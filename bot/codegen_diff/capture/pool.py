@@ -20,7 +20,7 @@ from codegen_diff.errors import UsageError
 from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, send
 
 # An open file spares its cases the import, and holds what the import allocated.
-_MAX_IDLE_FILES = 24
+_MAX_IDLE_FILES = 32
 _IMPORT_TIMEOUT = 30
 _BUILD_TIME = 120
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
@@ -19,6 +18,7 @@ from codegen_diff.capture.durations import Durations
 from codegen_diff.capture.pool import Ask, Pool, Request
 from codegen_diff.capture.pool import TimerError as TimerError
 from codegen_diff.capture.side import FixtureFile, Side
+from codegen_diff.capture.slots import Slots
 from codegen_diff.capture.store import digest
 from codegen_diff.errors import UsageError
 from codegen_diff.protocol import Opened, Target
@@ -26,6 +26,7 @@ from codegen_diff.records import Capture, Case, Verification
 from codegen_diff.resources import PACKAGE
 
 T = TypeVar("T")
+_CPP = ("@inductor:cpu", "@aoti:cpu")
 _GPU_BACKENDS = ("triton", "nvfuser")
 
 
@@ -46,7 +47,7 @@ class Session:
         self.durations = Durations(folder / "durations.json")
         self._cache = Cache(folder) if cached else None
         self._pool = Pool(folder, self._cache, timeout, warm)
-        self._slots = threading.Semaphore(jobs)
+        self._slots = Slots(jobs, folder / "native/headers")
         self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
         self._sides: dict[Side, str] = {}
 
@@ -151,7 +152,8 @@ class Session:
         if self._cache and (stored := self._cache.find(key, view)):
             return self._decode(stored, kind)
         self._pool.start(request.side, request.target)
-        with self._slots:
+        build = request.action == "verify"
+        with self._slots.take_for_cpp() if build and request.case.endswith(_CPP) else self._slots.take(build):
             reply = self._pool.run(request)
         if request.action == "capture":
             self.durations.note(request.case, reply.seconds)

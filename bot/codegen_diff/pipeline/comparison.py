@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
+from threading import Lock
 
 from codegen_diff import __version__
 from codegen_diff.capture import environment
@@ -15,7 +16,8 @@ from codegen_diff.pipeline import caveats, suite, timing
 from codegen_diff.pipeline import sides as preparing
 from codegen_diff.pipeline.observe import Observer, Outcome
 from codegen_diff.pipeline.options import Options, Progress
-from codegen_diff.pipeline.plan import Plan, Planned, plan
+from codegen_diff.pipeline.order import longest_first
+from codegen_diff.pipeline.plan import Plan, plan
 from codegen_diff.pipeline.selection import rank
 from codegen_diff.pipeline.sides import WORKING_TREE, Revision, Sides
 from codegen_diff.pipeline.threads import in_parallel
@@ -47,10 +49,7 @@ def compare(
         _borrowed(shared, sides) if shared else preparing.session(sides.head, options) as session,
     ):
         progress.stage("Finding cases")
-        head_suite, base_suite = (
-            suite.read(session, side, suite.files(side, sides.head.settings, options), strict=side is sides.head)
-            for side in (sides.head, sides.base)
-        )
+        head_suite, base_suite = _suites(session, sides, options)
         planned = plan(base_suite, head_suite, options.selection)
 
         verify, warnings = options.verify or sides.head.settings.verify, []
@@ -58,13 +57,17 @@ def compare(
             verify, warnings = "none", [f"Nothing was verified: this CPU lacks {session.target.cpu_isa.upper()}."]
         observer = Observer(session, sides, output, verify, _sample(sides, planned))
 
-        def observe(pair: Planned) -> Outcome | None:
+        queue, lock = longest_first(planned.share, sides.changes, session.durations, observer.sample), Lock()
+
+        def observe(_: object) -> Outcome | None:
+            with lock:
+                pair = next(queue)
             outcome = observer.observe(pair)
             progress.advance()
             return outcome
 
         progress.stage("Comparing", len(planned.share))
-        observed = in_parallel(observe, _in_order(planned.share, sides, session, observer.sample), session)
+        observed = in_parallel(observe, planned.share, session)
         outcomes = [outcome for outcome in observed if outcome]
         cases = sorted((outcome.result for outcome in outcomes), key=lambda case: case.id)
         cases = _timed(session, planned, cases, options.time, progress)
@@ -127,41 +130,33 @@ def _timed(
     return [due.get(case.id, case) for case in cases]
 
 
-def _sample(sides: Sides, planned: Plan) -> frozenset[str]:
-    """When the compiler differs, a few cases of each backend and device: the same few in every shard."""
+def _suites(session: Session, sides: Sides, options: Options) -> list[suite.Suite]:
+    """Head's, then base's. Two compilers load side by side; under one, base finds head's results in the cache."""
+
+    def read(side: Side) -> suite.Suite:
+        return suite.read(session, side, suite.files(side, sides.head.settings, options), strict=side is sides.head)
+
+    both = [sides.head, sides.base]
+    return in_parallel(read, both, session) if _compilers_differ(sides) else list(map(read, both))
+
+
+def _compilers_differ(sides: Sides) -> bool:
     base, head = sides.base, sides.head
     overlaid = [path for side in (base, head) if side.overlay for path in side.overlay.own.values()]
     touched = any(PurePosixPath(path).is_relative_to(folder) for path in sides.changes.paths for folder in overlaid)
     same_overlay = base.settings.overlay == head.settings.overlay and not touched
-    if same_overlay and base.interpreter.fingerprint == head.interpreter.fingerprint:
+    return not same_overlay or base.interpreter.fingerprint != head.interpreter.fingerprint
+
+
+def _sample(sides: Sides, planned: Plan) -> frozenset[str]:
+    """When the compiler differs, a few cases of each backend and device: the same few in every shard."""
+    if not _compilers_differ(sides):
         return frozenset()
     groups = defaultdict(list)
     for pair in planned.whole:
         if pair.head and not (pair.head.known or pair.head.is_test):
             groups[pair.case.backend, pair.case.device].append(pair.case.id)
     return frozenset(case_id for ids in groups.values() for case_id in sorted(ids, key=rank)[:_SAMPLE_SIZE])
-
-
-def _in_order(pairs: list[Planned], sides: Sides, session: Session, sample: frozenset[str]) -> list[Planned]:
-    """Longest first. A case that is likely to be built is the longest by far, and a file's cases stay together."""
-    seconds: dict[str, float] = defaultdict(float)
-    for pair in pairs:
-        seconds[pair.case.file] = max(seconds[pair.case.file], session.durations.of(pair.case.id))
-    starts = defaultdict(set)
-    for pair in pairs:
-        starts[pair.case.file].add(pair.case.line)
-    edited = {
-        (file, max((line for line in starts[file] if line <= hunk.head.start), default=0))
-        for file in starts.keys() & set(sides.changes.paths)
-        for hunk in sides.changes.hunks(file)
-    }
-
-    def priority(pair: Planned) -> tuple[bool, float, str, float]:
-        case = pair.case
-        built = case.id in sample or (case.file, case.line) in edited or pair.base is None
-        return not built, -seconds[case.file], case.file, -session.durations.of(case.id)
-
-    return sorted(pairs, key=priority)
 
 
 def _describe(

@@ -12,8 +12,8 @@ R = TypeVar("R")
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], session: Session) -> list[R]:
     """Results in the order of `items`. The first error, or an interrupt, ends the session and the rest with it."""
-    # A spare thread, since one that is parsing or diffing holds no slot.
-    with ThreadPoolExecutor(session.jobs + 1) as threads:
+    # Spare threads, since one that is parsing, diffing or waiting for the first build holds no slot.
+    with ThreadPoolExecutor(session.jobs + 3) as threads:
         try:
             futures = [threads.submit(work, item) for item in items]
             for future in as_completed(futures):
