@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from typing import TypeVar
 
+from codegen_diff.capture.process import CancelledError
 from codegen_diff.capture.session import Session
 
 T = TypeVar("T")
@@ -17,7 +19,8 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], session: Session) ->
         try:
             futures = [threads.submit(work, item) for item in items]
             for future in as_completed(futures):
-                future.result()
+                with suppress(CancelledError):  # The error that ended the session is still to come.
+                    future.result()
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
             session.cancel()
