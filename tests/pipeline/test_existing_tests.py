@@ -15,11 +15,14 @@ from projects import PYTHON
 pytestmark = pytest.mark.compiler
 
 TESTS = """
+import os
 import pytest
 import torch
 from torch._inductor import config
 from torch._inductor.utils import run_and_get_code
 import lib
+
+COLLECTED_BY = os.getpid()
 
 @pytest.mark.parametrize("name", ["edited", "kept"])
 def test_value(name, vector):
@@ -30,6 +33,7 @@ def test_own_capture(vector):
     with config.patch({"cpp.simdlen": 1}):
         _, (code,) = run_and_get_code(torch.compile(lib.kept), vector)
     assert "Vectorized" not in code
+    assert os.getpid() != COLLECTED_BY, "the warm-up left threads, so each test collects the suite again"
 
 def test_stops_compiling(vector):
     lib.maybe_compile(lib.kept)(vector)

@@ -36,11 +36,9 @@ def share_between_tests(launch: Launch, warm: bool) -> None:
                 probe("torch.testing._internal.common_device_type:get_device_type_test_bases")
             # A test that turns a graph cache on would hash all of torch.
             get("torch._inductor.codecache:torch_key")()
-            # The first build in a process also examines the compiler and hashes its headers. Tests seldom turn
-            # gradients off, and the first graph with them fills the partitioner's tables.
-            with torch.device("cpu"), torch.random.fork_rng(devices=[]):
-                model, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.SiLU()), torch.ones(2, 4, 8)
-            torch.compile(model)(x)
+            # The first build in a process also examines the compiler and hashes its headers.
+            with torch.no_grad():  # Autograd would start threads, and this process could not fork.
+                torch.compile(lambda x: x.cos() + 1)(torch.ones(4, device="cpu"))
         except Exception:  # The tests will say what is wrong.
             traceback.print_exc()
         inductor.reset()
