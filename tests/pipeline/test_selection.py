@@ -3,6 +3,8 @@ import pytest
 from codegen_diff.capture.side import FixtureFile, Side, fixture_files
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
+from codegen_diff.pipeline import comparison
+from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.selection import Selection
 from codegen_diff.pipeline.suite import Entry, Suite
@@ -110,3 +112,9 @@ def test_a_commit_that_lacks_an_ignored_file_is_not_taken_for_broken(project, tm
         with pytest.raises(UsageError) as raised:
             plan(lacking, head, Selection())
         assert f'build-outputs = ["{file}"]' in raised.value.fix
+
+
+@pytest.mark.parametrize(("base", "flags"), [("new", []), ("old", ["--base-python", "old", "--head-python", "new"])])
+def test_the_command_to_reproduce_names_the_interpreters_only_if_they_differ(base, flags):
+    options = Options(base_python=base, head_python="new")
+    assert comparison._command("a", "b", options) == ["codegen-diff", "compare", "a", "b", *flags]

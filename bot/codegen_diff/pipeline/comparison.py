@@ -189,5 +189,7 @@ def _command(base: str | None, head: str | None, options: Options) -> list[str]:
         ("--verify", options.verify),
         ("--fail-on", None if options.fail_on is None else ",".join(options.fail_on) or "never"),
     ]
+    if options.base_python != options.head_python:  # Then they are what is compared.
+        flags += [("--base-python", options.base_python), ("--head-python", options.head_python)]
     words += [word for flag, value in flags if value for word in (flag, value)]
     return words + ["--builtin"] * options.builtin + ["--time"] * options.time
