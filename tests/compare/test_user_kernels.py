@@ -153,7 +153,11 @@ def test_another_finding_does_not_hide_a_lost_config(run):
     ],
 )
 def test_a_float64_argument_that_is_narrowed_at_once(run, backend, effect, text):
-    assert said(run, f"narrowed@{backend}", "dtype") == [("dtype", effect, text)]
+    case = run.case(f"narrowed@{backend}")
+    # torch 2.16's Inductor passes it as float32 whatever its annotation, so there is nothing to narrow.
+    narrow = "'factor': 'fp32'" in (run.out / case["base"]["sources"][0]).read_text()
+    assert case["status"] == "changed"
+    assert said(run, f"narrowed@{backend}", "dtype") == ([] if narrow else [("dtype", effect, text)])
 
 
 def test_a_variables_name_is_not_its_type(run):
