@@ -103,7 +103,7 @@ def run(module_project):
     base = version(SIZE_NAME="SIZE", VALUE_NAME="value", OFFSET="1")
     head = version(SIZE_NAME="COUNT", VALUE_NAME="half64", OFFSET="2", **{"HEAD = False": "HEAD = True"})
     module_project.commit({"fixtures/kernels.py": base})
-    module_project.commit({"fixtures/kernels.py": head.replace("* factor)", "* factor.to(tl.float32))")})
+    module_project.commit({"fixtures/kernels.py": head.replace("* factor)", "* tl.cast(factor, tl.float32))")})
     return module_project.run("compare", "HEAD~", "HEAD", "--gpu", "h100", "--verify", "none")
 
 
@@ -154,7 +154,7 @@ def test_another_finding_does_not_hide_a_lost_config(run):
 )
 def test_a_float64_argument_that_is_narrowed_at_once(run, backend, effect, text):
     case = run.case(f"narrowed@{backend}")
-    # torch 2.16's Inductor passes it as float32 whatever its annotation, so there is nothing to narrow.
+    # Under torch 2.10 and 2.16 Inductor passes it as float32, whatever its annotation.
     narrow = "'factor': 'fp32'" in (run.out / case["base"]["sources"][0]).read_text()
     assert case["status"] == "changed"
     assert said(run, f"narrowed@{backend}", "dtype") == ([] if narrow else [("dtype", effect, text)])
