@@ -58,7 +58,7 @@ def take_stock() -> None:
     for name in sys.modules.keys() - _seen:
         _seen.add(name)
         file = _file_of(sys.modules.get(name))
-        if file and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__"):
+        if file and isinstance(name, str) and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__"):
             if not is_installed(file):
                 _unproven[name] = file
             if "." not in name and name not in sys.stdlib_module_names:
@@ -89,9 +89,14 @@ def foreign_packages(job: Job) -> dict[str, str]:
 
 
 def _file_of(module: object) -> str | None:
-    # Not getattr: a lazy module would import something to answer.
-    file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
-    return file if isinstance(file, str) and file.startswith("/") else None
+    """The file of an entry of `sys.modules`, which may be any object.
+
+    None of the object's own code runs: a lazy module would import something, and cffi's libraries claim to be modules.
+    """
+    if not issubclass(type(module), ModuleType):
+        return None
+    file = vars(ModuleType)["__dict__"].__get__(module).get("__file__")
+    return file if type(file) is str and file.startswith("/") else None
 
 
 class _Redirect:
