@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from codegen_diff.report import gate
+from codegen_diff import gate
 from codegen_diff.report.schema import (
     CaseResult,
     Check,

@@ -9,8 +9,8 @@ from typing import Annotated, Any, get_args
 
 import msgspec
 
+from codegen_diff import gate
 from codegen_diff.errors import UsageError, suggest
-from codegen_diff.report import gate
 from codegen_diff.report.schema import Condition
 
 if sys.version_info >= (3, 11):

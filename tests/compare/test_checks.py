@@ -2,7 +2,7 @@
 
 import pytest
 
-from codegen_diff import filecheck
+from codegen_diff import filecheck, gate
 from codegen_diff.compare.checks import Assertions, check
 from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Case, Comment, Source
@@ -18,7 +18,7 @@ def assertions(patterns):
 def checks(base, head):
     listings = [parse(Capture([Source("out", "text", "load\nadd\nstore\n")]))]
     found = check(assertions(base), assertions(head), listings, listings)
-    return [(one.text.removeprefix("CHECK: "), one.declared, one.base, one.head, one.blocks) for one in found]
+    return [(one.text.removeprefix("CHECK: "), one.declared, one.base, one.head, gate.blocks(one)) for one in found]
 
 
 @pytest.mark.parametrize("base", ["add", "add store"], ids=["inserted", "reordered"])

@@ -52,7 +52,10 @@ def test_no_change_updates_an_earlier_comment(runner):
         (report(case(), warnings=["The change sets fail-on to never"]), "fail-on to never"),
         (report(case(checks=[check(head=None, declared="base")])), "kernels <= 1"),
         (report(case(checks=[check(head="fail", declared="head")]), fail_on=[]), "1 assertion newly fails"),
-        (report(case(), case("other", "skipped", base=case().base)), "Skipped: needs a GPU"),
+        (
+            report(case(), case("other", "skipped", base=case().base)),
+            "Newly skipped, so no longer checked: needs a GPU",
+        ),
     ],
 )
 def test_a_loosened_gate_is_news_although_no_case_changed(runner, news, words):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from codegen_diff import __version__, settings
+from codegen_diff import __version__, gate, settings
 from codegen_diff.cli import flags
 from codegen_diff.cli.progress import progress
 from codegen_diff.errors import UsageError
@@ -56,7 +56,7 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="LIST",
-            help="What fails the gate: broken, checks, worse, changed, skipped; or never.",
+            help="What fails the gate: broken, checks, worse, changed, skipped, incomplete; or never.",
             show_default="broken,checks",
         ),
     ] = None,
@@ -113,14 +113,13 @@ def check(
     from codegen_diff.cli.output import console
     from codegen_diff.pipeline import working_tree
     from codegen_diff.render import terminal
-    from codegen_diff.report import gate
 
     settings.choose("--verify", verify, ("none", "all"))
     options = flags.options(context.params)
     with progress() as bar:
         cases = working_tree.check(options, bar)
     terminal.show_checks(cases, console())
-    raise typer.Exit(int(any(gate.MEETS[condition](case) for condition in gate.DEFAULT for case in cases)))
+    raise typer.Exit(int(gate.fails_check(cases)))
 
 
 @app.command(epilog=_examples("show rms_norm", "show rms_norm --device cuda --gpu a100"))
@@ -200,9 +199,9 @@ def merge(
     out: flags.Out = _OUT,
 ) -> None:
     """Join the parts of one comparison: its shards, and its CPU and GPU jobs."""
+    from codegen_diff import merge as merging
     from codegen_diff.cli.output import deliver, output
     from codegen_diff.report import files
-    from codegen_diff.report import merge as merging
 
     if any(out.resolve() == part.resolve() for part in parts):
         raise UsageError(f"{out} is one of the parts.", "Give --out another folder.")

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codegen_diff import gate
 from codegen_diff.cli import as_usage_error
 from codegen_diff.errors import UsageError
 from codegen_diff.render import comment, html, terminal
@@ -46,7 +47,7 @@ def deliver(report: Report, to: files.Output) -> int:
     to.write(files.REPORT, data)
     terminal.show(report, console())
     print(plain(f"\nFull report: {to.folder / files.PAGE}"))
-    return int(report.verdict == "failed")
+    return gate.exit_status(report)
 
 
 def show_bisection(found: "Bisection | None", repository: "Repository", conditions: Sequence[str] | None) -> None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from codegen_diff import gate
 from codegen_diff.compare.checks import Assertions, check
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing import Listing
 from codegen_diff.records import Capture, Verification
-from codegen_diff.report.schema import CaseResult, Finding, SectionPair, SideResult, Status, Tuning
+from codegen_diff.report.schema import CaseResult, Facts, Finding, Ran, SectionPair, SideFacts, SideResult, Tuning
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,19 @@ class Observed:
         return [listing for listing in (self.listing, self.other) if listing]
 
     @property
-    def fault(self) -> str | None:
+    def fault(self) -> Literal["failed", "mismatch"] | None:
         """How verification went wrong, if it did."""
-        outcome = self.verification and self.verification.outcome
+        outcome = self.verification.outcome if self.verification else None
         return outcome if outcome in ("failed", "mismatch") else None
+
+    @property
+    def facts(self) -> SideFacts:
+        ran: Ran
+        if self.capture.skipped:
+            ran = "unavailable" if self.capture.unavailable else "skipped"
+        else:
+            ran = "failed" if self.capture.error else self.fault or "captured"
+        return SideFacts(ran=ran, stable=self.other is None, parsed=not (self.listing and self.listing.notes))
 
 
 @dataclass(frozen=True)
@@ -48,24 +59,13 @@ class Difference:
         return self.diff.changed or bool(self.findings or self.tunings)
 
 
-def status(base: Observed | None, head: Observed | None, changed: bool) -> Status:
-    if head is None:
-        return "removed"
-    base_ran = base is not None and not base.capture.skipped
-    if head.capture.skipped:
-        return "broken" if base_ran and head.capture.unavailable else "skipped"
-    base_failed = base is not None and bool(base.capture.error or base.fault == "failed")
-    if head.capture.error or head.fault == "failed":
-        return "still-broken" if base_failed else "broken"
-    if head.fault == "mismatch" and not (base and base.fault == "mismatch"):
-        return "broken"
-    if base is None or not base_ran:
-        return "added"
-    if base_failed or (base.fault and not head.fault and head.verification):
-        return "fixed"
-    if base.other or head.other:
-        return "flaky"
-    return "changed" if changed else "unchanged"
+def _facts(base: Observed | None, head: Observed | None, difference: Difference | None) -> Facts:
+    comparable = all(side and len(side.listings) == 1 and side.fault != "failed" for side in (base, head))
+    return Facts(
+        base=base.facts if base else None,
+        head=head.facts if head else None,
+        differs=bool(difference and difference.changed) if comparable else None,
+    )
 
 
 def result(
@@ -75,7 +75,8 @@ def result(
     either = head or base
     assert either
     case = either.assertions.case
-    outcome = status(base, head, bool(difference and difference.changed))
+    facts = _facts(base, head, difference)
+    outcome = gate.status(facts)
     shown = difference if outcome not in ("unchanged", "skipped") else None
     on_base = base or trial
     checks = (
@@ -91,6 +92,7 @@ def result(
         status=outcome,
         base=_side(base) if base else None,
         head=_side(head, lost=outcome == "broken") if head else None,
+        facts=facts,
         file=case.file,
         line=case.line or None,
         # What a flaky case seems to have gained or lost may be luck.
@@ -123,8 +125,6 @@ def _notes(base: Observed | None, head: Observed | None, trial: Observed | None)
     if base and head:
         if base.fault == head.fault == "mismatch":
             notes.append("Its results differ from eager's, as they do on base.")
-        if base.listing and head.capture.skipped and not head.capture.unavailable:
-            notes.append("It ran on base, and skips itself on head.")
         if head.listing and base.capture.skipped:
             notes.append("It was skipped on base.")
         if flaky := [name for name, side in (("base", base), ("head", head)) if side.other]:

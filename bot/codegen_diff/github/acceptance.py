@@ -8,8 +8,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from codegen_diff.render.summary import ACCEPTABLE
-from codegen_diff.report.gate import is_changed
+from codegen_diff.gate import is_changed
 from codegen_diff.report.schema import CaseResult, Report
 
 
@@ -22,11 +21,6 @@ class Shown:
     """The id of the labelling that was in force when it first did, or 0."""
 
 
-def is_acceptable(report: Report) -> bool:
-    """Whether a label is all that the gate lacks. No label excuses a broken case or a failed check."""
-    return bool(report.failed_on) and set(report.failed_on) <= set(ACCEPTABLE)
-
-
 def digest(report: Report) -> str:
     """Names the diff. It leaves out what a rebase moves: commits, line numbers, context and untouched cases."""
     changes = [
@@ -34,7 +28,7 @@ def digest(report: Report) -> str:
         for case in sorted(report.cases, key=lambda case: case.id)
         if is_changed(case) or any(finding.effect == "worse" for finding in case.findings)
     ]
-    return hashlib.sha256(json.dumps(changes).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([*changes, *report.weakened]).encode()).hexdigest()
 
 
 def _change(case: CaseResult) -> list[object]:
@@ -43,6 +37,8 @@ def _change(case: CaseResult) -> list[object]:
     return [
         case.id,
         case.status,
+        *sorted(check.text for check in case.checks if check.declared == "base"),
+        *case.weakened,
         [line for line in case.diff.split("\n") if line.startswith(("+", "-"))],
         # Registers and spills can move while the text stays.
         [(name, moved) for name in sorted({*base, *head}) if (moved := head.get(name, 0) - base.get(name, 0))],

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from codegen_diff import gate
 from codegen_diff.github.runner import annotation
 from codegen_diff.report.schema import CaseResult, Report
 
@@ -32,7 +33,7 @@ def annotations(report: Report) -> list[str]:
 
 def _notes(case: CaseResult) -> Iterator[Note]:
     for check in case.checks:
-        if check.blocks:
+        if gate.blocks(check):
             yield "error", check.file, check.line, check.text, f"{check.text} fails\n{check.detail or ''}".strip()
     if case.status == "broken":
         cause = (case.head and case.head.error) or "It no longer runs."

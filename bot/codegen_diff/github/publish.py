@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from codegen_diff import gate
 from codegen_diff.errors import UsageError
 from codegen_diff.github import runner
 from codegen_diff.github.annotations import annotations
@@ -19,7 +20,7 @@ from codegen_diff.github.thread import Standing, Thread
 from codegen_diff.render.comment import render
 from codegen_diff.render.summary import LABEL, headline
 from codegen_diff.render.text import plain
-from codegen_diff.report.schema import CaseResult, Report
+from codegen_diff.report.schema import Report
 
 ACTIONS_BOT = "github-actions[bot]"
 # In bytes, with room for the marker and the note on the label.
@@ -41,12 +42,6 @@ def publish(folder: Path, env: Mapping[str, str], client: Client | None = None) 
     except UsageError as error:
         # The message may quote the report, and is bound for the runner's log.
         raise UsageError(plain(error.cause), plain(error.fix)) from error
-
-
-def _is_notable(case: CaseResult) -> bool:
-    """Whether the change did something to a case, even if that leaves the verdict `unchanged`."""
-    switched_off = case.status == "skipped" and case.base is not None and not case.base.skipped
-    return switched_off or bool(case.findings) or any(check.blocks or check.declared == "base" for check in case.checks)
 
 
 @dataclass
@@ -137,10 +132,7 @@ class Publication:
 
     def _is_news(self) -> bool:
         """Whether the result deserves a comment where there is none yet. Someone is waiting for a manual run's."""
-        report = self.report
-        if report is None or report.verdict != "unchanged" or report.warnings or self.target.name != GATE:
-            return True
-        return any(map(_is_notable, report.cases))
+        return self.report is None or self.target.name != GATE or gate.is_news(self.report)
 
     def _set_status(self, state: str, description: str) -> str | None:
         if not self.commit:

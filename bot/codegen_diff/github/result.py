@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_diff.errors import UsageError
+from codegen_diff.gate import judge
+from codegen_diff.merge import require_whole
 from codegen_diff.render.markdown import block, link
 from codegen_diff.render.text import visible
 from codegen_diff.report.files import load
-from codegen_diff.report.gate import judge
-from codegen_diff.report.merge import require_whole
 from codegen_diff.report.schema import Report
 
 ERROR_BYTES = 4000

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from codegen_diff.github.acceptance import Shown, digest, is_acceptable
+from codegen_diff.gate import is_acceptable
+from codegen_diff.github.acceptance import Shown, digest
 from codegen_diff.github.client import Client, Comment, Pull
 from codegen_diff.render.summary import LABEL
 from codegen_diff.report.schema import Report

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from codegen_diff import gate
 from codegen_diff.capture.session import Session
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
@@ -10,7 +11,6 @@ from codegen_diff.pipeline import comparison, sides
 from codegen_diff.pipeline.options import Options, Progress, Quiet
 from codegen_diff.pipeline.selection import Selection
 from codegen_diff.pipeline.sides import Revision
-from codegen_diff.report import gate
 from codegen_diff.report.schema import CaseResult, Condition, Report
 
 # With no condition named, the gravest that the range meets is the one to look for.
@@ -109,7 +109,7 @@ class _Search:
 
     def _fails_the_checks(self, report: Report) -> bool | None:
         """The bad end's assertions are used throughout, so a limit may be younger than the commit that passed it."""
-        failing = {(case.id, check.line) for case in self.cases for check in case.checks if check.blocks}
+        failing = {(case.id, check.line) for case in self.cases for check in case.checks if gate.blocks(check)}
         outcomes = [
             check.base
             for case in report.cases

@@ -12,11 +12,15 @@ from codegen_diff.pipeline.suite import Entry
 from codegen_diff.settings import Settings
 
 _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", ".rs", ".td", ".cmake"}
-_SHARED_SETTINGS = ("fail_on", "verify", "gpu", "cpu_isa", "threads", "pytest", "builtin")
 
 
 def warnings(sides: Sides, packages: Mapping[str, set[str]]) -> list[str]:
-    return [*_installed_copies(sides, packages), *_native_sources(sides), *_submodules(sides), *_settings(sides)]
+    return [*_installed_copies(sides, packages), *_native_sources(sides), *_unusable_settings(sides)]
+
+
+def untested(sides: Sides) -> list[str]:
+    """Return the warnings that say a side did not run its own code. They make the comparison incomplete."""
+    return [*_submodules(sides)]
 
 
 def require_fixture_folders(head: Side) -> None:
@@ -127,23 +131,9 @@ def _submodules(sides: Sides) -> Iterator[str]:
         yield f"A submodule that is not checked out changed ({_some(moved)}). Run `git submodule update --init`."
 
 
-def _settings(sides: Sides) -> Iterator[str]:
+def _unusable_settings(sides: Sides) -> Iterator[str]:
     if sides.unusable_settings:
         yield f"{sides.unusable_settings} Both sides used head's settings, with a gate no looser than the default."
-        return
-    for name in _SHARED_SETTINGS:
-        before, after = (_spelt(getattr(side.settings, name)) for side in (sides.base, sides.head))
-        if before != after:
-            applies = (
-                "Base's value applies until this is merged" if name == "fail_on" else "Head's applies to both sides"
-            )
-            yield f"The setting `{name.replace('_', '-')}` changes from `{before}` to `{after}`. {applies}."
-
-
-def _spelt(value: object) -> str:
-    if isinstance(value, tuple):
-        return ",".join(value) or "never"
-    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _some(paths: list[str]) -> str:

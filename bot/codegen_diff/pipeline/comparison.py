@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from threading import Lock
 
-from codegen_diff import __version__
+from codegen_diff import __version__, gate
 from codegen_diff.capture import environment
 from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import Side
 from codegen_diff.checkout.git import Repository
-from codegen_diff.errors import UsageError
 from codegen_diff.pipeline import caveats, suite, timing
 from codegen_diff.pipeline import sides as preparing
 from codegen_diff.pipeline.observe import Observer, Outcome
@@ -21,7 +20,8 @@ from codegen_diff.pipeline.plan import Plan, plan
 from codegen_diff.pipeline.selection import rank
 from codegen_diff.pipeline.sides import WORKING_TREE, Revision, Sides
 from codegen_diff.pipeline.threads import in_parallel
-from codegen_diff.report import gate, schema
+from codegen_diff.pipeline.weakening import edited_settings
+from codegen_diff.report import schema
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult, Part, Report
 from codegen_diff.settings import conditions
@@ -52,7 +52,8 @@ def compare(
         head_suite, base_suite = _suites(session, sides, options)
         planned = plan(base_suite, head_suite, options.selection)
 
-        verify, warnings = options.verify or sides.head.settings.verify, []
+        asked = options.verify or sides.head.settings.verify
+        verify, warnings = asked, []
         if verify != "none" and not environment.host_runs(session.target.cpu_isa):
             verify, warnings = "none", [f"Nothing was verified: this CPU lacks {session.target.cpu_isa.upper()}."]
         observer = Observer(session, sides, output, verify, _sample(sides, planned))
@@ -72,17 +73,22 @@ def compare(
         cases = sorted((outcome.result for outcome in outcomes), key=lambda case: case.id)
         cases = _timed(session, planned, cases, options.time, progress)
         if not options.selection.may_be_empty:
-            require_a_result(cases)
+            gate.require_a_result(cases)
         dirty = head.commit is None and bool(repository.uncommitted())
         commit = head.commit or repository.commit("HEAD")
+        untested = caveats.untested(sides)
+        edited = [] if sides.unusable_settings else list(edited_settings(sides.base.settings, sides.head.settings))
+        warnings += caveats.warnings(sides, session.packages)
         report = Report(
             verdict="unchanged",
             version=__version__,
-            base=_describe(sides.base, base.ref, base.commit, False, session, cases),
-            head=_describe(sides.head, head.ref, commit, dirty, session, cases),
+            base=_describe(sides.base, base.ref, base.commit, False, session, cases, asked),
+            head=_describe(sides.head, head.ref, commit, dirty, session, cases, asked),
             cases=cases,
             preamble="\n".join(sorted({line for outcome in outcomes for line in outcome.preamble}, key=_by_text)),
-            warnings=warnings + caveats.warnings(sides, session.packages),
+            warnings=[*untested, *(edit.text for edit in edited), *warnings],
+            untested=untested,
+            weakened=[edit.text for edit in edited if edit.weakens],
             uncompiled_tests=len(observed) - len(outcomes),
             reproduce=_command(base.commit, None if dirty else commit, options),
             part=Part(
@@ -102,19 +108,6 @@ def _borrowed(session: Session, sides: Sides) -> Iterator[Session]:
     finally:
         session.forget(sides.base)
         session.forget(sides.head)
-
-
-def require_a_result(cases: list[CaseResult]) -> None:
-    if not cases:
-        raise UsageError(
-            "None of the tests compiled anything, so nothing was compared.", "Select tests that call torch.compile."
-        )
-    if all(case.status == "skipped" for case in cases):
-        reasons = dict.fromkeys(case.head.skipped for case in cases if case.head and case.head.skipped)
-        raise UsageError(
-            f"Every case was skipped, so nothing was compared: {'; '.join(list(reasons)[:3])}",
-            "Install what they need, or choose cases that can run here.",
-        )
 
 
 def _timed(
@@ -160,10 +153,10 @@ def _sample(sides: Sides, planned: Plan) -> frozenset[str]:
 
 
 def _describe(
-    side: Side, ref: str, commit: str | None, dirty: bool, session: Session, cases: list[CaseResult]
+    side: Side, ref: str, commit: str | None, dirty: bool, session: Session, cases: list[CaseResult], verify: str
 ) -> schema.Side:
     target = session.target
-    settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads)}
+    settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads), "verify": verify}
     if target.gpu != "none" and any(case.device == "cuda" or case.backend == "triton" for case in cases):
         settings["gpu"] = environment.gpu_name() if target.gpu == "real" else f"virtual {target.gpu.upper()}"
     if side.settings.overlay:

@@ -60,7 +60,7 @@ class Suite:
         if other.case.id in self.entries:
             return self.entries[other.case.id]
         whole = next((self.unopened[name] for name in other.holders if name in self.unopened), None)
-        return whole and replace(whole, assertions=Assertions(other.case))
+        return whole and replace(whole, assertions=other.assertions)
 
 
 def files(side: Side, head: Settings, options: Options) -> list[FixtureFile]:

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from codegen_diff import gate
 from codegen_diff.capture.session import Session
 from codegen_diff.compare import case
 from codegen_diff.compare.case import Observed
 from codegen_diff.pipeline import observe, sides, suite
-from codegen_diff.pipeline.comparison import require_a_result
 from codegen_diff.pipeline.options import Options, Progress
 from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.suite import Entry
@@ -39,7 +39,7 @@ def observations(options: Options, progress: Progress, strict: bool) -> list[Obs
 def check(options: Options, progress: Progress) -> list[CaseResult]:
     results = [case.result(None, observed, None) for observed in observations(options, progress, strict=True)]
     if not options.selection.may_be_empty:
-        require_a_result(results)
+        gate.require_a_result(results)
     return [replace(result, status="unchanged") if result.status == "added" else result for result in results]
 
 

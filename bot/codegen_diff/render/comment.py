@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from msgspec.structs import replace
-
+from codegen_diff import gate
 from codegen_diff.render import edits, summary
 from codegen_diff.render.edits import Edit
 from codegen_diff.render.markdown import block, folded, inline, link, table
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import Mark, Outline, Place, Row, Subject, outline, shortened
 from codegen_diff.render.text import Code, Phrase, code, count, ends, excerpt, joined, visible
-from codegen_diff.report.gate import MEETS
 from codegen_diff.report.schema import Report
 
 MARKS: dict[Mark, str] = {"failure": "❌", "worse": "🔻", "warning": "⚠️", "better": "🟢", "neutral": "▫️"}
@@ -48,9 +46,8 @@ def render(
     `source_url` is a prefix such as `https://host/owner/repo/blob/SHA`, for links to head's lines.
     `accepted_by` names the maintainer who accepted this diff, which then no longer blocks as `worse` or `changed`.
     """
-    if accepted_by is not None and report.failed_on:
-        failed_on = [condition for condition in report.failed_on if condition not in summary.ACCEPTABLE]
-        report = replace(report, failed_on=failed_on, verdict="failed" if failed_on else "changed")
+    if accepted_by is not None:
+        report = gate.accepted(report)
     comment = _Comment(report, outline(report), Names(report.cases), report_url, source_url, accepted_by)
     for budget in BUDGETS:
         if len((text := comment.within(budget)).encode()) <= limit:
@@ -87,7 +84,7 @@ class _Comment:
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def title(self) -> str:
-        worse = any(map(MEETS["worse"], self.report.cases)) and self.accepted_by is None
+        worse = gate.meets(self.report, "worse") and self.accepted_by is None
         icon = {"failed": "❌", "changed": "🔻" if worse else "🔍", "incomplete": "⚠️", "unchanged": "✅"}
         return f"### {icon[self.report.verdict]} codegen-diff: {summary.headline(self.report)}"
 
@@ -122,7 +119,7 @@ class _Comment:
     def happened(self, budget: Budget) -> str:
         rows = _fitted(self.outline.happened, budget.rows)
         cells = [
-            [MARKS[row.subject.mark], inline(row.text), inline(self.names.some(row.cases)), self.place(row.place)]
+            [self.mark(row), inline(row.text), inline(self.names.some(row.cases)), self.place(row.place)]
             for row in rows
         ]
         return table(["", "What happened", "Cases", "Caused by"], cells) if rows else ""
@@ -137,7 +134,7 @@ class _Comment:
         return "  \n".join(lines)
 
     def mark(self, row: Row) -> str:
-        blocks = row.subject is Subject.SKIPPED and "skipped" in self.report.failed_on
+        blocks = row.subject.condition in self.report.failed_on
         return MARKS["failure" if blocks else row.subject.mark]
 
     def errors(self, budget: Budget) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
+from codegen_diff import gate
 from codegen_diff.render import edits, summary
 from codegen_diff.render.colours import Palette
 from codegen_diff.render.edits import Change
@@ -102,8 +103,7 @@ def _sides(report: Report) -> list[list[str]]:
 
 def _case(case: CaseResult, names: Names, palette: Palette) -> Data:
     base, head = case.base or SideResult(), case.head or SideResult()
-    failing = any(check.blocks for check in case.checks)
-    worse = any(finding.effect == "worse" for finding in case.findings)
+    failing, worse = gate.MEETS["checks"](case), gate.MEETS["worse"](case)
     return {
         "id": visible(case.id),
         "name": "".join(names.one(case)),
@@ -120,7 +120,7 @@ def _case(case: CaseResult, names: Names, palette: Palette) -> Data:
             }
             for finding in case.findings
         ],
-        "notes": [_pieces(prose(note, LONGEST_SENTENCE)) for note in case.notes],
+        "notes": [_pieces(prose(note, LONGEST_SENTENCE)) for note in (*case.weakened, *case.notes)],
         "sides": {name: _side(side) for name, side in (("base", case.base), ("head", case.head)) if side},
         "metrics": [
             [brief(name), *(f"{side.metrics[name]:,}" if name in side.metrics else "" for side in (base, head))]

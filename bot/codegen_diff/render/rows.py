@@ -7,10 +7,11 @@ from enum import Enum
 from itertools import groupby
 from typing import Literal, TypeVar
 
+from codegen_diff import gate
 from codegen_diff.render import edits
 from codegen_diff.render.edits import Change, Edit
 from codegen_diff.render.text import SENTENCE, Phrase, brief, code, count, prose
-from codegen_diff.report.schema import CaseResult, Check, Finding, Report, SideResult
+from codegen_diff.report.schema import CaseResult, Check, Condition, Finding, Report, SideResult
 
 Mark = Literal["failure", "worse", "warning", "better", "neutral"]
 T = TypeVar("T")
@@ -34,6 +35,9 @@ class Subject(Enum):
     FAILING = ("failure", "failing assertions")
     WORSE = ("worse", "findings for the worse")
     DELETED = ("warning", "deleted assertions")
+    WEAKENED = ("warning", "weakened checks")
+    NEWLY_SKIPPED = ("warning", "newly skipped cases", "skipped")
+    NEWLY_FLAKY = ("warning", "newly flaky cases", "incomplete")
     REMOVED = ("warning", "removals")
     FIXED = ("better", "fixes")
     BETTER = ("better", "findings for the better")
@@ -42,16 +46,19 @@ class Subject(Enum):
     OTHER = ("neutral", "changes")
     ADDED = ("neutral", "additions")
     # The rest is not the change's doing, but limits what the comparison shows.
-    STILL_BROKEN = ("warning", "errors that base shares")
-    FLAKY = ("warning", "flaky cases")
+    STILL_BROKEN = ("warning", "errors that base shares", "incomplete")
+    FLAKY = ("warning", "flaky cases", "incomplete")
+    TEXT_ONLY = ("warning", "cases diffed only as text", "incomplete")
     STILL_FAILING = ("warning", "assertions that already fail on base")
-    SKIPPED = ("neutral", "reasons to skip")
+    SKIPPED = ("neutral", "reasons to skip", "skipped")
     APPROXIMATE = ("neutral", "approximations")
     NOTE = ("neutral", "notes")
 
-    def __init__(self, mark: Mark, plural: str) -> None:
+    def __init__(self, mark: Mark, plural: str, condition: Condition | None = None) -> None:
         self.mark = mark
         self.plural = plural
+        self.condition = condition
+        """Where the gate failed on this condition, the row is marked as a failure."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +183,9 @@ def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
     for (subject, text), group in grouped(said, lambda item: (item[1], item[2])).items():
         members = _unique(item[0] for item in group)
         places = {Place(case.file, case.line, case.head is not None) if case.file else None for case in members}
-        located = subject in (Subject.REMOVED, Subject.ADDED) and len(places) == 1
+        located = (
+            subject in (Subject.REMOVED, Subject.ADDED, Subject.WEAKENED, Subject.NEWLY_SKIPPED) and len(places) == 1
+        )
         rows.append(Row(subject, text, members, places.pop() if located else None, group[0][3]))
     return rows
 
@@ -200,15 +209,23 @@ def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
         yield Subject.ADDED, ("Added to the suite", *sequel), ""
     elif case.status == "removed":
         yield Subject.REMOVED, ("Removed from the suite",), ""
+    elif case.status == "flaky" and gate.is_newly_flaky(case):
+        yield Subject.NEWLY_FLAKY, ("Newly flaky, so not compared", *sequel), ""
     elif case.status == "flaky":
         yield Subject.FLAKY, ("Flaky, so not compared", *sequel), ""
     elif case.status == "skipped":
         reason = head.skipped or base.skipped or "no reason was given"
-        yield Subject.SKIPPED, ("Skipped: ", *prose(brief(reason).removesuffix(".")), *sequel), ""
+        why = (*prose(brief(reason).removesuffix(".")), *sequel)
+        if gate.is_newly_skipped(case):
+            yield Subject.NEWLY_SKIPPED, ("Newly skipped, so no longer checked: ", *why), ""
+        else:
+            yield Subject.SKIPPED, ("Skipped: ", *why), ""
+    yield from ((Subject.WEAKENED, prose(text, 2 * SENTENCE), "") for text in case.weakened)
     if doubt := head.approximate or base.approximate:
         yield Subject.APPROXIMATE, ("Approximate: ", *prose(doubt)), ""
     if not told:
-        yield from ((Subject.NOTE, prose(note), "") for note in case.notes)
+        subject = Subject.TEXT_ONLY if gate.is_text_only(case) else Subject.NOTE
+        yield from ((subject, prose(note, 2 * SENTENCE), "") for note in case.notes)
 
 
 def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
@@ -233,7 +250,7 @@ def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
 
 def _fate(check: Check) -> Subject | None:
     if check.head == "fail":
-        return Subject.FAILING if check.blocks else Subject.STILL_FAILING
+        return Subject.FAILING if gate.blocks(check) else Subject.STILL_FAILING
     if check.declared == "base":
         return Subject.DELETED
     return Subject.FIXED if (check.base, check.head) == ("fail", "pass") else None

@@ -3,18 +3,19 @@
 import shlex
 from collections import Counter
 
+from codegen_diff import gate
 from codegen_diff.render.text import NAME, Code, Phrase, brief, code, count, joined, prose, transition
 from codegen_diff.report.clipping import contrasted, focused
-from codegen_diff.report.gate import MEETS, is_changed
-from codegen_diff.report.schema import Condition, Report, Side, Tuning
+from codegen_diff.report.schema import CaseResult, Condition, Report, Side, Tuning
 
-ACCEPTABLE: tuple[Condition, ...] = ("worse", "changed")
 LABEL = "codegen-accepted"
 _STEPS: dict[Condition, str] = {
     "broken": "fix what broke",
     "checks": "fix the code, or update the failing assertions if the change is intended",
     "skipped": "make the skipped cases run",
+    "incomplete": "mend what could not be compared",
 }
+_GAPS = ("newly skipped", "newly flaky", "still broken", "flaky", "skipped", "diffed only as text")
 _ISAS = {"avx2": "AVX2", "avx512": "AVX-512"}
 
 
@@ -22,8 +23,8 @@ def headline(report: Report) -> str:
     """The verdict in one line of ASCII, with none of the users' text."""
     cases = report.cases
     statuses = Counter(case.status for case in cases)
-    failing = {(check.file, check.line, check.text) for case in cases for check in case.checks if check.blocks}
-    changed, worse = sum(map(is_changed, cases)), sum(map(MEETS["worse"], cases))
+    failing = {(check.file, check.line, check.text) for case in cases for check in case.checks if gate.blocks(check)}
+    changed, worse = sum(map(gate.has_another_result, cases)), sum(map(gate.MEETS["worse"], cases))
     total = count(len(cases), "case")
     parts = []
     if broken := statuses["broken"]:
@@ -33,16 +34,30 @@ def headline(report: Report) -> str:
     if changed > broken:
         parts.append(f"{changed:,} of {total} changed" + (f", {worse:,} for the worse" if worse else ""))
     elif not changed:
-        same = statuses["unchanged"]
-        parts.append(f"no change in {count(same, 'case')}" if same else "no case was compared")
-    apart = [f"{statuses[status]:,} {status}" for status in ("still-broken", "flaky", "skipped") if statuses[status]]
-    return "; ".join([*parts, ", ".join(apart).replace("-", " ")] if apart else parts)
+        same = "the same code" if gate.meets(report, "changed") else "no change"
+        compared = statuses["unchanged"]
+        parts.append(f"{same} in {count(compared, 'case')}" if compared else "no case was compared")
+    if weakened := sum(gate.is_weakened(case) for case in cases if case.head):
+        parts.append(f"weaker checks in {count(weakened, 'case')}")
+    if report.weakened:
+        parts.append("the settings weaken the gate")
+    if report.untested:
+        parts.append("part of the change was not tested")
+    gaps = Counter(map(_gap, cases))
+    return "; ".join(filter(None, [*parts, ", ".join(f"{gaps[gap]:,} {gap}" for gap in _GAPS if gaps[gap])]))
+
+
+def _gap(case: CaseResult) -> str:
+    """Name a case as `_GAPS` does, if it was not compared in full."""
+    if case.status in ("flaky", "skipped") and (gate.is_newly_flaky(case) or gate.is_newly_skipped(case)):
+        return f"newly {case.status}"
+    return "diffed only as text" if gate.is_text_only(case) else case.status.replace("-", " ")
 
 
 def next_step(report: Report) -> Phrase:
     if report.verdict == "failed":
         steps = [step for condition, step in _STEPS.items() if condition in report.failed_on]
-        gated = [condition for condition in ACCEPTABLE if condition in report.failed_on]
+        gated = [condition for condition in gate.ACCEPTABLE if condition in report.failed_on]
         if steps:
             also = (" The gate also blocks on ", Code(gated[-1]), ".") if gated else ()
             return (f"To pass, {'; '.join(steps)}.", *also)
@@ -51,10 +66,11 @@ def next_step(report: Report) -> Phrase:
             return ("The gate blocks on ", Code(gated[-1]), accept, Code(LABEL), " label.")
         return ("The gate failed.",)
     if report.verdict == "incomplete":
-        return ("Nothing blocks, but some cases could not be compared.",)
+        return ("Nothing blocks, but not everything could be compared.",)
     if report.verdict == "changed":
-        worse = any(map(MEETS["worse"], report.cases))
-        return (f"Nothing blocks. Check that {'what got worse' if worse else 'the change'} is intended.",)
+        but = ", but not everything could be compared" if gate.meets(report, "incomplete") else ""
+        what = "what got worse" if gate.meets(report, "worse") else "the change"
+        return (f"Nothing blocks{but}. Check that {what} is intended.",)
     return ()
 
 
@@ -86,7 +102,7 @@ def context(report: Report) -> Phrase:
         elif name == "overlay" and new:
             parts.append(("overlay ", code(new, 50)))
     same = sum(case.status == "unchanged" for case in report.cases)
-    if same and any(map(is_changed, report.cases)):
+    if same and any(map(gate.has_another_result, report.cases)):
         parts.append((f"{same:,} unchanged",))
     if matched := sum(case.head is not None and case.head.verified == "matched" for case in report.cases):
         parts.append((f"{matched:,} verified against eager",))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from codegen_diff import gate
 from codegen_diff.render import edits, summary
 from codegen_diff.render.edits import Edit
 from codegen_diff.render.names import Names
@@ -70,7 +71,7 @@ def show_checks(cases: Sequence[CaseResult], console: Console) -> None:
     total = count(outcomes["pass"] + outcomes["fail"], "assertion")
     tally = f"{outcomes['fail']:,} of {total} failed" if outcomes["fail"] else f"{total} passed"
     apart = [f"{count(statuses[status], 'case')} {status}" for status in ("broken", "skipped") if statuses[status]]
-    style = VERDICTS["failed" if outcomes["fail"] or statuses["broken"] else "unchanged"]
+    style = VERDICTS["failed" if gate.fails_check(cases) else "unchanged"]
     _line(console, "; ".join([f"{tally} in {ran}", *apart]), style)
 
 

@@ -10,7 +10,8 @@ Verdict = Literal["failed", "changed", "incomplete", "unchanged"]
 Status = Literal["unchanged", "changed", "added", "removed", "broken", "fixed", "still-broken", "flaky", "skipped"]
 Effect = Literal["worse", "better", "neutral"]
 Outcome = Literal["pass", "fail"]
-Condition = Literal["broken", "checks", "worse", "changed", "skipped"]
+Condition = Literal["broken", "checks", "worse", "changed", "skipped", "incomplete"]
+Ran = Literal["captured", "mismatch", "failed", "skipped", "unavailable"]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -36,13 +37,9 @@ class Check(Struct, frozen=True, kw_only=True):
     base: Outcome | None
     head: Outcome | None
     declared: Literal["both", "head", "base"] = "both"
-    """Which sides' fixtures hold it. `base`: the change deletes it."""
+    """Which sides' fixtures hold it. `base`: it stops applying to this case."""
     detail: str | None = None
     """Why it fails on head: one line, then the region searched and the nearest miss."""
-
-    @property
-    def blocks(self) -> bool:
-        return self.head == "fail" and not (self.declared == "both" and self.base == "fail")
 
 
 class SourceLine(Struct, frozen=True, kw_only=True):
@@ -107,6 +104,30 @@ class Tuning(Struct, frozen=True, kw_only=True):
     interval: tuple[float, float] | None = None
 
 
+class SideFacts(Struct, frozen=True, kw_only=True):
+    """Whether one side of a case ran, and whether it is stable."""
+
+    ran: Ran
+    """`mismatch`: it was captured, and disagrees with eager. `unavailable`: its backend or device is missing."""
+    stable: bool = True
+    """False if two captures of this side disagreed."""
+    parsed: bool = True
+    """False if some of its code could be read only as text."""
+
+    @property
+    def attempted(self) -> bool:
+        return self.ran not in ("skipped", "unavailable")
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    """What the gate reads of a case. A side that lacks the case is null."""
+
+    base: SideFacts | None
+    head: SideFacts | None
+    differs: bool | None
+    """Null unless both sides have stable code to compare."""
+
+
 class CaseResult(Struct, frozen=True, kw_only=True):
     id: str
     fixture: str
@@ -115,6 +136,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     status: Status
     base: SideResult | None
     head: SideResult | None
+    facts: Facts | None = None
+    """Null only in a report of an earlier release."""
     file: str | None = None
     line: int | None = None
     """With `file`, where the fixture or test is defined."""
@@ -127,6 +150,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     tunings: list[Tuning] = []
     notes: list[str] = []
     """What a reader should know to trust this result, such as that code was diffed as plain text."""
+    weakened: list[str] = []
+    """How head's fixture checks less than base's, other than by the assertions that it drops."""
 
 
 class Side(Struct, frozen=True, kw_only=True):
@@ -140,7 +165,7 @@ class Side(Struct, frozen=True, kw_only=True):
     versions: dict[str, str] = {}
     """Of `python`, `torch`, `triton` and the other generators that are installed."""
     settings: dict[str, str] = {}
-    """What shapes generated code: `cpu-isa`, `threads`, `gpu` (such as `virtual H100`), `overlay`, `setup`."""
+    """Those in effect: `cpu-isa`, `threads`, `gpu` (such as `virtual H100`), `overlay`, `setup` and `verify`."""
 
 
 class Part(Struct, frozen=True, kw_only=True):
@@ -167,6 +192,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """Lines removed from (`-`) and added to (`+`) the preamble of generated code. They change no case."""
     warnings: list[str] = []
     """What limits the whole comparison, or changes its rules."""
+    untested: list[str] = []
+    """Those of `warnings` that say a side did not run its own code. They meet the condition `incomplete`."""
+    weakened: list[str] = []
+    """Those of `warnings` that say head's settings weaken the gate. They meet the condition `changed`."""
     uncompiled_tests: int = 0
     """Tests left out because they compiled nothing on either side."""
     reproduce: list[str] = []

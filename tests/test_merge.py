@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from codegen_diff.errors import UsageError
-from codegen_diff.report.merge import merge
+from codegen_diff.merge import merge
 from codegen_diff.report.schema import Part
 from reports import case, check, report, side
 

@@ -7,8 +7,8 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from codegen_diff.errors import UsageError
+from codegen_diff.gate import judge, require_a_result
 from codegen_diff.records import WHOLE_FILE
-from codegen_diff.report.gate import judge
 from codegen_diff.report.schema import CaseResult, Part, Report, Side
 
 SELECTORS = ("--device", "--backend")
@@ -31,6 +31,7 @@ def merge(parts: Mapping[str, Report]) -> Report:
         cases=_join_cases(reports),
         preamble=_join_preambles([report.preamble for report in reports]),
         warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
+        untested=list(dict.fromkeys(warning for report in reports for warning in report.untested)),
         uncompiled_tests=sum(report.uncompiled_tests for report in reports),
         reproduce=_join_commands(reports),
         part=Part(shard=1, shards=1, cases=_part(reports[0]).cases),
@@ -115,9 +116,7 @@ def _require_complete(reports: Sequence[Report]) -> None:
         problems.append(f"no result for {_some(absent)}")
     if problems:
         raise UsageError(f"Part of the comparison is missing: {'; '.join(problems)}.", RUN_ALL)
-    if all(case.status == "skipped" for case in cases):
-        cause = "Every case was skipped." if cases else "The comparison has no cases."
-        raise UsageError(cause, "Check the fixtures and the filter, and that the runners have the backends they need.")
+    require_a_result(cases)
 
 
 def _some(names: Iterable[str], total: int | None = None) -> str:
