@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import threading
+from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -77,7 +78,8 @@ def violations(operation, values, body):
 
 @dataclass
 class Fault:
-    operation: str
+    operation: str | int
+    """Its name, or the request's index in `calls`."""
     status: int | None
     """None drops the connection."""
     times: int = 1
@@ -85,6 +87,8 @@ class Fault:
     """The request takes effect all the same."""
     message: str = "Fault"
     headers: dict = field(default_factory=dict)
+    damage: Callable | None = None
+    """Makes the answer's body from the true one. Bytes are sent as they are."""
 
 
 class FakeGitHub:
@@ -99,7 +103,7 @@ class FakeGitHub:
         self._ids = itertools.count(1000)
 
     def push(self, sha, number=7, repo=FORK, ref="topic"):
-        pull = self.pulls.setdefault(number, {"number": number, "state": "open", "labels": []})
+        pull = self.pulls.setdefault(number, {"number": number, "state": "open", "labels": [], "base": {"ref": "main"}})
         pull["head"] = {"sha": sha, "ref": ref, "repo": repo}
         return pull
 
@@ -112,6 +116,13 @@ class FakeGitHub:
         self.pulls[number]["labels"].append({"name": name})
         event = {"event": "labeled", "actor": {"login": login}, "label": {"name": name}, "issue": {"number": number}}
         self.events.append({"id": next(self._ids), **event})
+
+    def unlabel(self, name="codegen-accepted", number=7):
+        pull = self.pulls[number]
+        if {"name": name} in pull["labels"]:
+            pull["labels"] = [label for label in pull["labels"] if label["name"] != name]
+            event = {"event": "unlabeled", "actor": None, "label": {"name": name}, "issue": {"number": number}}
+            self.events.append({"id": next(self._ids), **event})
 
     def fail(self, *args, **kwargs):
         self.faults.append(Fault(*args, **kwargs))
@@ -139,14 +150,16 @@ class FakeGitHub:
         return *NOT_FOUND, {}
 
     def _carry_out(self, name, path, values, body):
+        keys = name, len(self.calls)
         self.calls.append(name)
-        self.hooks.pop(name, lambda: None)()
-        fault = next((each for each in self.faults if each.operation == name and each.times), None)
+        for key in keys:
+            self.hooks.pop(key, lambda: None)()
+        fault = next((each for each in self.faults if each.operation in keys and each.times), None)
         if fault:
             fault.times -= 1
-            if fault.lands:
-                getattr(self, name)(values, body)
-            return fault.status and (fault.status, {"message": fault.message}, fault.headers)
+            true = getattr(self, name)(values, body)[1] if fault.lands else None
+            data = fault.damage(true) if fault.damage else {"message": fault.message}
+            return fault.status and (fault.status, data, fault.headers)
         status, data = getattr(self, name)(values, body)
         if not isinstance(data, list):
             return status, data, {}
@@ -177,7 +190,9 @@ class FakeGitHub:
 
     def edit_comment(self, values, body):
         # As on GitHub, a token with write access may edit anyone's comment.
-        (comment,) = (each for each in self.comments if each["id"] == int(values["comment_id"]))
+        comment = next((each for each in self.comments if each["id"] == int(values["comment_id"])), None)
+        if not comment:
+            return NOT_FOUND
         return self._too_long(body) or (200, comment.update(body) or comment)
 
     def delete_comment(self, values, _):
@@ -188,9 +203,8 @@ class FakeGitHub:
         return 200, [each for each in self.events if each["issue"]["number"] == int(values["issue_number"])]
 
     def remove_label(self, values, _):
-        pull = self.pulls[int(values["issue_number"])]
-        pull["labels"] = [label for label in pull["labels"] if label["name"] != values["name"]]
-        return 200, pull["labels"]
+        self.unlabel(values["name"], int(values["issue_number"]))
+        return 200, self.pulls[int(values["issue_number"])]["labels"]
 
     def get_permission(self, values, _):
         permission = self.permissions.get(values["username"])
@@ -217,7 +231,7 @@ class Handler(BaseHTTPRequestHandler):
         if answer is None:
             return
         status, data, headers = answer
-        payload = b"" if data is None else json.dumps(data).encode()
+        payload = data if isinstance(data, bytes) else b"" if data is None else json.dumps(data).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(payload), **headers}.items():
             self.send_header(name, str(value))

@@ -146,6 +146,7 @@ def test_a_forks_result_is_posted_from_workflow_run(runner, github):
     assert (run.passed, github.comments) == (False, [])
     assert "file=fixtures/ops.py" in run.log
     github.read_only = False
+    github.parents[runner.origin.tip("refs/pull/7/merge")] = [base, commit]
     finished = {"id": run.id, "event": "pull_request", "conclusion": "failure", "html_url": "https://github.example/1"}
     finished |= {"head_sha": commit, "head_branch": "topic", "head_repository": FORK}
     assert not runner.run("forks.yml", "workflow_run", {"workflow_run": finished}, base).passed

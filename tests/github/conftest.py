@@ -53,11 +53,19 @@ class Runner:
         }
         return {"event": "workflow_run", "payload": {"workflow_run": run | changes}}
 
-    def publish(self, report, *, event="pull_request", payload=None, commit=None, **env):
-        """With no `report`, the folder is published as the test left it."""
+    def publish(self, report, *, event="pull_request", payload=None, commit=None, merges=True, **env):
+        """With no `report`, the folder is published as the test left it.
+
+        `merges`: the report's head is GitHub's trial merge of the commit that the pull request's event names.
+        """
         if report:
+            if merges and event in ("pull_request", "workflow_run"):
+                named = payload["workflow_run"]["head_sha"] if payload else commit or self.head
+                self.github.parents[report.head.commit] = [report.base.commit, named]
             (self.folder / "report.json").write_bytes(msgspec.json.encode(report))
-        payload = payload or {"pull_request": {"number": 7, "head": {"sha": commit or self.head}}}
+        payload = payload or {
+            "pull_request": {"number": 7, "head": {"sha": commit or self.head}, "base": {"ref": "main"}}
+        }
         (self.root / "event.json").write_text(json.dumps(payload))
         for name in ("summary", "outputs"):
             (self.root / name).write_text("")

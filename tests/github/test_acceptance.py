@@ -3,9 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
+from codegen_diff.compare.diff import diff_listings
 from codegen_diff.errors import UsageError
 from codegen_diff.github.acceptance import digest
-from codegen_diff.report.schema import SideResult, Tuning
+from codegen_diff.listing import parse
+from codegen_diff.records import Capture, Source
+from codegen_diff.report.schema import Facts, SideFacts, SideResult, Tuning
 from reports import case, check, finding, report, section, side
 
 GATE = ("broken", "checks", "changed")
@@ -13,11 +16,16 @@ CASE = case(status="changed", changes=[section([" x", "-a", "+b"])], findings=[f
 DIFF = report(CASE, fail_on=GATE)
 OTHER = report(case(status="changed", changes=[section([" x", "-a", "+c"])]), fail_on=GATE)
 REBASED = report(
-    replace(CASE, diff="@@ -7,2 +7,2 @@ kernel 3\n y\n-a\n+b", line=50, findings=[finding(file="lib.py", line=30)]),
+    replace(
+        CASE,
+        diff=CASE.diff.replace("-1,2 +1,2", "-7,2 +7,2"),
+        line=50,
+        findings=[finding("3 became 4", file="lib.py", line=30)],
+    ),
     case("new_on_base"),
     fail_on=GATE,
     base=side("b" * 40),
-    head=side("c" * 40),
+    head=side("3" * 40),
 )
 
 
@@ -72,7 +80,9 @@ class TestOnceAccepted:
             runner.publish(DIFF)
         assert github.state(runner.head) == "failure"
 
-    @pytest.mark.parametrize(("result", "state"), [(REBASED, "success"), (OTHER, "failure")])
+    @pytest.mark.parametrize(
+        ("result", "state"), [(REBASED, "success"), (replace(OTHER, head=REBASED.head), "failure")]
+    )
     def test_it_carries_into_the_merge_queue(self, github, runner, result, state):
         before = runner.comment
         group = {"head_sha": "3" * 40, "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-" + "0" * 40}
@@ -122,8 +132,13 @@ def test_the_labelling_is_found_among_many_events(github, runner):
         {"id": "another"},
         {"status": "added"},
         {"diff": "@@ -1 +1 @@\n-a\n+b\n+b"},
+        {"diff": CASE.diff.replace(" x", " y")},
+        {"diff": CASE.diff.replace("cpp_fused", "cpp_other")},
+        {"findings": [finding(file="other.py", line=3)]},
+        {"findings": [*CASE.findings, finding(kind="graph-break", effect="neutral")]},
+        {"checks": [check(head=None, declared="base")]},
         {"head": SideResult(metrics={"graphs": 1, "kernels": 1, "spills": 87})},
-        {"findings": [finding(), finding(kind="time")]},
+        {"findings": [*CASE.findings, finding(kind="time")]},
         {"tunings": [Tuning(operator="mm", shapes="8x8", removed=["BLOCK=16"])]},
     ],
     ids=lambda changes: next(iter(changes)),
@@ -135,3 +150,63 @@ def test_the_digest_covers(changes):
 def test_the_digest_ignores_timings():
     timed = replace(CASE, tunings=[Tuning(operator="mm", shapes="8x8", base_winner="a", head_winner="b", ratio=1.01)])
     assert digest(report(timed)) == digest(DIFF)
+
+
+def test_the_digest_covers_the_figures_of_a_finding_that_has_no_diff():
+    two, three = (case(status="changed", changes=[], findings=[finding(f"1 graph became {n}")]) for n in (2, 3))
+    assert digest(report(two)) != digest(report(three))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        report(CASE, case("other", checks=[check(head=None, declared="base")])),
+        report(CASE, head=side(settings={**side().settings, "threads": "1"})),
+        report(CASE, head=side(versions={**side().versions, "torch": "2.16.0"})),
+        report(CASE, case("other", "skipped", base=case().base)),
+        report(CASE, case("other", weakened=["It is no longer verified."])),
+        report(CASE, weakened=["The setting `verify` changes from `all` to `none`"]),
+    ],
+    ids=["assertion", "setting", "version", "newly skipped", "weaker fixture", "weaker gate"],
+)
+def test_the_digest_covers_what_changed_outside_the_diff(more):
+    assert digest(more) != digest(DIFF)
+
+
+def test_a_case_that_became_flaky_can_be_accepted_although_its_code_varies():
+    facts = Facts(base=SideFacts(ran="captured"), head=SideFacts(ran="captured", stable=False), differs=None)
+    one, other = (report(case(status="flaky", facts=facts, changes=[section(["-a", line])])) for line in ("+b", "+c"))
+    assert digest(one) == digest(other) != digest(report(case()))
+
+
+def edited(*titles, which):
+    kernels = [section(title=title) if index == which else section([], title) for index, title in enumerate(titles)]
+    return digest(report(case(status="changed", changes=kernels)))
+
+
+def test_the_digest_tells_namesakes_apart_but_ignores_their_numbers():
+    first, second = (edited("kernel fused_add_0", "kernel fused_add_1", which=which) for which in (0, 1))
+    assert first != second
+    assert edited("kernel fused_mul_0", "kernel fused_add_1", "kernel fused_add_2", which=2) == second
+
+
+def without_line(files, name, index):
+    """The digest of the real diff that drops one line from one of `files`, each a string of one-letter lines."""
+    after = files | {name: files[name][:index] + files[name][index + 1 :]}
+    base, head = (
+        parse(Capture([Source(title, "text", "\n".join(text) + "\n") for title, text in each.items()]))
+        for each in (files, after)
+    )
+    diff = diff_listings(base, head)
+    assert diff.changed
+    return digest(report(case(status="changed", diff=diff.text, sections=diff.sections)))
+
+
+def test_dropping_the_same_line_from_another_file_or_place_is_another_diff():
+    files = {"fill_0.cu": "aSbaSb{Sc}Sc", "fill_1.cu": "aSbaSb{Sc}Sc"}
+    assert len({without_line(files, name, index) for name in files for index in (1, 4, 7, 10)}) == 8
+
+
+def test_lines_and_files_that_a_rebase_adds_leave_the_diff_the_same():
+    reviewed = without_line({"fill.cu": "aSbaSb"}, "fill.cu", 4)
+    assert without_line({"a.cu": "aSb", "fill.cu": "xSyaSbaSz"}, "fill.cu", 7) == reviewed

@@ -1,6 +1,7 @@
 """One comment and one status, for each event."""
 
 import pytest
+from msgspec.structs import replace
 
 import fake_github
 from codegen_diff.errors import UsageError
@@ -83,12 +84,62 @@ def test_the_comment_links_to_the_artifact_and_names_the_pushed_commit(runner):
     assert "`a1b2c3d` → `1111111`" in runner.comment
 
 
-@pytest.mark.parametrize(("parents", "linked"), [(["0" * 40, "1" * 40], MERGE), (["0" * 40, "9" * 40], "1" * 40)])
-def test_lines_link_to_the_reports_commit_only_if_it_merges_this_head(github, runner, parents, linked):
-    github.parents[MERGE] = parents
-    runner.publish(report(case(status="changed", findings=[finding(file="lib/norm.py", line=12)])))
-    assert f"https://github.example/acme/lib/blob/{linked}/lib/norm.py#L12" in runner.comment
+@pytest.mark.parametrize("commit", [MERGE, "1" * 40], ids=["trial merge", "head"])
+def test_lines_link_to_the_commit_that_was_compared(github, runner, commit):
+    runner.publish(report(case(status="changed", findings=[finding(file="lib/norm.py", line=12)]), head=side(commit)))
+    assert f"https://github.example/acme/lib/blob/{commit}/lib/norm.py#L12" in runner.comment
     assert {status["sha"] for status in github.statuses} == {"1" * 40}
+
+
+@pytest.mark.parametrize("event", ["pull_request", "workflow_run", "merge_group"])
+@pytest.mark.parametrize(
+    ("head", "parents"),
+    [
+        (side(MERGE), ["0" * 40]),
+        (side(MERGE), ["1" * 40]),
+        (side(MERGE), ["0" * 40, "9" * 40]),
+        (side(MERGE), ["1" * 40, "9" * 40]),
+        (side(MERGE), None),
+        (side(None), None),
+        (side("../../pulls/7"), None),
+        (side("1" * 40, dirty=True), None),
+    ],
+    ids=["earlier", "later", "another merge", "merged into", "unknown", "none", "path", "edited"],
+)
+def test_a_report_of_another_commit_is_a_failure(github, runner, event, head, parents):
+    if parents:
+        github.parents[MERGE] = parents
+    group = {"merge_group": {"head_sha": runner.head, "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-0"}}
+    given = {"workflow_run": runner.workflow_run(), "merge_group": {"event": event, "payload": group}}.get(event, {})
+    with pytest.raises(UsageError, match="not about 1111111"):
+        runner.publish(report(case(), head=head), merges=False, **given)
+    assert [status["state"] for status in github.statuses] == ["pending", "failure"]
+    assert runner.outputs == "verdict=failed\n"
+
+
+def test_the_events_own_trial_merge_needs_no_confirming(github, runner):
+    assert runner.publish(CHANGED, merges=False, GITHUB_SHA=MERGE) == 0
+    assert "get_commit" not in github.calls
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_commit_that_github_does_not_confirm_is_not_green(github, runner, status):
+    github.fail("get_commit", status, times=99)
+    with pytest.raises(UsageError, match="which commit was compared"):
+        runner.publish(CHANGED)
+    assert github.state(runner.head) == "failure"
+
+
+def test_a_push_that_compares_other_refs_sets_no_status(github, runner):
+    assert runner.publish(CHANGED, event="push", payload={"before": "0" * 40}, GITHUB_SHA=runner.head) == 0
+    assert github.calls == []
+    assert "1 of 2 cases changed" in runner.summary
+
+
+def test_a_branch_proposed_to_two_bases_gets_each_result_on_its_own_pull_request(github, runner):
+    github.push(runner.head, number=8)["merge_commit_sha"] = MERGE
+    runner.publish(CHANGED, **runner.workflow_run())
+    assert [comment["issue"] for comment in github.comments] == [8]
 
 
 @pytest.mark.parametrize("login", [BOT, "some-app[bot]", "a-user"])
@@ -142,13 +193,17 @@ def test_a_run_that_awaits_approval_is_pending(github, runner):
 
 def test_a_merge_group_gets_a_status_and_no_comment(github, runner):
     group = {"head_sha": "3" * 40, "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-" + "0" * 40}
-    assert runner.publish(FAILED, event="merge_group", payload={"merge_group": group}) == 1
+    assert (
+        runner.publish(replace(FAILED, head=side("3" * 40)), event="merge_group", payload={"merge_group": group}) == 1
+    )
     assert (github.state("3" * 40), github.state(runner.head), github.comments) == ("failure", None, [])
 
 
 def test_a_push_cannot_turn_a_pull_requests_status_green(github, runner):
     runner.publish(FAILED)
-    runner.publish(UNCHANGED, event="push", payload={"before": "0" * 40}, GITHUB_SHA=runner.head)
+    runner.publish(
+        replace(UNCHANGED, head=side(runner.head)), event="push", payload={"before": "0" * 40}, GITHUB_SHA=runner.head
+    )
     assert (github.state(runner.head), github.state(runner.head, "codegen-diff (push)")) == ("failure", "success")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from codegen_diff.compare.align import align
-from codegen_diff.compare.edit import signature
+from codegen_diff.compare.edit import place_of, signature
 from codegen_diff.compare.hunks import hunks, whole
 from codegen_diff.compare.pair import pair_sections
 from codegen_diff.compare.sequence import gaps
@@ -60,13 +60,13 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
     sections = []
     for before, after in _in_order(old, new, found):
         start = len(lines)
-        edit = None
+        edit = place = None
         either = after or before
         assert either
         if before and after:
             if difference := _compare(before, after, kernels.of(before, after), after in moved):
                 lines += difference[0]
-                edit = difference[1]
+                edit, place = difference[1:]
         else:
             lines += whole(either.code, either.title, "+" if after else "-")
             edit = digest("+" if after else "-", either.code.digest)
@@ -80,6 +80,7 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
                 diff_start=start if edit else 0,
                 diff_end=len(lines) if edit else 0,
                 edit=edit,
+                place=place,
                 related=related.of(before, after) if edit else [],
             )
         )
@@ -132,8 +133,8 @@ class _KernelNames:
         return _Kernels(self.base[before.graph], self.head[after.graph], self.shown[before.graph])
 
 
-def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) -> tuple[list[str], str] | None:
-    """The hunks and the edit's signature, or None if the sections are the same."""
+def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) -> tuple[list[str], str, str] | None:
+    """The hunks, the edit's signature and its place, or None if the sections are the same."""
     base, head = before.code, after.code
     if moved or (after.kind == "text" and before.name != after.name):
         base, head = _titled(before), _titled(after)
@@ -145,7 +146,11 @@ def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) ->
     changes = list(gaps(alignment.matches, len(base.lines), len(head.lines)))
     removed = [base.lines[i] for lines, _ in changes for i in lines]
     added = [head.lines[j] for _, lines in changes for j in lines]
-    return hunks(alignment, after.title, kernels.shown), signature(removed, added)
+    return (
+        hunks(alignment, after.title, kernels.shown),
+        signature(removed, added),
+        place_of(base.lines, [lines.start for lines, _ in changes]),
+    )
 
 
 def _titled(section: Section) -> Code:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from codegen_diff.listing.code import SEPARATOR, SLOT, Line, digest
 from codegen_diff.listing.tokens import tokenize
@@ -32,6 +33,16 @@ def signature(removed: Sequence[Line], added: Sequence[Line]) -> str:
     return _signature(
         f"numbers {'' if major else sorted(settings)}", *_difference(map(_tokens, went), map(_tokens, came))
     )
+
+
+def place_of(lines: Sequence[Line], starts: Iterable[int]) -> str:
+    """Names each start of an edit by the two lines that meet there, and by how often such lines have met before."""
+    seen: Counter[tuple[str, str]] = Counter()
+    places = []
+    for neighbours in pairwise(["", *(line.shape for line in lines), ""]):
+        places.append((neighbours, seen[neighbours]))
+        seen[neighbours] += 1
+    return digest(repr([places[start] for start in starts]))
 
 
 def _signature(kind: str, went: Iterable[str], came: Iterable[str]) -> str:

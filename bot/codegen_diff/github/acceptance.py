@@ -6,10 +6,20 @@ came before that diff did. Only a later labelling accepts it.
 
 import hashlib
 import json
+import re
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from codegen_diff.gate import is_changed
-from codegen_diff.report.schema import CaseResult, Report
+import msgspec
+from msgspec.structs import replace
+
+from codegen_diff.gate import ACCEPTABLE, MEETS
+from codegen_diff.report.schema import CaseResult, Finding, Report, SectionPair
+
+_HUNK_HEADER = re.compile(r"^@@ [^@\n]* @@ ?(.*)$", re.MULTILINE)
+_KERNEL_NUMBER = re.compile(r"_[0-9]+\b")
+_MEASURED = ("time", "autotune")
 
 
 @dataclass(frozen=True)
@@ -22,30 +32,74 @@ class Shown:
 
 
 def digest(report: Report) -> str:
-    """Names the diff. It leaves out what a rebase moves: commits, line numbers, context and untouched cases."""
-    changes = [
-        _change(case)
-        for case in sorted(report.cases, key=lambda case: case.id)
-        if is_changed(case) or any(finding.effect == "worse" for finding in case.findings)
+    """Names the diff. It leaves out what a rebase moves: commits, line numbers, totals and untouched cases."""
+    base, head = report.base, report.head
+    cases = [case for case in report.cases if any(MEETS[name](case) for name in ACCEPTABLE)]
+    described = [
+        [_describe(case) for case in sorted(cases, key=lambda case: case.id)],
+        report.weakened,
+        _transitions(base.settings, head.settings),
+        _transitions(base.versions, head.versions),
     ]
-    return hashlib.sha256(json.dumps([*changes, *report.weakened]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
 
 
-def _change(case: CaseResult) -> list[object]:
+def _describe(case: CaseResult) -> dict[str, object]:
+    """Every field counts as it is, unless it is named here. So an acceptance covers a new field from the start."""
+    if case.status == "flaky":  # Its code is another on each run.
+        case = replace(case, diff="", sections=[], base=None, head=None)
     base = case.base.metrics if case.base else {}
     head = case.head.metrics if case.head else {}
-    return [
-        case.id,
-        case.status,
-        *sorted(check.text for check in case.checks if check.declared == "base"),
-        *case.weakened,
-        [line for line in case.diff.split("\n") if line.startswith(("+", "-"))],
+    return {
+        **msgspec.to_builtins(case),
+        "file": None,
+        "line": None,
+        "base": None,
+        "head": case.head and case.head.skipped,
         # Registers and spills can move while the text stays.
-        [(name, moved) for name in sorted({*base, *head}) if (moved := head.get(name, 0) - base.get(name, 0))],
-        sorted({finding.kind for finding in case.findings if finding.effect == "worse"}),
-        [
+        "metrics": {name: moved for name in {*base, *head} if (moved := head.get(name, 0) - base.get(name, 0))},
+        "diff": _hunks(case),
+        "sections": [(pair.edit, pair.place) for pair in case.sections if pair.edit],
+        "findings": sorted(filter(None, (_finding(finding, figures=not case.diff) for finding in case.findings))),
+        "checks": sorted(check.text for check in case.checks if check.declared == "base"),
+        "tunings": [
             (tuning.operator, tuning.shapes, tuning.removed, tuning.added, tuning.changed)
             for tuning in case.tunings
             if tuning.removed or tuning.added or tuning.changed
         ],
-    ]
+    }
+
+
+def _hunks(case: CaseResult) -> list[str]:
+    """The diff without line numbers. Its context stays only where no section says at which place it was edited."""
+    names = _section_names(case.sections)
+    lines = _HUNK_HEADER.sub(lambda header: f"@@ {names.get(header[1], header[1])}", case.diff).split("\n")
+    is_placed = any(pair.place for pair in case.sections)
+    return [line for line in lines if not (is_placed and line.startswith(" "))]
+
+
+def _section_names(pairs: list[SectionPair]) -> dict[str, str]:
+    """A name for each title that stays when the compiler renumbers kernels, and still tells namesakes apart.
+
+    `fused_add_0`, `fused_mul_1` and `fused_add_2` become `fused_add 1`, `fused_mul 1` and `fused_add 2`.
+    """
+    names: dict[str, str] = {}
+    seen: Counter[str] = Counter()
+    for pair in pairs:
+        if pair.kind == "kernel" and (title := pair.head or pair.base):
+            stem = _KERNEL_NUMBER.sub("", title)
+            seen[stem] += 1
+            # A removed kernel may share its title with one of head's.
+            names[title] = f"{names.get(title, stem)} {seen[stem]}"
+    return names
+
+
+def _finding(finding: Finding, *, figures: bool) -> tuple[str, ...]:
+    """Figures are totals, which a rebase moves, so they count only where no diff says what happened."""
+    if finding.kind in _MEASURED:
+        return (finding.kind,) if finding.effect == "worse" else ()
+    return finding.kind, finding.effect, finding.file or "", finding.text if figures else finding.topic
+
+
+def _transitions(base: Mapping[str, str], head: Mapping[str, str]) -> dict[str, tuple[str | None, str | None]]:
+    return {name: (base.get(name), head.get(name)) for name in {*base, *head} if base.get(name) != head.get(name)}

@@ -1,53 +1,89 @@
-"""The few GitHub requests that publishing needs, and what to do when they fail."""
+"""The few GitHub requests that publishing needs, and the parts of their answers that it reads."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal, TypeVar
+from urllib.parse import quote
 
-from github.PullRequest import PullRequest
-from requests import RequestException
+from msgspec import Struct
+from msgspec.structs import replace
 
-from codegen_diff.errors import UsageError
+from codegen_diff.github.api import Api, GitHubError
 from codegen_diff.github.event import Branch
 from codegen_diff.report.clipping import clip
-from github import Auth, Github, GithubException, RateLimitExceededException, UnknownObjectException
+from github import Auth, Github
 
 T = TypeVar("T")
+State = Literal["pending", "success", "failure"]
 
 BACKOFF = (1, 3, 9, 27)
 LONGEST_WAIT = 120
 
 
-class Forbidden(UsageError):
-    """The token may not do this."""
+class _User(Struct, frozen=True):
+    login: str
 
 
-class Rejected(UsageError):
-    """GitHub will not take what was sent."""
+class _Label(Struct, frozen=True):
+    name: str
 
 
-@dataclass(frozen=True)
-class Pull:
+class _Repository(Struct, frozen=True):
+    id: int | None = None
+
+
+class _Tip(Struct, frozen=True):
+    sha: str
+    ref: str | None = None
+    repo: _Repository | None = None
+
+
+class _Base(Struct, frozen=True):
+    sha: str | None = None
+    ref: str | None = None
+
+
+class Pull(Struct, frozen=True):
     number: int
-    head: str
-    labels: frozenset[str]
+    head: _Tip
+    labels: frozenset[_Label]
+    base: _Base = _Base()
+    merge_commit_sha: str | None = None
+
+    def has_label(self, name: str) -> bool:
+        return _Label(name) in self.labels
+
+    def with_only(self, label: str) -> "Pull":
+        """The same pull request without its other labels, which come and go freely."""
+        return replace(self, labels=self.labels & {_Label(label)})
 
 
-@dataclass(frozen=True)
-class Comment:
+class Comment(Struct, frozen=True):
     id: int
-    author: str
+    user: _User | None
     body: str
 
 
-@dataclass(frozen=True)
-class Labelling:
-    """Someone's adding a label. Later ones have higher ids."""
+class IssueEvent(Struct, frozen=True):
+    """Something that was done to a pull request. Later events have higher ids."""
 
-    id: int
-    actor: str | None
+    id: int | None
+    event: str
+    actor: _User | None = None
+    label: _Label | None = None
+
+
+class _Commit(Struct):
+    parents: list[_Tip]
+
+
+class _Permission(Struct):
+    permission: str
+
+
+class _Status(Struct):
+    creator: _User | None
 
 
 def connect(api_url: str, token: str) -> Github:
@@ -55,10 +91,8 @@ def connect(api_url: str, token: str) -> Github:
     return Github(
         base_url=api_url.rstrip("/"),
         auth=Auth.Token(token),
-        lazy=True,
         retry=None,
         timeout=30,
-        per_page=100,
         seconds_between_requests=None,
         seconds_between_writes=None,
     )
@@ -66,7 +100,7 @@ def connect(api_url: str, token: str) -> Github:
 
 class Client:
     def __init__(self, github: Github, repository: str, sleep: Callable[[float], None] = time.sleep) -> None:
-        self._repository = github.get_repo(repository)
+        self._api = Api(github, repository)
         self._sleep = sleep
 
     def persist(self, purpose: str, attempt: Callable[[], T]) -> T:
@@ -75,107 +109,75 @@ class Client:
         while True:
             try:
                 return attempt()
-            except (GithubException, RequestException, ValueError) as error:  # ValueError: JSON that was cut short
-                asked, planned = _wait(error), next(backoff, None)
-                if asked is None or planned is None or asked > LONGEST_WAIT:
-                    raise _explain(purpose, error) from error
-                self._sleep(max(asked, planned))
+            except GitHubError as error:
+                planned = next(backoff, None)
+                if error.wait is None or planned is None or error.wait > LONGEST_WAIT:
+                    raise error.explained(purpose) from error
+                self._sleep(max(error.wait, planned))
 
     def pull(self, number: int) -> Pull:
-        return _pull(self._repository.get_pull(number))
+        return self._api.call("GET", f"pulls/{number}", Pull)
 
     def pulls_from(self, branch: Branch) -> list[Pull]:
-        found = self._repository.get_pulls(state="open", head=f"{branch.owner}:{branch.name}")
+        found = self._api.pages("pulls", list[Pull], state="open", head=f"{branch.owner}:{branch.name}")
         # GitHub ignores a filter that it cannot resolve.
-        return [
-            _pull(pull)
-            for pull in found
-            if pull.head.repo and (pull.head.repo.id, pull.head.ref) == (branch.repository_id, branch.name)
-        ]
+        wanted = _Repository(branch.repository_id), branch.name
+        return [pull for pull in found if (pull.head.repo, pull.head.ref) == wanted]
 
     def parents(self, commit: str) -> list[str]:
         """Empty if GitHub has no such commit."""
-        try:
-            return [parent.sha for parent in self._repository.get_git_commit(commit).parents]
-        except GithubException as error:
-            if error.status in (404, 422):
-                return []
-            raise
+        with _unless(404, 422):
+            return [parent.sha for parent in self._api.call("GET", f"git/commits/{commit}", _Commit).parents]
+        return []
 
     def comments(self, pull: int) -> list[Comment]:
-        found = self._repository.get_issue(pull).get_comments()
-        return [Comment(each.id, each.user.login, each.body or "") for each in found if each.user]
+        return self._api.pages(f"issues/{pull}/comments", list[Comment])
 
     def add_comment(self, pull: int, body: str) -> Comment:
-        made = self._repository.get_issue(pull).create_comment(body)
-        return Comment(made.id, made.user.login, body)
+        return self._api.call("POST", f"issues/{pull}/comments", Comment, {"body": body})
 
-    def edit_comment(self, pull: int, comment: int, body: str) -> None:
-        self._repository.get_issue(pull).get_comment(comment).edit(body)
+    def edit_comment(self, comment: int, body: str) -> None:
+        with _unless(404):
+            self._api.call("PATCH", f"issues/comments/{comment}", Comment, {"body": body})
+            return
+        raise GitHubError("the comment was deleted meanwhile")
 
-    def delete_comment(self, pull: int, comment: int) -> None:
-        with suppress(UnknownObjectException):  # another run was first
-            self._repository.get_issue(pull).get_comment(comment).delete()
+    def delete_comment(self, comment: int) -> None:
+        with _unless(404):  # another run was first
+            self._api.call("DELETE", f"issues/comments/{comment}", type(None))
 
-    def labelling(self, pull: int, label: str) -> Labelling | None:
-        """The last time that `label` was added."""
-        found = [
-            Labelling(event.id, event.actor.login if event.actor else None)
-            for event in self._repository.get_issue(pull).get_events()
-            if event.event == "labeled" and event.label and event.label.name == label
-        ]
-        return max(found, key=lambda labelling: labelling.id, default=None)
+    def labelling(self, pull: int, label: str) -> IssueEvent:
+        """The event that added `label`, which the pull request is known to have."""
+        events = self._api.pages(f"issues/{pull}/events", list[IssueEvent])
+        ours = [event for event in events if event.label == _Label(label)]
+        last = max(ours, key=lambda event: event.id or 0, default=None)
+        if last is None or last.event != "labeled":  # It has just been removed, or the list lags behind.
+            raise GitHubError(f"GitHub does not say who added the label {label}")
+        return last
 
     def remove_label(self, pull: int, label: str) -> None:
-        self._repository.get_issue(pull).remove_from_labels(label)
+        self._api.call("DELETE", f"issues/{pull}/labels/{label}", list[_Label])
 
     def can_write(self, login: str) -> bool:
-        try:
-            return self._repository.get_collaborator_permission(login) in ("admin", "write")
-        except GithubException as error:
-            if error.status == 404:  # not a user, such as an app
-                return False
-            raise
+        with _unless(404):  # not a user, such as an app
+            path = f"collaborators/{quote(login, safe='', errors='replace')}/permission"
+            return self._api.call("GET", path, _Permission).permission in ("admin", "write")
+        return False
 
-    def set_status(self, commit: str, name: str, state: str, description: str, url: str | None) -> str | None:
+    def set_status(self, commit: str, name: str, state: State, description: str, url: str | None) -> str | None:
         """Returns whom GitHub takes the token for, which an Actions token may not ask outright."""
         # GitHub takes 140 characters, and none that needs four bytes.
         text = "".join(character for character in " ".join(description.split()) if ord(character) < 0x10000)
-        link = {"target_url": url} if url else {}
-        status = self._repository.get_commit(commit).create_status(
-            state, description=clip(text, 140), context=name, **link
-        )
-        return status.creator.login if status.creator else None
+        body = {"state": state, "description": clip(text, 140), "context": name} | ({"target_url": url} if url else {})
+        creator = self._api.call("POST", f"statuses/{commit}", _Status, body).creator
+        return creator.login if creator else None
 
 
-def _pull(pull: PullRequest) -> Pull:
-    return Pull(pull.number, pull.head.sha, frozenset(label.name for label in pull.labels))
-
-
-def _wait(error: Exception) -> float | None:
-    """The seconds that GitHub asks us to wait after `error`, or None if waiting will not help."""
-    if not isinstance(error, GithubException):
-        return 0
-    headers = error.headers or {}
-    if headers.get("retry-after", "").isdigit():
-        return int(headers["retry-after"])
-    if error.status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
-        return int(headers.get("x-ratelimit-reset", 0)) - time.time() + 1
-    if error.status == 429 or isinstance(error, RateLimitExceededException):
-        return 60
-    return 0 if error.status >= 500 else None
-
-
-def _explain(purpose: str, error: Exception) -> UsageError:
-    again = "Run the job again later."
-    if not isinstance(error, GithubException):
-        return UsageError(f"Could not {purpose}: the connection to GitHub failed ({type(error).__name__}).", again)
-    said = error.data.get("message") if isinstance(error.data, dict) else None
-    cause = f"Could not {purpose}: GitHub answered {error.status}" + (f" ({said})." if said else ".")
-    if _wait(error) is not None:
-        return UsageError(cause, again)
-    if error.status == 403:
-        return Forbidden(cause, "Give the job `pull-requests: write` and `statuses: write`.")
-    if error.status == 422:
-        return Rejected(cause, "The job summary has the result. If the commit was force-pushed away, ignore this.")
-    return UsageError(cause, "Check that the token is valid and may read this repository and its pull requests.")
+@contextmanager
+def _unless(*statuses: int) -> Iterator[None]:
+    """Ends the block quietly if GitHub answers with one of `statuses`."""
+    try:
+        yield
+    except GitHubError as error:
+        if error.status not in statuses:
+            raise

@@ -33,6 +33,15 @@ class Target:
     """`commit` is the pull request's entry in a merge queue: its acceptance counts, but its comment is left alone."""
     conclusion: str | None = None
     """How the comparing run ended, if that was another run."""
+    trial_merge: str | None = None
+    """GitHub's merge of `commit` into the base branch, where the event names it."""
+    base_branch: str | None = None
+    """The branch that the pull request was to be merged into when the run began, where the event names it."""
+
+    @property
+    def is_pull_head(self) -> bool:
+        """Whether the status goes on a pull request's head, for which a trial merge may stand."""
+        return not self.queued and (self.name == GATE or self.pull is not None)
 
 
 def read_event(env: Mapping[str, str]) -> dict[str, Any]:
@@ -67,7 +76,11 @@ def route(env: Mapping[str, str], payload: Mapping[str, Any]) -> Target:
         match event:
             case "pull_request" | "pull_request_target":
                 pull = payload["pull_request"]
-                return Target(GATE, url, pull["head"]["sha"], int(pull["number"]))
+                merge = env.get("GITHUB_SHA") if event == "pull_request" else None
+                branch = pull["base"].get("ref") if "base" in pull else None
+                return Target(
+                    GATE, url, pull["head"]["sha"], int(pull["number"]), trial_merge=merge, base_branch=branch
+                )
             case "merge_group":
                 group = payload["merge_group"]
                 return Target(GATE, url, group["head_sha"], _queued_pull(group["head_ref"]), queued=True)
@@ -79,7 +92,7 @@ def route(env: Mapping[str, str], payload: Mapping[str, Any]) -> Target:
                 return Target(name, url, pull=dispatched_pull(payload))
             case _:
                 return Target(f"{GATE} ({event})", url, env.get("GITHUB_SHA"))
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(
             f"The payload is not that of a {event} event ({error!r}).", "Check GITHUB_EVENT_NAME and GITHUB_EVENT_PATH."
         ) from error

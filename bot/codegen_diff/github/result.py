@@ -30,6 +30,8 @@ def read_result(folder: Path, conclusion: str | None) -> Report | Failure:
         return _read_report(folder, conclusion)
     except UsageError as error:
         return Failure(visible(error.cause[:ERROR_BYTES]), visible(error.fix[:ERROR_BYTES]))
+    except OSError as error:
+        return Failure(visible(f"Cannot read the comparison's result: {error}."), "Check the folder's permissions.")
 
 
 def _read_report(folder: Path, conclusion: str | None) -> Report:

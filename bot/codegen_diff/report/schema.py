@@ -66,6 +66,8 @@ class SectionPair(Struct, frozen=True, kw_only=True):
     """Its hunks are `case.diff.split("\\n")[diff_start:diff_end]`: none if it is unchanged."""
     edit: str | None = None
     """The same for every pair in the report that had the same edit, whatever its names."""
+    place: str | None = None
+    """A digest of where in base's section the edit was made, which stays when other lines come and go."""
     related: list[str] = []
     """Titles of other base kernels whose operators moved into this head kernel: a split or a merge."""
     lines: list[SourceLine] = []
