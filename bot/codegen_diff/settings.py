@@ -79,11 +79,12 @@ def refuse_nested(start: Path) -> None:
     folders = [start.resolve(), *start.resolve().parents]
     root = next((folder for folder in folders if (folder / ".git").exists()), None)
     for folder in folders[: folders.index(root)] if root else ():
-        if (folder / FILE).is_file():
-            raise UsageError(
-                f"{folder / FILE} would not be read.",
-                f"Move it to the repository's root, {root}, and give its paths from there.",
-            )
+        for file in (folder / name for name in (FILE, "pyproject.toml", *_MISNAMED)):
+            if file.is_file() and (file.name != "pyproject.toml" or _our_tables(_read(file, f"the path {folder}"))):
+                raise UsageError(
+                    f"The settings in {file} would not be read.",
+                    f"Move them to {FILE} at the repository's root, {root}, and give their paths from there.",
+                )
 
 
 def choose(what: str, value: str, choices: Iterable[str]) -> str:
@@ -114,14 +115,7 @@ def _table(root: Path, side: str) -> tuple[str, dict[str, Any]]:
         document = _read(root / file, side)
         if file == FILE and list(document) != ["tool"]:
             return file, document
-        parents = {"": document, "tool.": document.get("tool"), "tools.": document.get("tools")}
-        ours = {
-            prefix + name: table
-            for prefix, parent in parents.items()
-            if isinstance(parent, dict)
-            for name, table in parent.items()
-            if _OUR_NAME.fullmatch(name)
-        }
+        ours = _our_tables(document)
         table = ours.pop("tool.codegen-diff", None)
         if ours and strict:
             raise UsageError(f"{file} on {side} has [{min(ours)}].", "Did you mean [tool.codegen-diff]?")
@@ -135,6 +129,18 @@ def _table(root: Path, side: str) -> tuple[str, dict[str, Any]]:
         if strict and (root / file).is_file():
             raise UsageError(f"{file} on {side} would not be read.", f"Put the settings in {FILE}.")
     return FILE, {}
+
+
+def _our_tables(document: dict[str, Any]) -> dict[str, Any]:
+    """The tables that have our name, or nearly, by their dotted names."""
+    parents = {"": document, "tool.": document.get("tool"), "tools.": document.get("tools")}
+    return {
+        prefix + name: table
+        for prefix, parent in parents.items()
+        if isinstance(parent, dict)
+        for name, table in parent.items()
+        if _OUR_NAME.fullmatch(name)
+    }
 
 
 def _read(path: Path, side: str) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 import os
 import random
+import shutil
 from dataclasses import replace
 
 import msgspec
 import pytest
 
-from codegen_diff import listing
+from codegen_diff import listing, resources
 from codegen_diff.capture.pool import Pool
 from codegen_diff.checkout.git import Repository
 from codegen_diff.pipeline import comparison, sides
@@ -19,7 +20,7 @@ from projects import PYTHON, Project
 pytestmark = pytest.mark.compiler
 
 FIXTURES = """
-import ctypes, glob, importlib, importlib.metadata, os, pathlib, subprocess
+import ctypes, glob, importlib, importlib.metadata, os, pathlib, subprocess, tempfile
 import torch
 from codegen_diff import fixture
 
@@ -34,7 +35,27 @@ def native():
     libc.read(libc.open(b"data/native.txt", 0), buffer, 63)
     return buffer.value
 
+def through(link, target, rest=""):
+    path = tempfile.mkdtemp() + "/link"
+    link(os.path.abspath(target), path)
+    return open(path + rest).read()
+
+def works(action, *arguments):
+    try:
+        action(*arguments)
+    except OSError as error:
+        return error.errno
+
 SOURCES = {
+    "resolves_a_link": lambda: (pathlib.Path("paths/latest").resolve() / "n").read_text(),
+    "reads_a_link": lambda: os.readlink("paths/named"),
+    "resolves_a_chain": lambda: pathlib.Path("paths/first").resolve().name,
+    "looks_at_a_dangling_link": lambda: os.path.lexists("paths/dangling"),
+    "tells_link_from_file": lambda: os.path.islink("paths/twin"),
+    "asks_for_a_mode": lambda: os.access("paths/tool", os.X_OK),
+    "lists_types": lambda: [entry.is_dir() for entry in os.scandir("paths/typed")],
+    "makes_a_link": lambda: through(os.symlink, "paths/linked", "/n"),
+    "removes_a_folder": lambda: works(os.rmdir, "paths/full"),
     "reads": lambda: pathlib.Path("data/read.txt").read_text(),
     "lists": lambda: sorted(glob.glob("data/listed/*")),
     "looks": lambda: os.path.exists("data/flag"),
@@ -74,7 +95,10 @@ START = {
     "pkg/passes.py": PASS.replace("N.", "2."),
     "src/twice.py": "VALUE = 'src'",
     **{f"data/{name}.txt": "0" for name in ("read", "sized", "native", "piped", "listed/a", "target")},
+    **{f"paths/{name}": "same" for name in ("a", "b", "twin", "tool", "typed/x", "linked/n", "v1/n")},
+    "paths/v2/n": "other",
 }
+LINKS = {"latest": "v1", "named": "a", "first": "second", "second": "a"}
 EDITS = {
     "reads": lambda n: {"data/read.txt": f"{n}"},
     "lists": lambda n: {f"data/listed/{n}": ""},
@@ -106,6 +130,7 @@ class Bench:
         patch.setitem(os.environ, "OUTSIDE", str(self.outside))
         self.project.write(START)
         (self.project.root / "data/link").symlink_to("target.txt")
+        self.link(LINKS)
         self.start = self.project.commit()
         self.sessions = {}
         self.ran = []
@@ -128,6 +153,11 @@ class Bench:
         revisions = Revision(base, base), Revision("working tree", None)
         session = self.sessions[cached] if shared else None
         return comparison.compare(Repository.find(self.project.root), *revisions, options, output, Quiet(), session)
+
+    def link(self, links):
+        for name, target in links.items():
+            (self.project.root / "paths" / name).unlink(missing_ok=True)
+            (self.project.root / "paths" / name).symlink_to(target)
 
     @property
     def captured(self):
@@ -181,6 +211,37 @@ def test_an_edit_recaptures_the_case_that_depends_on_it_and_no_other(bench, name
     bench.project.write(EDITS[name](1))
     assert changed(bench.compare(bench.start)) == {name}
     assert bench.captured == {name, "starts_a_process"}
+
+
+def test_all_that_a_case_can_observe_of_a_path_counts(bench):
+    bench.link({"latest": "v2", "named": "b", "second": "b", "dangling": "nowhere", "twin": "a"})
+    (bench.project.root / "paths/tool").chmod(0o755)
+    bench.project.write({"paths/typed/x": None, "paths/typed/x/y": "", "paths/linked/n": "new", "paths/full/x": ""})
+
+    assert changed(bench.compare(bench.start)) == {
+        *("resolves_a_link", "reads_a_link", "resolves_a_chain", "looks_at_a_dangling_link", "tells_link_from_file"),
+        *("asks_for_a_mode", "lists_types", "makes_a_link", "removes_a_folder"),
+    }
+
+
+def test_every_file_of_our_own_package_is_in_the_keys(tmp_path, monkeypatch):
+    package = shutil.copytree(resources.PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("__pycache__"))
+    digest, installed = resources.package_digest.__wrapped__, resources.package_digest()
+    monkeypatch.setattr(resources, "PACKAGE", package)
+    seen = [digest()]
+    assert seen == [installed]
+    for name in ("settings.py", "checkout/trees.py", "worker/gpu/runtime.c", "new/module.py"):
+        (package / name).parent.mkdir(exist_ok=True)
+        (package / name).write_text("edited")
+        seen.append(digest())
+    (package / "new").rename(package / "new2")
+    assert len({*seen, digest()}) == 6
+
+
+def test_another_version_of_ours_reuses_nothing(bench, monkeypatch):
+    monkeypatch.setattr("codegen_diff.capture.session.package_digest", lambda: "another")
+    report = bench.compare(bench.start)
+    assert len(bench.captured) == len(report.cases)
 
 
 def test_an_unchanged_case_is_parsed_once_and_its_sources_are_still_written(bench, tmp_path, monkeypatch):

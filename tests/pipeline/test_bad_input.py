@@ -40,9 +40,11 @@ def test_no_fixtures(project):
     assert "codegen-diff init" in (run.out / "error.txt").read_text()
 
 
-def test_settings_in_a_subfolder(project):
-    project.commit({"fixtures/f.py": FIXTURE, "model/codegen-diff.toml": "fail-on = 'worse'", "model/src/a.py": ""})
-    assert "model/codegen-diff.toml would not be read" in refusal(project.run("compare", "--repo", "model/src"))
+@pytest.mark.parametrize("name", ["codegen-diff.toml", "pyproject.toml"])
+def test_settings_in_a_subfolder(project, name):
+    files = {f"model/{name}": "[tool.codegen-diff]\nfail-on = 'worse'", "model/src/pyproject.toml": "[project]"}
+    project.commit({"fixtures/f.py": FIXTURE, **files})
+    assert f"model/{name} would not be read" in refusal(project.run("compare", "--repo", "model/src"))
 
 
 @pytest.mark.parametrize(

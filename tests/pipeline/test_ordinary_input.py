@@ -47,6 +47,26 @@ def skipped_above(): raise AssertionError
 def by_path(file): return makers.plain()
 
 fixture(backends=["custom"])(makers.plain)
+
+@fixture(backends=["custom"])
+def spells_its_folder():
+    import json, pathlib, re
+    root = pathlib.Path(makers.__file__).parent
+    forms = [f"-I{root}/inc", f"-isystem{root}", root.as_uri(), json.dumps(f"\\n{root}"), f"In {root}."]
+    forms.append(re.sub(r"\\W", "_", f"{root}/k.h").upper())
+    return (lambda: {f"{root}/k.h": "\\n".join(forms)}), ()
+
+@fixture(backends=["custom"])
+def odd_modules():
+    import sys
+    class Library:  # As cffi makes them: it claims to be a module, and is none.
+        __class__ = types.ModuleType
+    class Lazy(types.ModuleType):
+        def __getattribute__(self, name): os._exit(3)
+    numbered = types.ModuleType("numbered")
+    numbered.__file__ = 7
+    sys.modules.update({"library": Library(), "lazy": Lazy("lazy"), "blocked": None, "numbered": numbered, 7: os})
+    return makers.plain()
 """
 # Matrix products alone, so that verifying them builds no kernel.
 OUTPUTS = """
@@ -111,6 +131,17 @@ def test_every_way_to_save_a_fixture_gives_the_same_result(run):
 def test_other_ways_to_declare_a_fixture(run):
     assert run.case("skipped_above")["head"]["skipped"] == "not today"
     assert run.case("plain")["status"] == "unchanged"
+
+
+def test_any_object_may_stand_in_sys_modules(run):
+    assert run.case("odd_modules")["status"] == "unchanged"
+
+
+def test_a_sides_folder_is_masked_however_it_is_spelt(run):
+    case = run.case("spells_its_folder")
+    assert case["status"] == "unchanged"
+    text = (run.out / case["head"]["sources"][0]).read_text()
+    assert text.splitlines() == ["-I./inc", "-isystem.", "file://.", '"\\n."', "In ..", "_ROOT_K_H"]
 
 
 def test_a_path_as_a_label_is_the_same_on_both_sides(run):

@@ -8,6 +8,8 @@ checkout in which those paths are the same: the other side, another commit, anot
 import os
 import re
 import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +17,7 @@ from pathlib import Path
 import msgspec
 
 from codegen_diff.capture.side import Side
-from codegen_diff.capture.states import MISSING, States
+from codegen_diff.capture.states import MISSING, SPECIAL, Links, States
 from codegen_diff.capture.store import Store
 from codegen_diff.protocol import DISTRIBUTIONS, Trace
 from codegen_diff.resources import PACKAGE
@@ -67,6 +69,21 @@ class View:
         top, slash, rest = name.partition("/")
         return f"{self.side.root if top == 'side' else self.suite}{slash}{rest}"
 
+    def is_build_output(self, link: str) -> bool:
+        """Whether we made `link`, to give the side a file that was built in another checkout."""
+        name = link.removeprefix(str(self.side.root))
+        with suppress(OSError):
+            return name != link and str(Path(link).readlink()) in (f"{other}{name}" for other in self.side.others)
+        return False
+
+    def spell_links(self, links: Iterable[tuple[str, str]]) -> str:
+        """Spell the links on the way to a path, in the same way for every checkout that has them."""
+        return "".join(
+            f" {self.name(link)} -> {text.replace(f'{self.side.root}/', '<side>/')}"
+            for link, text in links
+            if not self.is_build_output(link)
+        )
+
 
 class Cache:
     def __init__(self, folder: Path) -> None:
@@ -106,18 +123,18 @@ class Cache:
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
         # Of a program that the compiler started, only what it took from the side: the rest is in the key.
         names |= {_PATH + name for path in trace.indirect if (name := view.name(path)) and name[0] != "/"}
-        states = {}
+        states, links = {}, Links()
         for name in sorted(names):
             if name.endswith(DISTRIBUTIONS):
                 name = _DISTRIBUTIONS + name[1:].removesuffix(DISTRIBUTIONS)
             if _MACHINE.match(name[1:]) or (startup and _in_a_checkout(name[1:], view)):
                 continue
-            state, changed_ns = self._state(name, view)
-            if state == MISSING and name[1] == "/" and _LIBRARY.search(name):  # The dynamic linker's search.
+            state, changed_ns = self._state(name, view, links)
+            if state.startswith(MISSING) and name[1] == "/" and _LIBRARY.search(name):  # The dynamic linker's search.
                 continue
-            if state == MISSING and name[1] != "/":
-                changed_ns = _folder_changed_ns(view.path(name[1:]))
-            if changed_ns > since_ns - _CLOCK_TICK_NS or state == "special":
+            if state.startswith(MISSING) and name[1] != "/":
+                changed_ns = max(changed_ns, _folder_changed_ns(view.path(name[1:])))
+            if changed_ns > since_ns - _CLOCK_TICK_NS or state.startswith(SPECIAL):
                 return None
             states[name] = state
         try:
@@ -134,7 +151,7 @@ class Cache:
                 if layer not in self._layers:
                     self._layers[layer] = self._load(layer, view)
                 shared, own = self._layers[layer] or (False, {})
-                self._holds[memo] = shared and all(self._state(name, view)[0] == state for name, state in own.items())
+                self._holds[memo] = shared and self._all_hold(own, view)
         return self._holds[memo]
 
     def close(self) -> None:
@@ -147,16 +164,24 @@ class Cache:
         if data is None:
             return None
         states = msgspec.msgpack.decode(data, type=dict[str, str])
-        shared = all(self._state(name, view)[0] == state for name, state in states.items() if name[1] == "/")
+        shared = self._all_hold({name: state for name, state in states.items() if name[1] == "/"}, view)
         return shared, {name: state for name, state in states.items() if name[1] != "/"}
 
-    def _state(self, name: str, view: View) -> tuple[str, int]:
+    def _all_hold(self, states: dict[str, str], view: View) -> bool:
+        links = Links()
+        return all(self._state(name, view, links)[0] == state for name, state in states.items())
+
+    def _state(self, name: str, view: View, links: Links) -> tuple[str, int]:
         kind, path, own = name[0], view.path(name[1:]), name[1] != "/"
-        if kind == _PATH:
-            return self._states.of(path, own)
-        if kind == _LISTING:
-            return self._states.listing(path)
-        return self._states.listing(path, only=("-info", ".egg"))[0], 0
+        if kind == _DISTRIBUTIONS:
+            return self._states.listing(path, view.is_build_output, only=("-info", ".egg"))[0], 0
+        state, changed_ns = (
+            self._states.listing(path, view.is_build_output) if kind == _LISTING else self._states.of(path, own)
+        )
+        _, passed = links.follow(path)
+        if not passed:
+            return state, changed_ns
+        return state + view.spell_links(passed), max(changed_ns, *(_changed_ns(link) for link, _ in passed))
 
 
 def _in_a_checkout(name: str, view: View) -> bool:
@@ -170,7 +195,11 @@ def _in_a_checkout(name: str, view: View) -> bool:
 
 def _folder_changed_ns(path: str) -> int:
     """A file that is missing now may have been there when the process looked."""
+    return _changed_ns(path.rpartition("/")[0] + "/")
+
+
+def _changed_ns(path: str) -> int:
     try:
-        return os.stat(os.path.dirname(path)).st_ctime_ns  # noqa: PTH116, PTH120
+        return os.lstat(path).st_ctime_ns
     except OSError:
         return 0

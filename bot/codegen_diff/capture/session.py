@@ -23,7 +23,7 @@ from codegen_diff.capture.store import digest
 from codegen_diff.errors import UsageError
 from codegen_diff.protocol import Opened, Target
 from codegen_diff.records import Capture, Case, Verification
-from codegen_diff.resources import PACKAGE
+from codegen_diff.resources import package_digest
 
 T = TypeVar("T")
 _CPP = ("@inductor:cpu", "@aoti:cpu")
@@ -108,12 +108,12 @@ class Session:
         return self._pool.timer(Request("time", side, file, self._target_for(side, file, case), case.id))
 
     def recall(self, key: str) -> bytes | None:
-        return self._cache.recall(_own_code() + key) if self._cache else None
+        return self._cache.recall(package_digest() + key) if self._cache else None
 
     def remember(self, key: str, data: bytes) -> None:
         """For what depends on no file, but only on `key`."""
         if self._cache:
-            self._cache.keep(_own_code() + key, [], data)
+            self._cache.keep(package_digest() + key, [], data)
 
     @cached_property
     def _cpu(self) -> Target:
@@ -175,7 +175,7 @@ class Session:
         if side not in self._sides:
             overlay = sorted(side.overlay.own.values()) if side.overlay else []
             facts = [
-                _own_code(),
+                package_digest(),
                 _cxx(),
                 side.interpreter.fingerprint,
                 sorted(side.env.items()),
@@ -195,13 +195,6 @@ class Session:
         ]
         job += [environment.gpu_name()] if request.target.gpu == "real" else []
         return digest(json.dumps([self._sides[side], job]).encode())
-
-
-@cache
-def _own_code() -> str:
-    """Stands for our version, also between releases."""
-    files = [*PACKAGE.glob("*.py"), *PACKAGE.glob("capture/*.py"), *PACKAGE.glob("worker/**/*.*")]
-    return digest(b"\0".join(file.read_bytes() for file in sorted(files) if file.suffix != ".pyc"))
 
 
 @cache

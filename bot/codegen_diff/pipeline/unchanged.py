@@ -1,7 +1,5 @@
 """Remember the result of a case whose sides gave one capture. Parsing those again would be most of a quiet run."""
 
-from functools import cache
-
 import msgspec
 
 from codegen_diff.capture.session import Session
@@ -9,13 +7,12 @@ from codegen_diff.capture.store import digest
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.records import Capture
 from codegen_diff.report.schema import CaseResult
-from codegen_diff.resources import PACKAGE
 
 
 def key(capture: Capture, *sides: Assertions, saved: bool) -> str:
     """All that the result is computed from. `saved`: it names the files of its sources."""
     stated = [(side.case, side.stated(), sorted(side.devices)) for side in sides]
-    return digest(msgspec.json.encode([_own_code(), capture, stated, saved]))
+    return digest(msgspec.json.encode([capture, stated, saved]))
 
 
 def recall(session: Session, key: str) -> CaseResult | None:
@@ -27,9 +24,3 @@ def remember(session: Session, key: str, result: CaseResult) -> None:
     # An assertion can fail by running out of time, which may be the machine's fault.
     if result.status == "unchanged" and not any("fail" in (check.base, check.head) for check in result.checks):
         session.remember(key, msgspec.json.encode(result))
-
-
-@cache
-def _own_code() -> str:
-    folders = ("compare", "filecheck", "listing", "pipeline", "report")
-    return digest(b"\0".join(file.read_bytes() for name in folders for file in sorted((PACKAGE / name).rglob("*.py"))))

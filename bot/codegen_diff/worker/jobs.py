@@ -105,7 +105,7 @@ class Runner:
             if _is_skip(error):
                 return Capture(skipped=places.scrub(_reason(error)), unavailable=isinstance(error, UnavailableError))
             return Capture(error=places.describe(error))
-        return replace(capture, sources=[replace(source, text=places.scrub(source.text)) for source in capture.sources])
+        return replace(capture, sources=list(map(places.scrub_source, capture.sources)))
 
     def _capture_fixture(self, job: Job) -> Capture:
         subject = self._subject(job)

@@ -1,18 +1,22 @@
 """Spell paths so that they are the same on both sides and on every machine."""
 
+import json
 import re
 import traceback
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from codegen_diff.protocol import Job, Launch
-from codegen_diff.records import Location
+from codegen_diff.records import Location, Source
 from codegen_diff.worker import imports
 
 _PACKAGE = str(Path(__file__).parents[1])
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+# Nothing that a path could hold, or else a flag such as `-I`, a URL's scheme or an escaped line break.
+_BEFORE_A_PATH = re.compile(r"(?:(?<![\w/.-])(?:-[\w-]*)?|://|\\[nrt])\Z")
 _MAX_ERROR = 12_000
 
 
@@ -23,9 +27,9 @@ class Places:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {
-            self.job.suite: ".",
-            self.job.root: ".",
+        checkouts = [*self.job.others, self.job.suite, self.job.root]
+        folders = {
+            **dict.fromkeys(checkouts, "."),
             **dict.fromkeys(imports.ENVIRONMENT, "<site>"),
             **({self.launch.overlay: "<site>"} if self.launch.overlay else {}),
             **self.launch.overlaid,
@@ -33,15 +37,29 @@ class Places:
             self.launch.scratch: "<tmp>",
             self.job.folder: "<tmp>",
         }
+        escaped = {form: name for folder, name in folders.items() for form in (quote(folder), json.dumps(folder)[1:-1])}
+        # As in an include guard that is made from a header's path.
+        identifiers = [re.sub(r"\W", "_", folder[1:]) for folder in checkouts if _is_distinctive(folder)]
+        return {form: "ROOT" for name in identifiers for form in (name, name.upper())} | escaped | folders
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        folders = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
-        return re.compile(rf"(?<![\w/.-])(?:{folders})(?![\w.-])")
+        ends = {form: r"(?![\w-]|\.\w)" if form[0] == "/" else r"(?![^\W_])" for form in self._spellings}
+        return re.compile("|".join(re.escape(form) + ends[form] for form in sorted(ends, key=len, reverse=True)))
 
     def scrub(self, text: str) -> str:
         """`text` without the paths of this run."""
-        return self._pattern.sub(lambda found: self._spellings[found[0]], text)
+
+        def spell(found: re.Match[str]) -> str:
+            certain = found[0][0] != "/" or _is_distinctive(found[0])
+            starts_a_path = certain or _BEFORE_A_PATH.search(text, max(found.start() - 40, 0), found.start())
+            return self._spellings[found[0]] if starts_a_path else found[0]
+
+        return self._pattern.sub(spell, text)
+
+    def scrub_source(self, source: Source) -> Source:
+        name, title = (self.scrub(label) for label in (source.name, source.title))
+        return replace(source, name=name, title=title, text=self.scrub(source.text))
 
     def location(self, file: str, line: int | None) -> Location:
         return Location(self.scrub(file).removeprefix("./"), line or 0)
@@ -68,3 +86,8 @@ class Places:
         if len(detail) > _MAX_ERROR:
             detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
         return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(f"{summary}\n{detail}".rstrip()))
+
+
+def _is_distinctive(folder: str) -> bool:
+    """Whether a folder is too deep to be the end of another path by chance, as `/src` is of `/usr/src`."""
+    return folder.count("/") > 2

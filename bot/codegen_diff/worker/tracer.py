@@ -25,10 +25,12 @@ class _Call:
     path: int
     folder: int | None = None
     flags: int | None = None
+    makes_link: bool = False
 
 
 _PLAIN, _AT, _OPENAT = _Call(0), _Call(1, folder=0), _Call(1, folder=0, flags=2)
 _CONNECT, _GETDENTS, _OPAQUE = _Call(-1), _Call(-2), _Call(-3)
+_SYMLINK, _SYMLINKAT = _Call(1, makes_link=True), _Call(2, folder=1, makes_link=True)
 # openat2, faccessat2 and io_uring_setup have one number on every architecture.
 _NEWER = {437: _AT, 439: _AT, 425: _OPAQUE}
 # Machine → its audit architecture, the number of seccomp(2), and the calls to watch.
@@ -38,13 +40,19 @@ _ARCHITECTURES = {
         317,
         {2: _Call(0, flags=1), 4: _PLAIN, 6: _PLAIN, 21: _PLAIN, 59: _PLAIN, 80: _PLAIN, 89: _PLAIN}
         | {257: _OPENAT, 262: _AT, 267: _AT, 269: _AT, 322: _AT, 332: _AT, 42: _CONNECT, 217: _GETDENTS}
+        # Calls that change a path also tell whether it was there: rename, mkdir, rmdir, link, unlink, and their kin.
+        | dict.fromkeys((76, 82, 83, 84, 86, 87, 90, 137, 191, 192, 194, 195), _PLAIN)
+        | dict.fromkeys((258, 263, 264, 265, 268, 316), _AT)
+        | {88: _SYMLINK, 266: _SYMLINKAT}
         | _NEWER,
     ),
     "aarch64": (
         0xC00000B7,
         277,
         {49: _PLAIN, 221: _PLAIN, 56: _OPENAT, 48: _AT, 78: _AT, 79: _AT, 281: _AT, 291: _AT}
-        | {203: _CONNECT, 61: _GETDENTS}
+        | dict.fromkeys((8, 9, 11, 12, 43, 45), _PLAIN)
+        | dict.fromkeys((34, 35, 37, 38, 53, 276), _AT)
+        | {203: _CONNECT, 61: _GETDENTS, 36: _SYMLINKAT}
         | _NEWER,
     ),
 }
@@ -94,6 +102,8 @@ class Tracer:
         self._calls = _ARCHITECTURES[platform.machine()][2]
         self._groups: defaultdict[int, _Touched] = defaultdict(_Touched)
         self._groups[group] = _Touched({*map(os.fsencode, earlier.paths)}, {*map(os.fsencode, earlier.listed)})
+        self._links: tuple[bytes, ...] = ()
+        """The links that the processes made. Most lie in temporary folders, and are gone when a trace is read."""
         self._read = ctypes.CDLL(None).process_vm_readv
         self._buffer = ctypes.create_string_buffer(4096)
         self._local = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), 4096)
@@ -144,9 +154,13 @@ class Tracer:
                 path = _folder(thread, _AT_FDCWD if call.folder is None else arguments[call.folder]) + b"/" + path
             if path.endswith(_DISTRIBUTIONS) and not touched.searching.pop(thread, None):
                 touched.searching[thread] = path.removesuffix(_DISTRIBUTIONS)
-            # A file that is only written, such as a log, tells the process nothing.
-            if call.flags is None or arguments[call.flags] & (os.O_ACCMODE | os.O_EXCL) != os.O_WRONLY:
-                (touched.paths if _is_own(thread, group) else touched.indirect).add(path)
+            if call.makes_link:
+                self._links += (path + b"/",)
+            # A file that is only written, such as a log, tells the process no more than that its folder is there.
+            if call.flags is not None and arguments[call.flags] & (os.O_ACCMODE | os.O_EXCL) == os.O_WRONLY:
+                path = path.rpartition(b"/")[0] or b"/"
+            paths = {path, os.path.realpath(path)} if (path + b"/").startswith(self._links) else {path}
+            (touched.paths if _is_own(thread, group) else touched.indirect).update(paths)
 
     def _memory(self, thread: int, address: int) -> bytes:
         # In two pieces, split where the page ends: the next page may not be mapped.
