@@ -96,9 +96,48 @@ def test_it_refuses_and_names(parts, words):
         ({"head": side("f" * 40)}, "head's commit"),
         ({"base": side(dirty=True)}, "base's commit"),
         ({"base": side(versions={"torch": "2.13.0"})}, "base's torch"),
+        ({"base": side(versions={"torch": "2.14.1+gitabc123"})}, "base's torch"),
+        ({"base": side(settings={"threads": "1"})}, "base's threads"),
+        ({"head": replace(report().head, settings={"verify": "none"})}, "verify"),
+        ({"reproduce": [*COMMAND, "--verify", "none"]}, "verify"),
+        ({"reproduce": [*COMMAND, "--time"]}, "--time"),
+        ({"reproduce": [*COMMAND, "--pytest", "--dtype=half"]}, "flags"),
+        ({"reproduce": [*COMMAND, "--builtin"]}, "flags"),
         ({"base": side(settings={"gpu": "virtual A100"})}, "base's gpu"),
     ],
 )
 def test_parts_must_agree(changes, fact):
     with pytest.raises(UsageError, match=f"disagree on {fact}: x has .*, y has "):
         merge({"x": part([case("b", device="cuda")]), "y": replace(part(CUDA), **changes)})
+
+
+def test_only_the_gpu_job_may_be_timed():
+    cpu, cuda = ([*COMMAND, "--device", device] for device in ("cpu", "cuda"))
+    assert merge({"x": part(CPU, reproduce=cpu), "y": part(CUDA, reproduce=[*cuda, "--time"])}).cases == CASES
+
+
+FIXTURE = """
+import lib
+from codegen_diff import fixture
+
+@fixture(backends=["custom"], params={"i": range(4)})
+def f(i):
+    return (lambda: {"k.txt": f"{lib.N}"}), ()
+"""
+
+
+def test_real_shards_must_share_their_edits_and_what_they_verify(project):
+    def shard(number, *flags):
+        return project.run("compare", "main", "--shard", f"{number}/2", "--jobs", 1, *flags).out
+
+    project.commit({"lib.py": "N = 1", "fixtures/a.py": FIXTURE})
+    project.write({"lib.py": "N = 2"})
+    first = shard(1)
+    project.write({"first.log": "a file that no case reads"})
+    assert project.run("merge", first, shard(2)).report["verdict"] == "changed"
+    unverified = project.run("merge", first, shard(2, "--verify", "none"))
+    project.write({"lib.py": "N = 3"})
+    edited = project.run("merge", first, shard(2))
+    assert (unverified.status, edited.status) == (2, 2)
+    assert "disagree on verify" in unverified.stderr
+    assert "disagree on the uncommitted edits" in edited.stderr

@@ -1,5 +1,6 @@
 """Joining the parts of one comparison: its shards, and the jobs that each took some devices or backends."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
@@ -12,6 +13,10 @@ from codegen_diff.records import WHOLE_FILE
 from codegen_diff.report.schema import CaseResult, Part, Report, Side
 
 SELECTORS = ("--device", "--backend")
+_SWITCHES = ("--builtin", "--time")
+# These flags are judged by what they led to: the list of cases, the settings and the versions.
+_JUDGED_BY_EFFECT = (*SELECTORS, "-k", "--gpu", "--verify", "--fail-on", "--base-python", "--head-python", "--time")
+_HARDWARE_BUILD = re.compile(r"\+(cpu|cu[0-9]+|rocm[0-9.]+|xpu)$")
 RUN_ALL = "Run every shard, device and backend, and join all their reports with `codegen-diff merge`."
 
 
@@ -32,9 +37,10 @@ def merge(parts: Mapping[str, Report]) -> Report:
         preamble=_join_preambles([report.preamble for report in reports]),
         warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
         untested=list(dict.fromkeys(warning for report in reports for warning in report.untested)),
+        weakened=list(dict.fromkeys(warning for report in reports for warning in report.weakened)),
         uncompiled_tests=sum(report.uncompiled_tests for report in reports),
         reproduce=_join_commands(reports),
-        part=Part(shard=1, shards=1, cases=_part(reports[0]).cases),
+        part=replace(_part(reports[0]), shard=1, shards=1),
     )
     return judge(whole, whole.fail_on)
 
@@ -57,9 +63,46 @@ def _is_file(case: CaseResult) -> bool:
     return case.id.endswith(f"::{WHOLE_FILE}")
 
 
+def _split_command(report: Report) -> tuple[list[str], list[list[str]]]:
+    """The leading words of the command that made `report`, and then each flag with its value."""
+    start: list[str] = []
+    flags: list[list[str]] = []
+    words = iter(report.reproduce)
+    for word in words:
+        if not word.startswith("-"):
+            start.append(word)
+        else:
+            flags.append([word] if word in _SWITCHES or "=" in word else [word, next(words, "")])
+    return start, flags
+
+
+def _name(flag: list[str]) -> str:
+    return flag[0].partition("=")[0]
+
+
+def _flag_facts(report: Report) -> dict[str, str]:
+    flags = sorted(_split_command(report)[1])
+
+    def spelt(chosen: Iterable[list[str]]) -> str:
+        return " ".join(word for flag in chosen for word in flag)
+
+    job = spelt(flag for flag in flags if _name(flag) in SELECTORS)
+    # A report of an earlier release has `verify` only as a flag.
+    verify = report.head.settings.get("verify") or next((flag[-1] for flag in flags if flag[0] == "--verify"), "unset")
+    return {
+        "verify": verify,
+        "flags": spelt(flag for flag in flags if _name(flag) not in _JUDGED_BY_EFFECT) or "none",
+        # A GPU job may time its cases while the CPU jobs do not, but the shards of one job must agree.
+        f"--time{job and f' under {job}'}": "it on" if ["--time"] in flags else "it off",
+    }
+
+
 def _facts(report: Report) -> dict[str, str]:
     """What two parts must agree on, where both state it."""
     facts = {"codegen-diff's version": report.version, "fail-on": ",".join(report.fail_on) or "never"}
+    facts |= _flag_facts(report)
+    if report.head.dirty:
+        facts["the uncommitted edits"] = _part(report).edits or "unknown ones"
     for name, side in (("base", report.base), ("head", report.head)):
         facts[f"{name}'s commit"] = f"{side.commit}{' with uncommitted edits' if side.dirty else ''}"
         for setting, value in side.settings.items():
@@ -68,7 +111,7 @@ def _facts(report: Report) -> dict[str, str]:
             facts[f"{name}'s {setting}{elsewhere}"] = value
         for package, version in side.versions.items():
             # A CPU runner may have `2.14.1+cpu` beside a GPU runner's `2.14.1+cu130`, and another patch of Python.
-            release = ".".join(version.split(".")[:2]) if package == "python" else version.partition("+")[0]
+            release = ".".join(version.split(".")[:2]) if package == "python" else _HARDWARE_BUILD.sub("", version)
             facts[f"{name}'s {package}"] = release
     return facts
 
@@ -148,11 +191,5 @@ def _join_preambles(preambles: Sequence[str]) -> str:
 def _join_commands(reports: Sequence[Report]) -> list[str]:
     if all(report.reproduce == reports[0].reproduce for report in reports):
         return reports[0].reproduce
-    words = iter(reports[-1].reproduce)
-    kept = []
-    for word in words:
-        if word in SELECTORS:
-            next(words, None)
-        elif word.partition("=")[0] not in SELECTORS:
-            kept.append(word)
-    return kept
+    start, flags = _split_command(reports[-1])
+    return start + [word for flag in flags if _name(flag) not in SELECTORS for word in flag]

@@ -1,5 +1,7 @@
 """Which files and lines differ between the sides."""
 
+import hashlib
+import os
 from dataclasses import dataclass, field
 from importlib.util import decode_source
 from pathlib import Path
@@ -73,6 +75,24 @@ def between(repository: Repository, base: str, head: str | None, base_root: Path
     if head is None:
         paths += repository.uncommitted()
     return Changes(base_root, head_root, sorted(set(paths)), renamed)
+
+
+def uncommitted_digest(repository: Repository, out: Path | None) -> str | None:
+    """Names the working tree's edits, or is None if it has none outside the report's folder `out`.
+
+    Of untracked files only Python and TOML enter the digest, so that one run's log does not set it apart from the next.
+    """
+    report = out.resolve() if out and out.resolve() != repository.root else None
+    files = [repository.root / path for path in repository.uncommitted()]
+    files = [file for file in files if not (report and file.is_relative_to(report))]
+    if not files:
+        return None
+    patch = repository.git("diff-index", "--patch", "--full-index", "HEAD", "--")
+    digest = hashlib.sha256(os.fsencode(patch))
+    for file in sorted(files):
+        if file.suffix in (".py", ".toml") and file.is_file():
+            digest.update(b"\0".join([os.fsencode(file.relative_to(repository.root)), file.read_bytes(), b""]))
+    return digest.hexdigest()[:16]
 
 
 def _lines(start: int, length: int) -> range:

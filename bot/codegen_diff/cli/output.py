@@ -29,13 +29,15 @@ def console() -> "Console":
 @contextmanager
 def output(folder: Path) -> Iterator[files.Output]:
     """If the block cannot make a report, it leaves the reason, for `publish` to post."""
-    opened = files.Output(folder)
-    try:
-        yield opened
-    except (UsageError, OSError) as error:
-        with suppress(OSError):
-            opened.write(files.ERROR, f"{as_usage_error(error)}\n".encode(errors="replace"))
-        raise
+    with files.claim(folder) as opened:
+        try:
+            yield opened
+        except (UsageError, OSError) as error:
+            # A closed terminal does not undo a report that is complete.
+            if not (folder / files.REPORT).exists():
+                with suppress(UsageError, OSError):
+                    opened.write(files.ERROR, f"{as_usage_error(error)}\n".encode(errors="replace"))
+            raise
 
 
 def deliver(report: Report, to: files.Output) -> int:

@@ -10,6 +10,7 @@ from codegen_diff import __version__, gate
 from codegen_diff.capture import environment
 from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import Side
+from codegen_diff.checkout.changes import uncommitted_digest
 from codegen_diff.checkout.git import Repository
 from codegen_diff.pipeline import caveats, suite, timing
 from codegen_diff.pipeline import sides as preparing
@@ -74,7 +75,8 @@ def compare(
         cases = _timed(session, planned, cases, options.time, progress)
         if not options.selection.may_be_empty:
             gate.require_a_result(cases)
-        dirty = head.commit is None and bool(repository.uncommitted())
+        edits = None if head.commit else uncommitted_digest(repository, output.folder if output else None)
+        dirty = edits is not None
         commit = head.commit or repository.commit("HEAD")
         untested = caveats.untested(sides)
         edited = [] if sides.unusable_settings else list(edited_settings(sides.base.settings, sides.head.settings))
@@ -95,6 +97,7 @@ def compare(
                 shard=options.selection.shard[0],
                 shards=options.selection.shard[1],
                 cases=[pair.case.id for pair in planned.whole],
+                edits=edits,
             ),
         )
         from_base = conditions("fail-on", sides.base.settings.fail_on)

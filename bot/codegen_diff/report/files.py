@@ -1,11 +1,12 @@
 """The folder that holds a report. Only files that an earlier run wrote there are ever replaced."""
 
+import fcntl
 import hashlib
 import os
 import re
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -27,6 +28,8 @@ def load(folder: Path) -> Report:
     """Read a report, which may come from anyone."""
     path = folder / REPORT
     fix = "Give the folder that `codegen-diff compare --out` wrote."
+    if (folder / ERROR).is_file():
+        raise UsageError(f"The run that wrote {folder} failed: see {folder / ERROR}.", "Mend that, and run it again.")
     if path.is_symlink() or not path.is_file():
         raise UsageError(f"{folder} holds no {REPORT}.", fix)
     if path.stat().st_size > MAX_REPORT_BYTES:
@@ -48,28 +51,49 @@ def encode(report: Report) -> bytes:
     return data
 
 
+@contextmanager
+def claim(folder: Path) -> Iterator["Output"]:
+    """Open `folder` for this run alone. The claim ends with the process, however that ends."""
+    _make(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Another run of codegen-diff is writing to {folder}.", "Wait for it, or give --out another folder."
+            ) from None
+        yield Output(folder)
+    finally:
+        os.close(descriptor)
+
+
+def _make(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True)
+    except FileExistsError:
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is a file.", "Give --out a folder.") from None
+    else:  # The default folder is inside the user's checkout.
+        (folder / ".gitignore").write_text("*\n")
+
+
 class Output:
     """Opening it removes the last run's files, so that a failed run leaves no older verdict to be published."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.Lock()
-        if folder.exists() and not folder.is_dir():
-            raise UsageError(f"{folder} is a file.", "Give --out a folder.")
-        fresh = not folder.exists()
-        folder.mkdir(parents=True, exist_ok=True)
+        _make(folder)
         self._clear()
         for name in (REPORT, COMMENT, PAGE, ERROR):
             self._require_free(name)
-        if fresh:  # The default folder is inside the user's checkout.
-            (folder / ".gitignore").write_text("*\n")
 
     def write(self, name: str, data: bytes) -> None:
         self._require_free(name)
         path = self.folder / name
         draft = f"{name}.partial"
         self._record([draft, name])
-        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             (self.folder / draft).write_bytes(data)
             (self.folder / draft).replace(path)
@@ -82,26 +106,32 @@ class Output:
         folder = f"{side}/{_plain(case_id)[:100]}-{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"
         names: dict[str, Source] = {}
         for source in sources:
-            name = _plain(source.name)[-150:]
+            name = _plain(_plain(source.name)[-150:])
             while name in names:
                 name = f"{len(names)}-{name}"
             names[name] = source
         paths = [f"{folder}/{name}" for name in names]
-        for path in paths:
-            self._require_free(path)
         if paths:
-            self._record(paths)
-            (self.folder / folder).mkdir(parents=True, exist_ok=True)
-        # With no draft, unlike the report: nothing refers to them until that is written.
-        for path, source in zip(paths, names.values(), strict=True):
-            (self.folder / path).write_bytes(source.text.encode())
+            self._store({path: source.text.encode() for path, source in zip(paths, names.values(), strict=True)})
         return paths
 
     def copy_source(self, origin: Path, name: str) -> None:
         """Take over one of another report's sources, if it is there and is what it claims to be."""
         file = origin / name
         if _is_source(name) and file.is_file() and file.resolve().is_relative_to(origin.resolve()):
-            self.write(name, file.read_bytes())
+            self._store({name: file.read_bytes()})
+
+    def _store(self, sources: dict[str, bytes]) -> None:
+        """Write one case's sources. They need no draft, as nothing refers to them until the report is written."""
+        parent = (self.folder.resolve() / next(iter(sources))).parent
+        if parent.resolve() != parent:
+            raise UsageError(f"{parent} leads through a symbolic link.", "Remove it, or give --out another folder.")
+        for name in sources:
+            self._require_free(name)
+        self._record(list(sources))
+        parent.mkdir(parents=True, exist_ok=True)
+        for name, data in sources.items():
+            (self.folder / name).write_bytes(data)
 
     def _record(self, names: list[str]) -> None:
         with self._lock, (self.folder / _MANIFEST).open("a", encoding="utf-8") as manifest:
@@ -139,4 +169,4 @@ def _plain(name: str) -> str:
 
 
 def _is_source(name: str) -> bool:
-    return re.fullmatch(r"(?:base|head)(?:/[A-Za-z0-9_=-][A-Za-z0-9_.=-]*){2}", name) is not None
+    return re.fullmatch(r"(?:base|head)(?:/\.*[A-Za-z0-9_=-][A-Za-z0-9_.=-]*){2}", name) is not None

@@ -177,6 +177,8 @@ class Part(Struct, frozen=True, kw_only=True):
     shards: int
     cases: list[str]
     """The ids of the whole comparison, before `--shard`, `--device` and `--backend` chose among them."""
+    edits: str | None = None
+    """A digest of head's uncommitted edits, if it has any."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
