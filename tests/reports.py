@@ -6,10 +6,12 @@ from codegen_diff import gate
 from codegen_diff.report.schema import (
     CaseResult,
     Check,
+    Facts,
     Finding,
     Report,
     SectionPair,
     Side,
+    SideFacts,
     SideResult,
     SourceLine,
     Tuning,
@@ -72,6 +74,17 @@ def case(fixture="rms_norm", status="unchanged", *, params="", device="cpu", cha
     return CaseResult(fixture=fixture, device=device, status=status, **defaults | fields)
 
 
+def facts(base, head, differs=None):
+    """Each side is None, a value of `ran`, `flaky` or `text`."""
+    odd = {
+        None: None,
+        "flaky": SideFacts(ran="captured", stable=False),
+        "text": SideFacts(ran="captured", parsed=False),
+    }
+    base, head = (odd.get(word, SideFacts(ran=word)) for word in (base, head))
+    return Facts(base=base, head=head, differs=differs)
+
+
 def report(*cases, fail_on=gate.DEFAULT, **fields):
     """A report of `cases` with the verdict that the gate gives them."""
     defaults = {
@@ -86,7 +99,7 @@ def saturated(text):
     """A report that has something of everything to show, with `text` in every string that users control."""
     line = SourceLine(file=text, line=1, text=text, changed=True)
     pair, hunk = section([f"-{text}", f"+{text}!", f" {text}"], text, language=text, related=[text], edit=text)
-    named = {"fixture": text, "backend": text, "file": text, "notes": [text]}
+    named = {"fixture": text, "backend": text, "file": text, "notes": [text], "weakened": [text]}
     tuning = Tuning(operator=text, shapes=text, added=[text], head_winner=text, head_timings={text: 1.0})
     outcomes = [("pass", "fail", "both"), ("fail", "fail", "both"), ("fail", "pass", "head"), ("pass", None, "base")]
     cases = [
@@ -100,7 +113,9 @@ def saturated(text):
         ),
         case(status="changed", device="cuda", diff=f"-{text}\n+{text}!", sections=[]),
         *(case(status=status, error=f"{text}\n{text}") for status in ("broken", "fixed", "still-broken", "skipped")),
-        *(case(status=status) for status in ("added", "removed", "flaky", "unchanged")),
+        *(case(status=status) for status in ("added", "flaky", "unchanged")),
+        case(status="removed", checks=[check(text, head=None, declared="base")]),
+        case(status="skipped", error=text, facts=facts("captured", "skipped")),
     ]
     return report(
         *(replace(member, id=f"{text}{index}", **named) for index, member in enumerate(cases)),

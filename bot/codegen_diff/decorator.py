@@ -182,4 +182,5 @@ def _tolerances(verify: Any) -> bool | dict[str, float]:
         return verify
     if not isinstance(verify, Mapping) or not set(verify) <= {"rtol", "atol"}:
         raise FixtureError(f'verify must be False or {{"rtol": …, "atol": …}}, not {verify!r}.')
-    return {name: float(value) for name, value in verify.items()}
+    # A case's record is JSON, which has no infinity.
+    return {name: min(sys.float_info.max, float(value)) for name, value in verify.items()}

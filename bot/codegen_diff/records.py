@@ -65,6 +65,8 @@ class Case:
     labels: list[str] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
+    verify: bool | dict[str, float] = True
+    """Whether its results are compared with eager's, or the tolerances for that."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from codegen_diff.filecheck import DirectiveError, parse, prefixes, run
+from codegen_diff.filecheck import DirectiveError, idle_comments, parse, prefixes, run
 from codegen_diff.records import Comment
 
 KNOWN = prefixes("inductor", "cpu", ["float32", "64", "max-autotune", "None"]) | prefixes("aoti", "cpu", ["0.5", "-1"])
@@ -157,6 +157,11 @@ def test_prose_is_a_comment(text):
         ("first kernel CHECK-NOT: x", "a comment of its own"),
         ("CHECK:", "no pattern"),
         ("CHECK-NOT: \t\r", "no pattern"),
+        ("CHECK-NOT: \N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}", "no pattern"),
+        ("CHECK-NOT: \N{LEFT SINGLE QUOTATION MARK}fp64", "U+2018 (LEFT SINGLE QUOTATION MARK)"),
+        ("CPU-NOT: a \N{EN DASH} b", "EN DASH"),
+        ("CHECK-NOT: \N{LATIN SMALL LIGATURE FL}oat", "LIGATURE FL"),
+        ("CHECK-NOT: double\f x", "U+000C"),
         ("CHECK-EMPTY: x", "takes no pattern"),
         ("CHECK: {{a", "{LITERAL}"),
         ("CHECK: x[[0]]", "{LITERAL}"),
@@ -189,6 +194,40 @@ def test_a_mistake_is_refused_with_its_fix(text, advice):
 def test_a_line_directive_needs_a_match_to_follow(text):
     with pytest.raises(DirectiveError, match="no match to follow"):
         read("CHECK-DAG: a", text)
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u2009", "\u202f", "\u3000", " \u200b", "\ufeff ", "\xad \xa0"], ids=ascii)
+@pytest.mark.parametrize(
+    "text", ["CHECK-NOT:_double", "CHECK-NOT: double_x", "CHECK-NOT: double x;_", "CHECK-NOT: {{double_[a-z]}}"]
+)
+def test_pasted_white_space_does_not_disarm_a_directive(text, space):
+    directives = read(text.replace("_", space))
+    listings = ("static float x;", "static double x;", f"static double{space}x;")
+    assert [run(directives, listing)[0].passed for listing in listings] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        (["BF16: value 1"], "has the prefix `BF16`"),
+        (["HALF: tl.float16"], "has the prefix `HALF`"),
+        (["CHECK: {{.*}}"], "can never fail"),
+        (["CHECK-REGEX: sin|"], "can never fail"),
+        (["CHECK-NOT: double  # noqa: E501"], "`# noqa: E501` is part of its pattern"),
+        ([r"CHECK-NOT: tl\.float64"], "is matched as text"),
+        (["CHECK-NOT: load.*double"], "`.*` is matched as text"),
+        (["CHECK-NOT: double|half"], "is matched as text"),
+        (["CHECK-NOT{LITERAL}: a.*b"], None),
+        (["CHECK-NOT: {{load.*double}}", "CHECK-NOT: tmp0 | tmp1", "CHECK-NOT: {{\N{EN DASH}}}"], None),
+        (["CHECK: {{.*}}", "CHECK-NEXT: {{.*}}", "CHECK-NEXT: x"], None),
+        (["CHECK: {{^$}}", "CHECK: [[X:.*]]", "CHECK: {{.+}}"], None),
+        (["NOTE: tl.load(x)", "WARNING: slow", "GPU: it is not run on one", "1: x.sum()"], None),
+    ],
+)
+def test_a_comment_that_asserts_less_than_it_seems_to_is_reported(texts, cause):
+    comments = [Comment(line, text) for line, text in enumerate(texts, 10)]
+    said = list(idle_comments(comments, read(*texts), labelled=True))
+    assert [cause in sentence for sentence in said] == [True] * bool(cause)
 
 
 FRAGMENTS = [

@@ -3,7 +3,7 @@ import pytest
 from codegen_diff.render import summary
 from codegen_diff.render.text import flat
 from codegen_diff.report.schema import Tuning
-from reports import case, check, finding, report, side
+from reports import case, check, facts, finding, report, side
 
 FAILS = [check(head="fail")]
 
@@ -23,6 +23,9 @@ FAILS = [check(head="fail")]
             "1 assertion newly fails; 1 of 2 cases changed",
         ),
         ([case("a", checks=[check(base="fail", head="fail")])], "no change in 1 case"),
+        ([case("a", checks=[check(head=None, declared="base")])], "the same code in 1 case; weaker checks in 1 case"),
+        ([case("a", "flaky", facts=facts("captured", "flaky")), case("b")], "1 of 2 cases changed; 1 newly flaky"),
+        ([case("a", facts=facts("text", "text", False))], "no change in 1 case; 1 diffed only as text"),
     ],
 )
 def test_headline(cases, expected):

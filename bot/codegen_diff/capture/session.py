@@ -82,10 +82,10 @@ class Session:
                 return retried
         return opened
 
-    def capture(self, side: Side, file: FixtureFile, case: Case, again: bool = False) -> Capture:
-        """`again`: a second capture, independent of the first."""
+    def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Capture:
+        """Captures with different values of `repeat` are independent of each other."""
         request = Request("capture", side, file, self._target_for(side, file, case), case.id)
-        capture = self._ask(request, Capture, lambda cause: Capture(error=cause), lambda got: not got.error, again)
+        capture = self._ask(request, Capture, lambda cause: Capture(error=cause), lambda got: not got.error, repeat)
         _require_cxx(capture.error)
         return capture
 

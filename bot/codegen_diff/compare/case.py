@@ -1,11 +1,11 @@
 """From what was observed of a case on both sides to its entry in the report."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from codegen_diff import gate
-from codegen_diff.compare.checks import Assertions, check
+from codegen_diff.compare.checks import Assertions, check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing import Listing
 from codegen_diff.records import Capture, Verification
@@ -69,9 +69,17 @@ def _facts(base: Observed | None, head: Observed | None, difference: Difference 
 
 
 def result(
-    base: Observed | None, head: Observed | None, difference: Difference | None, trial: Observed | None = None
+    base: Observed | None,
+    head: Observed | None,
+    difference: Difference | None,
+    trial: Observed | None = None,
+    moved: Collection[str] = (),
 ) -> CaseResult:
-    """`trial`: a fixture that only head has, run against base's code."""
+    """Return a case's entry in the report.
+
+    `trial` is a fixture that only head has, run against base's code. `moved` holds the demands of a removed case's
+    assertions that other cases still make.
+    """
     either = head or base
     assert either
     case = either.assertions.case
@@ -79,11 +87,11 @@ def result(
     outcome = gate.status(facts)
     shown = difference if outcome not in ("unchanged", "skipped") else None
     on_base = base or trial
-    checks = (
-        check(base.assertions if base else None, head.assertions, on_base.listings if on_base else [], head.listings)
-        if head
-        else []
-    )
+    if head:
+        before = base.assertions if base else None
+        checks = check(before, head.assertions, on_base.listings if on_base else [], head.listings)
+    else:
+        checks = of_removed(either.assertions, either.listings, moved)
     return CaseResult(
         id=case.id,
         fixture=case.fixture,
@@ -102,6 +110,7 @@ def result(
         sections=shown.sections if shown else [],
         tunings=shown.tunings if shown and outcome != "flaky" else [],
         notes=_notes(base, head, trial),
+        weakened=list(weakened(base.assertions, head.assertions, head.listings, checks)) if base and head else [],
     )
 
 
@@ -131,4 +140,6 @@ def _notes(base: Observed | None, head: Observed | None, trial: Observed | None)
             notes.append(f"Two captures of {' and of '.join(flaky)} disagree.")
     if trial and trial.capture.error and head and head.listing and not head.fault:
         notes.append(f"It fails on base and passes on head. On base: {trial.capture.error.splitlines()[0]}")
+    if head and head.listing:
+        notes += head.assertions.notes()
     return list(dict.fromkeys(notes))

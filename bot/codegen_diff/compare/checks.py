@@ -1,6 +1,6 @@
 """A case's assertions, and how each side fares under them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from codegen_diff import filecheck
@@ -20,6 +20,8 @@ class Assertions:
     directives: Sequence[filecheck.Directive] = ()
     devices: frozenset[str] = frozenset()
     """Of all the fixture's cases."""
+    idle: Sequence[str] = ()
+    """A sentence for each of the fixture's comments that asserts less than it seems to."""
 
     def limits(self) -> list[Limit]:
         others = self.devices - {self.case.device}
@@ -30,34 +32,44 @@ class Assertions:
         limits = [(limit.line, _text(limit)) for limit in self.limits()]
         return limits + [(directive.line, directive.text) for directive in self.directives]
 
+    def demands(self) -> list[str]:
+        """For each of `stated`, return what it demands. Another prefix or spacing leaves that the same."""
+        return [*map(_text, self.limits()), *(directive.demand for directive in self.directives)]
+
     def failures(self, listing: Listing) -> list[str | None]:
         """For each of `stated`, why it fails, or None."""
         limits = [_limit_failure(limit, listing) for limit in self.limits()]
         results = filecheck.run(self.directives, listing.text) if self.directives else []
         return limits + [None if result.passed else result.detail or "it fails" for result in results]
 
+    def notes(self) -> list[str]:
+        """Say which assertions can never fail, or never apply."""
+        open_ended = (limit for limit in self.limits() if limit.highest is None and (limit.lowest or 0) <= 0)
+        return [*(f"The limit `{_text(limit)}` can never fail." for limit in open_ended), *self.idle]
+
 
 def check(
     base: Assertions | None, head: Assertions, on_base: Sequence[Listing], on_head: Sequence[Listing]
 ) -> list[Check]:
-    """Head's assertions on both sides, then those that it deletes.
+    """Return head's assertions on both sides, then those of base that stop applying.
 
     A side has several listings if it is flaky. Then head fails if any of them does, and base only if all do, so that
     flakiness never excuses a failure.
     """
     results = {listing: head.failures(listing) for listing in {*on_base, *on_head}}
-    inherited: list[Check] = []
+    inherited: list[tuple[str, Check]] = []
     if base:
-        same = [text for _, text in base.stated()] == [text for _, text in head.stated()]
-        inherited = _own_checks(base, [results[listing] if same else base.failures(listing) for listing in on_base])
+        own = results if base.demands() == head.demands() else {listing: base.failures(listing) for listing in results}
+        found = _own_checks(base, [own[listing] for listing in on_base], [own[listing] for listing in on_head])
+        inherited = list(zip(base.demands(), found, strict=True))
     checks = []
-    for index, (line, text) in enumerate(head.stated()):
+    for index, ((line, text), demand) in enumerate(zip(head.stated(), head.demands(), strict=True)):
         detail = next(filter(None, (results[listing][index] for listing in on_head)), None)
         outcome = _outcome([results[listing][index] for listing in on_base])
-        if own := next((each for each in inherited if each.text == text), None):
-            inherited.remove(own)
+        if earlier := next((each for each in inherited if each[0] == demand), None):
+            inherited.remove(earlier)
             # A directive depends on those before it. If an edit to them made it fail, base did not fail it.
-            if detail and own.base == "pass":
+            if detail and earlier[1].base == "pass":
                 outcome = "pass"
         checks.append(
             Check(
@@ -66,26 +78,73 @@ def check(
                 text=text,
                 base=outcome,
                 head=_outcome([detail]) if on_head else None,
-                declared="both" if own else "head",
+                declared="both" if earlier else "head",
                 detail=detail,
             )
         )
-    return checks + inherited
+    tightened = {_text(old) for old in (base.limits() if base else ()) for new in head.limits() if _implies(new, old)}
+    return checks + [dropped for demand, dropped in inherited if demand not in tightened]
 
 
-def _own_checks(base: Assertions, results: Sequence[Sequence[str | None]]) -> list[Check]:
-    """Base's assertions on base, as they are reported if head deletes them."""
+def of_removed(base: Assertions, on_base: Sequence[Listing], moved: Collection[str]) -> list[Check]:
+    """Return the assertions that go with a removed case. `moved` holds the demands that other cases still make."""
+    checks = _own_checks(base, list(map(base.failures, on_base)), [])
+    return [check for demand, check in zip(base.demands(), checks, strict=True) if demand not in moved]
+
+
+def weakened(base: Assertions, head: Assertions, on_head: Sequence[Listing], checks: Sequence[Check]) -> Iterator[str]:
+    """Say how head's fixture checks less than base's, other than by dropping an assertion."""
+    yield from _looser_verification(base.case.verify, head.case.verify)
+    if base.demands() == head.demands():
+        return
+    # A new `CHECK:` above a `CHECK-NOT:` shrinks its region. Only the first failure counts: it may cause the others.
+    failing = (index for listing in on_head for index, why in enumerate(base.failures(listing)) if why)
+    if (first := next(failing, None)) is not None:
+        demand = base.demands()[first]
+        kept = [check for wanted, check in zip(head.demands(), checks, strict=False) if wanted == demand]
+        if kept and all(check.head == "pass" for check in kept) and len(kept) >= base.demands().count(demand):
+            yield f"`{kept[0].text}` would fail on head, and passes only because the directives around it changed."
+
+
+def _looser_verification(base: bool | dict[str, float], head: bool | dict[str, float]) -> Iterator[str]:
+    if base is False or base == head:
+        return
+    if head is False:
+        yield "Sets `verify=False`, so its results are no longer compared with eager's."
+        return
+    before, after = ({} if isinstance(verify, bool) else verify for verify in (base, head))
+    for name in sorted({*before, *after}):
+        if (name in before) != (name in after):
+            # A default depends on the results' types, so only zero is sure to be no looser than the other value.
+            if after.get(name) != 0:
+                old, new = (f"{given[name]:g}" if name in given else "the default" for given in (before, after))
+                yield f"Changes `{name}` for the comparison with eager from {old} to {new}, which may be looser."
+        elif after[name] > before[name]:
+            yield f"Loosens `{name}` for the comparison with eager from {before[name]:g} to {after[name]:g}."
+
+
+def _own_checks(
+    base: Assertions, on_base: Sequence[Sequence[str | None]], on_head: Sequence[Sequence[str | None]]
+) -> list[Check]:
+    """Return base's assertions as they are reported if head drops them, given their failures on each listing."""
     return [
         Check(
             file=base.case.file,
             line=line,
             text=text,
-            base=_outcome([failures[index] for failures in results]),
+            base=_outcome([failures[index] for failures in on_base]),
             head=None,
             declared="base",
+            detail=next(filter(None, (failures[index] for failures in on_head)), None),
         )
         for index, (line, text) in enumerate(base.stated())
     ]
+
+
+def _implies(new: Limit, old: Limit) -> bool:
+    low = old.lowest is None or (new.lowest or 0) >= old.lowest
+    high = old.highest is None or (new.highest is not None and new.highest <= old.highest)
+    return new.metric == old.metric and low and high
 
 
 def _outcome(failures: Sequence[str | None]) -> Outcome | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from codegen_diff.errors import UsageError
-from codegen_diff.filecheck.pattern import Pattern
+from codegen_diff.filecheck.pattern import Pattern, canonical
 
 
 class Kind(Enum):
@@ -37,6 +37,12 @@ class Directive:
     kind: Kind
     count: int
     pattern: Pattern
+
+    @property
+    def demand(self) -> str:
+        """Return the text without its prefix, and with its spaces made regular."""
+        suffix, _, pattern = self.text.removeprefix(self.prefix).partition(":")
+        return f"{suffix}: {canonical(pattern).strip()}"
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,16 @@ from collections.abc import Collection, Sequence
 
 from codegen_diff.errors import UsageError
 from codegen_diff.filecheck.directive import LINES_DOWN, UNORDERED, Directive, DirectiveError, Kind
-from codegen_diff.filecheck.pattern import EMPTY_LINE, MAX_LENGTH, Pattern, canonical, parse_pattern, parse_whole_regex
-from codegen_diff.filecheck.spelling import CHECK, SUFFIX, is_note, refuse_buried, refuse_misspelt
+from codegen_diff.filecheck.pattern import (
+    EMPTY_LINE,
+    MAX_LENGTH,
+    Pattern,
+    canonical,
+    parse_pattern,
+    parse_whole_regex,
+    plain_spaces,
+)
+from codegen_diff.filecheck.spelling import CHECK, SUFFIX, is_note, refuse_buried, refuse_lookalikes, refuse_misspelt
 from codegen_diff.records import Comment
 
 MAX_COUNT = 100_000
@@ -31,7 +39,7 @@ def parse(comments: Sequence[Comment], known: Collection[str]) -> list[Directive
     directives: list[Directive] = []
     for comment in comments:
         try:
-            if found := _find(comment.text.strip(), grammar, known):
+            if found := _find(plain_spaces(comment.text).strip(), grammar, known):
                 directives.append(_directive(comment.line, found, directives))
         except UsageError as error:
             raise DirectiveError(comment.line, error.cause, error.fix) from None
@@ -81,6 +89,8 @@ def _pattern(name: str, kind: Kind, source: str, *, literal: bool) -> Pattern:
             raise UsageError(f"`{name}:` is both a regex and literal.", "Remove -REGEX or {LITERAL}.")
         return parse_whole_regex(source)
     pattern = Pattern((source,)) if literal else parse_pattern(source)
+    if kind is Kind.NOT:
+        refuse_lookalikes(name, "".join(piece for piece in pattern.pieces if isinstance(piece, str)))
     if kind is Kind.LABEL and pattern.has_variables:
         raise UsageError(f"`{name}:` cannot define or use a variable.", "Move the variable to a -SAME directive.")
     return pattern

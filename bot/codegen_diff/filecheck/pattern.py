@@ -12,6 +12,8 @@ MAX_NESTING = 40
 MAX_UNROLLED = 50_000
 
 _BLANKS = re.compile(r"\t[ \t]*| [ \t]+")
+_ODD_SPACE = re.compile(r"[^\S\x00-\x7f]")
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _OPENER = re.compile(r"\{\{|\[\[(?!\[)")  # in `[[[N]]]` the first bracket is text
 _VARIABLE = re.compile(rf"({NAME})(?::(.*))?", re.DOTALL)
 _REGEX_TOKEN = re.compile(r"\\.|\(\?:|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
@@ -67,9 +69,14 @@ class Pattern:
 EMPTY_LINE = Pattern((Regex((r"(?<=\n)$",)),))
 
 
+def plain_spaces(text: str) -> str:
+    """Turn Unicode's other spaces into plain ones, and drop its invisible characters. Both come with pasted text."""
+    return text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+
+
 def canonical(text: str) -> str:
     """Each run of spaces and tabs becomes one space, in patterns and listings alike. Lines keep their numbers."""
-    return _BLANKS.sub(" ", text.replace("\r\n", "\n"))
+    return _BLANKS.sub(" ", plain_spaces(text).replace("\r\n", "\n"))
 
 
 def parse_pattern(source: str) -> Pattern:

@@ -5,6 +5,7 @@ comment looks like a directive, the more the rest must look like code before it 
 """
 
 import re
+import unicodedata
 from collections.abc import Collection
 from difflib import get_close_matches
 
@@ -32,6 +33,9 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _CODE = re.compile(r"\{\{|\[\[|\w::\w|[A-Za-z]\.[A-Za-z_]{2}|[A-Za-z0-9]_\w|\w\(")
+_UPPER_WORD = re.compile(r"(?!(?:WARNING|IMPORTANT|CAUTION|BUG|SEE|WHY|NOQA):)([0-9.]*[A-Z][A-Z0-9_.+-]*): (.+)")
+# Quotes, dashes, and the signs that word processors put in place of ASCII ones.
+_TYPOGRAPHIC = re.compile(r"[\u00b4\u00d7\u2010-\u2015\u2018-\u201f\u2032\u2033\u2212\u2217]")
 _IF_PROSE = "If it is prose, start it with `NOTE:`."
 
 
@@ -62,6 +66,24 @@ def refuse_buried(text: str, known: Collection[str]) -> None:
                 f"`{found[0]}` stands in the middle of a comment.",
                 "Give the directive a comment of its own. If it is prose, put it in backquotes.",
             )
+
+
+def refuse_lookalikes(name: str, text: str) -> None:
+    """Raise if the text that a -NOT forbids holds a character that only looks like code, so that it never matches."""
+    for char in text:
+        stands_for_ascii = not char.isascii() and unicodedata.normalize("NFKC", char).isascii()
+        if stands_for_ascii or _TYPOGRAPHIC.match(char) or unicodedata.category(char) == "Cc":
+            raise UsageError(
+                f"`{name}:` holds U+{ord(char):04X} ({unicodedata.name(char, 'a control character')}), "
+                "so it would never fail on ordinary code.",
+                "Retype it in ASCII. To forbid that very character, put it between `{{` and `}}`.",
+            )
+
+
+def unknown_prefix(text: str, labelled: bool) -> str | None:
+    """Return the first word of a comment that is no directive, if it might have been meant as a prefix."""
+    found = None if is_note(text) else _UPPER_WORD.fullmatch(text)
+    return found[1] if found and (not _is_prose(found[2]) if labelled else _is_code(found[2])) else None
 
 
 def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:

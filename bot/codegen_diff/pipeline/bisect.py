@@ -15,6 +15,8 @@ from codegen_diff.report.schema import CaseResult, Condition, Report
 
 # With no condition named, the gravest that the range meets is the one to look for.
 _GRAVEST_FIRST: tuple[Condition, ...] = ("broken", "checks", "changed")
+# A commit that only edits an assertion is not the one that changed the code.
+_MEETS = gate.MEETS | {"changed": gate.has_another_result}
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,10 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, progre
     with session:
         whole = comparison.compare(repository, _at(good), _at(bad), options, None, progress, session)
         conditions = options.fail_on or _GRAVEST_FIRST
-        condition = next((name for name in conditions if any(map(gate.MEETS[name], whole.cases))), None)
+        condition = next((name for name in conditions if any(map(_MEETS[name], whole.cases))), None)
         if condition is None:
             return None
-        cases = [case for case in whole.cases if gate.MEETS[condition](case)]
+        cases = [case for case in whole.cases if _MEETS[condition](case)]
         # Building is needed only to find a fault that only a build shows.
         built = condition == "broken" and any(case.head and case.head.verified for case in cases)
         narrowed = replace(
@@ -125,7 +127,7 @@ class _Search:
             # Another fault than the one we are looking for says nothing about it.
             return (self.condition == "broken" and _fault(now) == _fault(at_end)) or None
         if now.status == at_end.status or now.status in ("changed", "unchanged"):
-            return gate.MEETS[self.condition](now)
+            return _MEETS[self.condition](now)
         return None
 
 

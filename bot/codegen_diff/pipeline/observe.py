@@ -17,6 +17,7 @@ from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
 
 _WORD = re.compile(r"\w+")
+_FURTHER_REPEATS = range(2, 7)
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,13 @@ class Outcome:
     preamble: list[str]
 
 
-def capture(session: Session, entry: Entry, again: bool = False, like: Observed | None = None) -> Observed:
+def capture(session: Session, entry: Entry, repeat: int = 0, like: Observed | None = None) -> Observed:
     """`like`: an observation whose listing is reused if the capture is the same."""
-    return _parsed(entry, _captured(session, entry, again), like)
+    return _parsed(entry, _captured(session, entry, repeat), like)
 
 
-def _captured(session: Session, entry: Entry, again: bool = False) -> Capture:
-    return entry.known or session.capture(entry.side, entry.file, entry.case, again)
+def _captured(session: Session, entry: Entry, repeat: int = 0) -> Capture:
+    return entry.known or session.capture(entry.side, entry.file, entry.case, repeat)
 
 
 def _parsed(entry: Entry, captured: Capture, like: Observed | None = None) -> Observed:
@@ -83,13 +84,17 @@ class Observer:
             building = beside.submit(self.session.verify, due.side, due.file, due.case) if due else None
             if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
                 head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
+                # A case with few possible outputs often agrees with itself by luck, and would read as newly flaky.
+                for repeat in _FURTHER_REPEATS:
+                    if head.other and not base.other:
+                        base = self._confirmed(pair.base, base, repeat)
                 found = found if head.listing else None
             if building and head and head.listing:
                 head = replace(head, verification=building.result())
         if pair.base and base and base.listing and head and self._base_matters(head):
             base = verified(self.session, pair.base, base)
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
-        result = case.result(self._saved("base", base), self._saved("head", head), found, trial)
+        result = case.result(self._saved("base", base), self._saved("head", head), found, trial, pair.moved)
         # Under one compiler, a preamble that changes along with the code is only a consequence of that.
         return Outcome(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
 
@@ -99,9 +104,9 @@ class Observer:
             return None
         return difference.between(before, after, self.sides.changes)
 
-    def _confirmed(self, entry: Entry, first: Observed) -> Observed:
+    def _confirmed(self, entry: Entry, first: Observed, repeat: int = 1) -> Observed:
         """Capture again, to tell a change from a case that never gives the same code twice."""
-        second = capture(self.session, entry, again=True, like=first)
+        second = capture(self.session, entry, repeat, like=first)
         if second.capture.error and entry.side is self.sides.head:
             return second
         if second.listing is None or second.listing is first.listing:
@@ -138,7 +143,10 @@ class Observer:
 def _compiles_nothing(base: Observed | None, head: Observed | None) -> bool:
     """A test that newly fails is never among these: it may have failed on its way to the compiler."""
     captures = [side.capture for side in (base, head) if side]
-    if head and (head.capture.skipped or (head.capture.error and not (base and base.capture.error))):
+    if head and head.capture.error and not (base and base.capture.error):
+        return False
+    # Only a run on base can tell that a test which head skips has nothing to compile.
+    if head and head.capture.skipped and (base is None or base.capture.skipped or base.capture.error):
         return False
     return not any(capture.sources or (capture.error and ATTEMPTED in capture.counters) for capture in captures)
 

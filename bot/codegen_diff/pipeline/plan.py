@@ -1,6 +1,7 @@
 """Pair the sides' cases, and choose those that this run covers."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 from codegen_diff.errors import UsageError, suggest
 from codegen_diff.pipeline import caveats
@@ -13,6 +14,8 @@ from codegen_diff.records import WHOLE_FILE, Case
 class Planned:
     base: Entry | None
     head: Entry | None
+    moved: frozenset[str] = frozenset()
+    """For a removed case, the demands of its assertions that other cases still make."""
 
     @property
     def case(self) -> Case:
@@ -48,6 +51,7 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
         for suite in suites
         for case_id, entry in suite.entries.items()
     }
+    pairs |= _removed(pairs)
     covered = {name for suite in suites for entry in suite.entries.values() for name in entry.holders}
     # No filter can tell whether it would have picked a case of these files, so every filter keeps them.
     whole_files = {
@@ -66,6 +70,25 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
         whole=[pairs[case_id] for case_id in sorted([*named, *whole_files])],
         share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
     )
+
+
+def _removed(pairs: dict[str, Planned]) -> dict[str, Planned]:
+    """Return the removed cases. An assertion of one has moved if its fixture still has it, or a new case does."""
+    gone = {case_id: pair.base for case_id, pair in pairs.items() if pair.base and not pair.head}
+    added: set[str] = set()
+    kept: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for pair in pairs.values() if gone else ():
+        if pair.head and pair.base:
+            kept[pair.case.file, pair.case.fixture].update(text for _, text in pair.head.assertions.stated())
+        elif pair.head:
+            added.update(pair.head.assertions.demands())
+    removed = {}
+    for case_id, entry in gone.items():
+        own = kept[entry.case.file, entry.case.fixture]
+        stated = zip(entry.assertions.stated(), entry.assertions.demands(), strict=True)
+        moved = frozenset(demand for (_, text), demand in stated if text in own or demand in added)
+        removed[case_id] = replace(pairs[case_id], moved=moved)
+    return removed
 
 
 def _nothing_selected(selection: Selection, pairs: list[Planned], named: bool) -> UsageError:

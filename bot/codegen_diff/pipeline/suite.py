@@ -132,8 +132,9 @@ def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Asserti
                 raise UsageError(f"{file.path}:{error.line}: {error.cause}", error.fix) from None
             directives = []
         devices = frozenset(case.device for case in cases)
+        idle = list(filecheck.idle_comments(cases[0].comments, directives, bool(cases[0].labels))) if strict else []
         for case, prefixes in zip(cases, active, strict=True):
-            found.append(Assertions(case, [item for item in directives if item.prefix in prefixes], devices))
+            found.append(Assertions(case, [item for item in directives if item.prefix in prefixes], devices, idle))
     if strict:
         _refuse_strays(file, opened, every)
     return found

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import PurePosixPath
 from typing import Any
 
 from codegen_diff.settings import VERIFY, Settings
@@ -14,13 +16,19 @@ class EditedSetting:
 
 
 def _selects_fewer_tests(base: str | None, head: str | None) -> bool:
-    """Only further paths are sure to keep every test, and not beside options, which might take them as values."""
+    """Head is sure to keep every test only if its paths cover base's, and its options are base's or none."""
     if base is None or head is None:
         return head is None
-    before, after = base.split(), head.split()
-    if before == after:
-        return False
-    return not (before and set(before) <= set(after)) or any(word.startswith("-") for word in after)
+    (old_paths, old_options), (paths, options) = _pytest_arguments(base), _pytest_arguments(head)
+    covered = all(any(PurePosixPath(old).is_relative_to(new) for new in paths) for old in old_paths)
+    return not covered or options not in (old_options, [])
+
+
+def _pytest_arguments(arguments: str) -> tuple[list[str], list[str]]:
+    """Return the leading paths, and all from the first option on."""
+    words = arguments.split()
+    paths = list(takewhile(lambda word: not word.startswith("-"), words))
+    return paths or ["."], words[len(paths) :]
 
 
 # Each takes base's value and head's. Any change to another setting weakens the gate, as one to `cpu-isa` does:

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from codegen_diff import gate
 from codegen_diff.render import edits
 from codegen_diff.render.edits import Change, Edit
-from codegen_diff.render.text import SENTENCE, Phrase, brief, code, count, prose
+from codegen_diff.render.text import SENTENCE, Phrase, brief, code, count, joined, prose
 from codegen_diff.report.schema import CaseResult, Check, Condition, Finding, Report, SideResult
 
 Mark = Literal["failure", "worse", "warning", "better", "neutral"]
@@ -208,7 +208,7 @@ def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
     elif case.status == "added":
         yield Subject.ADDED, ("Added to the suite", *sequel), ""
     elif case.status == "removed":
-        yield Subject.REMOVED, ("Removed from the suite",), ""
+        yield Subject.REMOVED, ("Removed from the suite", *_lost(case.checks)), ""
     elif case.status == "flaky" and gate.is_newly_flaky(case):
         yield Subject.NEWLY_FLAKY, ("Newly flaky, so not compared", *sequel), ""
     elif case.status == "flaky":
@@ -226,6 +226,15 @@ def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
     if not told:
         subject = Subject.TEXT_ONLY if gate.is_text_only(case) else Subject.NOTE
         yield from ((subject, prose(note, 2 * SENTENCE), "") for note in case.notes)
+
+
+def _lost(checks: Sequence[Check], most: int = 3) -> Phrase:
+    """End the row of a removed case with the assertions that no case has any longer."""
+    texts = list(dict.fromkeys(check.text for check in checks if check.declared == "base"))
+    if not texts:
+        return ()
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return (". No longer asserted: ", *joined([(code(text),) for text in texts[:most]], ", "), more)
 
 
 def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
@@ -260,7 +269,7 @@ def _check_text(subject: Subject, check: Check) -> Phrase:
     text = code(check.text)
     why = (": ", *prose(brief(check.detail).removesuffix("."))) if check.detail and check.detail.strip() else ()
     if subject is Subject.DELETED:
-        return ("Deletes the assertion ", text)
+        return ("Deletes the assertion ", text, *((", which would now fail", *why) if why else ()))
     if subject is Subject.FIXED:
         return (text, " fails on base, passes on head")
     if subject is Subject.STILL_FAILING:

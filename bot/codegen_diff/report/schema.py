@@ -39,7 +39,7 @@ class Check(Struct, frozen=True, kw_only=True):
     declared: Literal["both", "head", "base"] = "both"
     """Which sides' fixtures hold it. `base`: it stops applying to this case."""
     detail: str | None = None
-    """Why it fails on head: one line, then the region searched and the nearest miss."""
+    """Why it fails on head, or would if it applied: one line, then the region searched and the nearest miss."""
 
 
 class SourceLine(Struct, frozen=True, kw_only=True):

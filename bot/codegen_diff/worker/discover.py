@@ -91,7 +91,9 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
             case_id = f"{name}::{function.__name__}{suffix}@{backend}:{device}"
             if case_id in found:
                 raise FixtureError(f"Two cases have the id {case_id}. Change the labels of their params.")
-            case = Case(case_id, file, line, function.__name__, backend, device, [*shown.values()], limits, own)
+            case = Case(
+                case_id, file, line, function.__name__, backend, device, [*shown.values()], limits, own, fixture.verify
+            )
             values = {param: fixture.params[param][label] for param, label in labels.items()}
             found[case_id] = Found(case, fixture, _arguments(fixture, {"device": device, **values}))
     return found, [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] not in claimed]
