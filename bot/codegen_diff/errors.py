@@ -1,7 +1,13 @@
-"""The error that ends a command with exit status 2."""
+"""The errors that end a command with exit status 2."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+_PAUSE = 0.5
+"""Seconds in which processes that were killed together all end, and their memory is freed."""
 
 
 class UsageError(Exception):
@@ -11,6 +17,19 @@ class UsageError(Exception):
         super().__init__(f"{cause}\n{fix}")
         self.cause = cause
         self.fix = fix
+
+
+class MachineError(UsageError):
+    """The machine failed, as when a process is killed or a disk is full. This says nothing about any case."""
+
+
+def with_one_retry(attempt: Callable[[], T]) -> T:
+    """Call `attempt`, and call it once more if the machine fails."""
+    try:
+        return attempt()
+    except MachineError:
+        time.sleep(_PAUSE)
+        return attempt()
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

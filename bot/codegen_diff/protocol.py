@@ -6,6 +6,7 @@ it, which writes its result to `RESULT` in the job's folder. The channel then ca
     {"pid": N}      the job has started, and leads process group N
     {"ready": B}    it has opened a fixture file and, if B, takes requests for that file's cases on this channel
     {"answer": A}   it is a timer, which takes questions on this channel; the first answer says that it is prepared
+    {"fault": C}    it has ended because the machine failed; C is the cause, and the key "fix" holds the fix
     {"exit": N}     it has ended; a negative N is a signal
 """
 
@@ -94,6 +95,10 @@ class Opened:
     """Of tests: the files that failed to import or skipped themselves."""
     missing: list[str] = field(default_factory=list)
     """Of tests: the arguments that name no file on this side."""
+    unstarted: bool = False
+    """Of tests: `error` says why pytest itself could not start."""
+    over_limit: bool = False
+    """`error` says that the file declares more than `MAX_CASES` cases."""
 
 
 @dataclass(frozen=True)

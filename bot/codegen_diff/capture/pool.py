@@ -14,15 +14,16 @@ import msgspec
 
 from codegen_diff.capture import environment
 from codegen_diff.capture.cache import Cache, View
-from codegen_diff.capture.process import CancelledError, Process, Worker
+from codegen_diff.capture.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.capture.side import FixtureFile, Side
-from codegen_diff.errors import UsageError
+from codegen_diff.errors import MachineError, UsageError, with_one_retry
 from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, send
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
 _IMPORT_TIMEOUT = 30
 _BUILD_TIME = 120
+_SPARE_BYTES = 1 << 20
 
 
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
@@ -66,6 +67,7 @@ class _Compiler:
 @dataclass
 class _OpenFile:
     lock: threading.Lock = field(default_factory=threading.Lock)
+    worker: Worker | None = None
     reply: Reply | None = None
     server: Process | None = None
     users: int = 0
@@ -81,6 +83,8 @@ class Pool:
         self._closed = False
         self._compilers: dict[tuple[str | Side, Target], _Compiler] = {}
         self._files: dict[tuple[Side, FixtureFile, Target], _OpenFile] = {}
+        self._lost: list[Worker | Process] = []
+        """These have been replaced, but a thread may still be using their channels."""
 
     def start(self, side: Side, target: Target) -> _Compiler:
         """The worker for `side`, which may still be warming up. Sides that share a compiler share it."""
@@ -89,6 +93,9 @@ class Pool:
         with self._lock:
             if self._closed:
                 raise CancelledError
+            if key in self._compilers and self._compilers[key].worker.is_lost:
+                self._lost.append(lost := self._compilers.pop(key).worker)
+                lost.close()
             if key not in self._compilers:
                 env = {**side.env, **environment.pinned(target)}
                 if overlay:
@@ -106,17 +113,40 @@ class Pool:
             return self._compilers[key]
 
     def run(self, request: Request) -> Reply:
+        """If the machine fails, what it took away is started anew and the job is run once more."""
+        try:
+            return with_one_retry(lambda: self._run(request))
+        except MachineError as fault:
+            subject = request.case or request.file.path or "the tests"
+            raise MachineError(
+                f"The machine failed twice to run {subject} on {request.side.name}. {fault.cause}", fault.fix
+            ) from None
+
+    def _run(self, request: Request) -> Reply:
         compiler = self.start(request.side, request.target)
         worker = compiler.worker
-        if not worker.wait_until_ready():
-            return self._failed_start(request, worker)
-        with self._open(request, compiler) as (opened, server):
-            if request.action == "open" or opened.answer is None:
-                return opened
-            if server:
-                return self._job(request, worker, server, opened.layers)[0]
-        # The file cannot fork, so the case imports it again for itself.
-        return self._job(request, worker, worker.server, self._startup(request, compiler))[0]
+        with self._watching(worker):
+            if not worker.wait_until_ready():
+                return self._failed_start(request, worker)
+            with self._open(request, compiler) as (opened, server):
+                if request.action == "open" or opened.answer is None:
+                    return opened
+                if server:
+                    return self._job(request, worker, server, opened.layers)[0]
+            # The file cannot fork, so the case imports it again for itself.
+            return self._job(request, worker, worker.server, self._startup(request, compiler))[0]
+
+    @contextmanager
+    def _watching(self, worker: Worker) -> Iterator[None]:
+        """Name the real cause of an error that only follows from the end of the run or of `worker`."""
+        try:
+            yield
+        except (MachineError, OSError) as error:
+            if self._closed:
+                raise CancelledError from None
+            if isinstance(error, OSError) and worker.is_lost:
+                raise lost_worker() from None
+            raise
 
     @contextmanager
     def timer(self, request: Request) -> Iterator[Ask]:
@@ -128,6 +158,7 @@ class Pool:
 
         def answer() -> dict[str, Any]:
             process.wait(self._time_allowed(request))
+            _require_a_sound_machine(worker, worker.server, process, failed=process.answer is None)
             if process.failure or process.answer is None:
                 raise TimerError(_scrubbed(process.explain(), request, worker))
             return process.answer
@@ -156,6 +187,15 @@ class Pool:
                 file.server.release()
         for compiler in self._compilers.values():
             compiler.worker.release()
+        for lost in self._lost:
+            lost.release()
+
+    def forget_file(self, request: Request) -> None:
+        """Have the next request import a file again, whose import has failed."""
+        with self._lock:
+            key = (request.side, request.file, request.target)
+            if key in self._files and self._files[key].server is None:
+                del self._files[key]
 
     def forget(self, side: Side) -> None:
         for key in [key for key in self._files if key[0] is side]:
@@ -196,11 +236,19 @@ class Pool:
             file.users += 1
         try:
             with file.lock:
+                if compiler.worker.is_lost:
+                    raise lost_worker()
+                if file.server and (file.worker is not compiler.worker or file.server.is_gone):
+                    file.server.kill()
+                    self._lost.append(file.server)
+                    file.reply = file.server = None
                 if file.reply is None:
+                    file.worker = compiler.worker
                     opening = replace(request, action="open", case="")
                     below = self._startup(request, compiler)
                     file.reply, file.server = self._job(opening, compiler.worker, compiler.worker.server, below)
-            yield file.reply, file.server
+                opened = file.reply, file.server
+            yield opened
         finally:
             with self._lock:
                 file.users -= 1
@@ -219,7 +267,14 @@ class Pool:
         if self._closed:
             raise CancelledError
         result = folder / RESULT
-        if process.failure or not result.is_file():
+        failed = bool(process.failure) or not result.is_file()
+        try:
+            _require_a_sound_machine(worker, server, process, failed)
+        except MachineError:
+            process.close()
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        if failed:
             reply = Reply(None, _scrubbed(process.explain(), request, worker))
         else:
             answer = result.read_bytes()
@@ -250,6 +305,22 @@ class Pool:
         view = View(request.side, request.file.suite, tuple(map(str, ours)))
         layer = self._cache.layer(trace, view, process.started_ns, startup=process is worker.server)
         return [*below, layer] if layer else None
+
+
+def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:
+    """Raise `MachineError` unless the way that `process` ended is its own doing. `failed`: it gave no answer."""
+    if process.fault:
+        raise process.fault
+    if process.hung_up or worker.is_lost or (failed and server.is_gone):
+        raise lost_worker()
+    if failed:  # Native code may simply crash on a full disk.
+        try:
+            with tempfile.TemporaryFile(dir=worker.scratch) as file:
+                file.write(bytes(_SPARE_BYTES))
+        except OSError as error:
+            raise MachineError(
+                f"{worker.scratch.parent} cannot be written to: {error.strerror}.", "Free some space, or move TMPDIR."
+            ) from None
 
 
 def _job_for(request: Request, folder: Path) -> Job:

@@ -19,12 +19,21 @@ from typing import Any
 
 import msgspec
 
+from codegen_diff.errors import MachineError
 from codegen_diff.protocol import Job, Launch, Trace, channel_pair, receive, send
 
 _BOOT = Path(__file__).resolve().parents[1] / "worker" / "boot.py"
 _LOG_TAIL = 6000
 _START_TIMEOUT = 600
 _MEMORY_SHARE = 0.75
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# The kernel or another program sends these. The signals of a crash, such as SIGSEGV and SIGABRT, are the case's own.
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGXCPU)
+_IF_KILLED = "If memory ran out, lower --jobs or give the machine more. Otherwise find what ends these processes."
+
+
+def lost_worker() -> MachineError:
+    return MachineError("A process of the worker was killed.", _IF_KILLED)
 
 
 class CancelledError(Exception):
@@ -41,7 +50,11 @@ class Process:
     ready: bool | None = None
     answer: dict[str, Any] | None = None
     failure: str | None = None
-    """How it ended, if not by exiting with status 0."""
+    """How it ended, if that was its own doing and not by exiting with status 0."""
+    fault: MachineError | None = None
+    """How it ended, if that was the machine's doing."""
+    hung_up: bool = False
+    """Its channel closed with no word of how it ended."""
     tail: bytes = b""
     started_ns: int = field(default_factory=time.time_ns)
 
@@ -71,6 +84,25 @@ class Process:
             with suppress(BlockingIOError):
                 self._read_log()
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether a server that was ready has ended. Nothing else makes its channel readable."""
+        try:
+            self.channel.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+        return True
+
+    def note_exit(self, status: int) -> None:
+        """A negative `status` is a signal."""
+        name = next((known.name for known in signal.Signals if known == -status), "a signal")
+        if -status in _FROM_OUTSIDE:
+            self.fault = MachineError(f"The process was killed by {name}.", _IF_KILLED)
+        elif status < 0:
+            self.failure = f"The process was killed by {name} ({signal.strsignal(-status)})."
+        elif status > 0:
+            self.failure = f"The process exited with status {status} before the case was finished."
+
     def submit(self, job: Job) -> "Process":
         """Have this process fork for `job`."""
         ours, theirs = channel_pair()
@@ -83,10 +115,13 @@ class Process:
 
     def close(self) -> None:
         """End it, with whatever it started."""
+        self.kill()
+        self.release()
+
+    def kill(self) -> None:
         if self.pid:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
-        self.release()
 
     def release(self) -> None:
         self.channel.close()
@@ -106,7 +141,7 @@ class Process:
         """Returns whether there is nothing more to wait for."""
         message, _ = receive(self.channel)
         if message is None:
-            self.failure = "The worker ended unexpectedly."
+            self.hung_up = True
         elif "pid" in message:
             self.pid = message["pid"]
             return False
@@ -114,21 +149,21 @@ class Process:
             self.ready = message["ready"]
         elif "answer" in message:
             self.answer, self.failure = message["answer"], message.get("error")
-        elif message["exit"] > 0:
-            self.failure = f"The process exited with status {message['exit']} before the case was finished."
-        elif message["exit"] < 0:
-            name = next((known.name for known in signal.Signals if known == -message["exit"]), "a signal")
-            hint = "perhaps for want of memory" if name == "SIGKILL" else signal.strsignal(-message["exit"])
-            self.failure = f"The process was killed by {name} ({hint})."
+        elif "fault" in message:
+            self.fault = MachineError(message["fault"], message["fix"])
+        else:
+            self.note_exit(message["exit"])
         return True
 
     def _stop(self, failure: str) -> None:
+        if self.pid is None:
+            self.fault = MachineError("The worker does not answer.", "Find what has stopped it, or lower --jobs.")
+            return
         self.failure = failure
-        if self.pid:
-            with suppress(OSError):  # It answers this signal by logging where it stands.
-                os.kill(self.pid, signal.SIGUSR2)
-                time.sleep(0.1)
-                os.killpg(self.pid, signal.SIGKILL)
+        with suppress(OSError):  # It answers this signal by logging where it stands.
+            os.kill(self.pid, signal.SIGUSR2)
+            time.sleep(0.1)
+        self.kill()
 
     def _memory(self) -> int:
         try:
@@ -165,11 +200,33 @@ class Worker:
         os.close(their_log)
 
     def wait_until_ready(self) -> bool:
+        """False if the compiler does not load. Raises `MachineError` if that is the machine's doing."""
         with self._starting:
             if not self._started:
                 self._started = True
                 self.server.wait(_START_TIMEOUT)
+                if self.server.hung_up:
+                    self._ask_how_it_ended()
+        if self.server.fault:
+            raise self.server.fault
         return bool(self.server.ready)
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the machine has taken a part of it away. Without the supervisor, a traced process opens no file."""
+        if self._supervisor.poll() is not None or not self.scratch.is_dir():
+            return True
+        return self.server.is_gone if self.server.ready else bool(self.server.fault)
+
+    def _ask_how_it_ended(self) -> None:
+        answer = None
+        with self._lock, suppress(OSError):
+            send(self._control, {})
+            answer, _ = receive(self._control)
+        if answer:
+            self.server.note_exit(answer["exit"])
+        else:
+            self.server.fault = lost_worker()
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch, prefix="job"))
@@ -192,6 +249,8 @@ class Worker:
             self._supervisor.wait(10)
         except subprocess.TimeoutExpired:
             self._supervisor.kill()
+        if self._supervisor.returncode != 0:  # It has not ended the server.
+            self.server.kill()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def release(self) -> None:
@@ -203,6 +262,7 @@ class Worker:
 def memory_limit() -> int:
     """Of one case: most of what the machine, or its container, has."""
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for limit in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            total = min(total, int(Path(limit).read_text()))
     return int(total * _MEMORY_SHARE)

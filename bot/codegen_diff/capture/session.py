@@ -73,6 +73,10 @@ class Session:
     def open(self, side: Side, file: FixtureFile) -> Opened:
         """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
         if file.tests is not None:
+            opened = self._open(side, file, self._for_tests)
+            if not opened.unstarted:
+                return opened
+            self._pool.forget_file(Request("open", side, file, self._for_tests))
             return self._open(side, file, self._for_tests)
         opened = self._open(side, file, self.target if file.mentions_gpu else self._cpu)
         if (opened.error or opened.skipped) and not file.mentions_gpu and self.target != self._cpu:
@@ -85,23 +89,19 @@ class Session:
     def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Capture:
         """Captures with different values of `repeat` are independent of each other."""
         request = Request("capture", side, file, self._target_for(side, file, case), case.id)
-        capture = self._ask(request, Capture, lambda cause: Capture(error=cause), lambda got: not got.error, repeat)
-        _require_cxx(capture.error)
-        return capture
+        return self._ask(request, Capture, lambda cause: Capture(error=cause), lambda got: not got.error, repeat)
 
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
         if file.tests is not None:  # Capturing a test has already built and run it.
             return Verification("none")
         request = Request("verify", side, file, self._target_for(side, file, case), case.id)
-        verification = self._ask(
+        return self._ask(
             request,
             Verification,
             lambda cause: Verification("failed", cause),
             lambda got: got.outcome not in ("failed", "mismatch"),
             sorted(environment.cpu_features()),
         )
-        _require_cxx(verification.detail)
-        return verification
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
         """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
@@ -127,7 +127,10 @@ class Session:
 
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Opened:
         request = Request("open", side, file, target)
-        return self._ask(request, Opened, lambda cause: Opened(error=cause), _opened_whole)
+        opened = self._ask(request, Opened, lambda cause: Opened(error=cause), _opened_whole)
+        if opened.over_limit:
+            raise UsageError(f"On {side.name}, {opened.error}", "Give its fixtures fewer params.")
+        return opened
 
     def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
         if file.tests is not None:
@@ -176,7 +179,7 @@ class Session:
             overlay = sorted(side.overlay.own.values()) if side.overlay else []
             facts = [
                 package_digest(),
-                _cxx(),
+                _native_compilers(),
                 side.interpreter.fingerprint,
                 sorted(side.env.items()),
                 side.pythonpath,
@@ -198,17 +201,10 @@ class Session:
 
 
 @cache
-def _cxx() -> str:
-    found = shutil.which(os.environ.get("CXX", "g++"))
-    return f"{Path(found).resolve()} {Path(found).stat().st_size}" if found else ""
-
-
-def _require_cxx(error: str | None) -> None:
-    if error and "InvalidCxxCompiler" in error:
-        raise UsageError(
-            f"There is no working C++ compiler ({os.environ.get('CXX', 'g++')}), and one is needed to build kernels.",
-            "Install g++, set CXX to another compiler, or pass --verify none.",
-        )
+def _native_compilers() -> list[str]:
+    """The C compiler is among them since, without one, a virtual card skips its cases."""
+    found = map(shutil.which, (os.environ.get("CXX", "g++"), os.environ.get("CC", "cc"), "gcc", "clang"))
+    return [f"{Path(path).resolve()} {Path(path).stat().st_size}" for path in found if path]
 
 
 def _blames_the_gpu(opened: Opened) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from codegen_diff import gate
 from codegen_diff.capture.session import Session
 from codegen_diff.checkout.git import Repository
-from codegen_diff.errors import UsageError
+from codegen_diff.errors import MachineError, UsageError
 from codegen_diff.pipeline import comparison, sides
 from codegen_diff.pipeline.options import Options, Progress, Quiet
 from codegen_diff.pipeline.selection import Selection
@@ -104,6 +104,8 @@ class _Search:
             if self.condition == "checks":
                 return self._fails_the_checks(self.compare(commit, self.bad))
             now = {case.id: case for case in self.compare(self.good, commit).cases}
+        except MachineError:
+            raise
         except UsageError:  # As when its settings or its setup are broken.
             return None
         verdicts = [self._judge(now.get(case.id), case) for case in self.cases]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import PurePosixPath
 from threading import Lock
 
@@ -12,6 +13,7 @@ from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import Side
 from codegen_diff.checkout.changes import uncommitted_digest
 from codegen_diff.checkout.git import Repository
+from codegen_diff.errors import with_one_retry
 from codegen_diff.pipeline import caveats, suite, timing
 from codegen_diff.pipeline import sides as preparing
 from codegen_diff.pipeline.observe import Observer, Outcome
@@ -121,7 +123,7 @@ def _timed(
     progress.stage("Timing", len(due))
     for pair in planned.share:
         if pair.case.id in due:
-            due[pair.case.id] = timing.timed(session, pair, due[pair.case.id], whole)
+            due[pair.case.id] = with_one_retry(partial(timing.timed, session, pair, due[pair.case.id], whole))
             progress.advance()
     return [due.get(case.id, case) for case in cases]
 

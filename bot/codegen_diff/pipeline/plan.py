@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from codegen_diff.errors import UsageError, suggest
 from codegen_diff.pipeline import caveats
 from codegen_diff.pipeline.selection import Selection
-from codegen_diff.pipeline.suite import Entry, Suite, no_cases
+from codegen_diff.pipeline.suite import Entry, Suite, no_cases, require_pytest
 from codegen_diff.records import WHOLE_FILE, Case
 
 
@@ -42,10 +42,12 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     newly_broken = head.unopened and base and base.entries
     if not (head.entries or skips_itself or newly_broken):
         caveats.require_ignored_files(head.unopened.values())
+        require_pytest(suites)
         raise no_cases(head)
     caveats.require_fixture_folders(head.side)
     if base:
         caveats.require_ignored_files(entry for name, entry in base.unopened.items() if name not in head.unopened)
+    require_pytest(suites)
     pairs = {
         case_id: Planned(base.standing_in(entry) if base else None, head.standing_in(entry))
         for suite in suites

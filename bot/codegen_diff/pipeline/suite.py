@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from codegen_diff import filecheck
@@ -54,6 +54,8 @@ class Suite:
     """For each file that failed or skipped itself, by its name, an entry that stands for all its cases."""
     missing: list[str]
     """The arguments for pytest that name no file on this side."""
+    unstarted: list[str] = field(default_factory=list)
+    """Why pytest could not start, if it could not."""
 
     def standing_in(self, other: Entry) -> Entry | None:
         """This side's entry for a case that the other side has."""
@@ -95,9 +97,22 @@ def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool)
             suite.unopened[name] = Entry(side, file, Assertions(case), outcome)
         suite.entries.update({found.case.id: Entry(side, file, found) for found in _assertions(file, opened, strict)})
         suite.missing.extend(opened.missing)
+        suite.unstarted.extend([opened.error] if opened.unstarted and opened.error else [])
         if len(suite.entries) > MAX_CASES:
             raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
     return suite
+
+
+def require_pytest(suites: list[Suite]) -> None:
+    """That pytest cannot start is the change's doing only if it does start on the other side, in the same setting."""
+    failed = [suite for suite in suites if suite.unstarted]
+    pythons = {suite.side.interpreter.executable for suite in suites}
+    other_python = len(pythons) > 1 and not any(suite.side.settings.setup for suite in suites)
+    if failed and (len(failed) == len(suites) or other_python):
+        raise UsageError(
+            f"No test can run on {' or '.join(suite.side.name for suite in failed)}. {failed[-1].unstarted[0]}",
+            "Check pytest's arguments. Install pytest and what it loads, or name another interpreter with --python.",
+        )
 
 
 def no_cases(suite: Suite) -> UsageError:

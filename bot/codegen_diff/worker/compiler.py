@@ -19,6 +19,8 @@ _LAZY_MODULES = ("compile_fx", "graph", "scheduler", "select_algorithm", "codege
 def load(launch: Launch) -> None:
     gpu.after_torch()
     pins.pin(launch)
+    if launch.target.gpu == "real":
+        gpu.require_a_driver()
     if launch.warm:
         try:
             if launch.target.gpu == "real":

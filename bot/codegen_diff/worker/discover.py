@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import machinery, util
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,10 @@ from codegen_diff.worker import loaders
 
 _PACKAGE = "codegen_diff_fixtures"
 _DIRECTIVE = r"CHECK(?:-[A-Z0-9]+)*:"
+
+
+class TooManyCasesError(Exception):
+    """A file declares more cases than a side may have."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,10 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
     # A label may be the path of a data file, and the sides lie in different folders.
     roots = sorted([str(module.__file__).removesuffix(file), f"{Path.cwd()}/"], key=len, reverse=True)
     root = re.compile(rf"(?<![\w/.])(?:{'|'.join(map(re.escape, roots))})")
-    for fixture in decorator.declared:
-        if fixture.module != module_name:
-            continue
+    fixtures = [fixture for fixture in decorator.declared if fixture.module == module_name]
+    if (count := sum(map(_case_count, fixtures))) > MAX_CASES:
+        raise TooManyCasesError(f"{file} has {count:,} cases, and the limit is {MAX_CASES:,}.")
+    for fixture in fixtures:
         function = _outermost(fixture.function, vars(module))
         fixture = replace(fixture, function=function)
         if function.__name__ in names:
@@ -85,7 +91,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
         claimed.update(span)
         own = [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
         limits = [Limit(metric, *bounds, _line_of(metric, node) or line) for metric, bounds in fixture.limits.items()]
-        for labels, backend, device in product(_combinations(fixture), fixture.backends, fixture.devices):
+        for labels, backend, device in product(fixture.combinations(), fixture.backends, fixture.devices):
             shown = {param: root.sub("", label) for param, label in labels.items()}
             suffix = f"[{','.join(f'{param}={label}' for param, label in shown.items())}]" if shown else ""
             case_id = f"{name}::{function.__name__}{suffix}@{backend}:{device}"
@@ -139,14 +145,8 @@ def _refuse_idle_assertions(function: Any, elsewhere: bool) -> None:
             )
 
 
-def _combinations(fixture: Fixture) -> list[dict[str, str]]:
-    count = len(fixture.backends) * len(fixture.devices)
-    for values in fixture.params.values():
-        count *= len(values)
-    if count > MAX_CASES:
-        name = fixture.function.__name__
-        raise FixtureError(f"{name} has {count:,} cases, and the limit is {MAX_CASES:,}. Give it fewer params.")
-    return fixture.combinations()
+def _case_count(fixture: Fixture) -> int:
+    return prod(map(len, (fixture.backends, fixture.devices, *fixture.params.values())))
 
 
 def _arguments(fixture: Fixture, offered: dict[str, Any]) -> dict[str, Any]:

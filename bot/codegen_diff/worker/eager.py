@@ -10,6 +10,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from codegen_diff.records import Verification
+from codegen_diff.worker import machine
 from codegen_diff.worker.hooks import choices
 from codegen_diff.worker.subject import Program, Subject
 
@@ -83,6 +84,7 @@ def verify(
         try:
             expected = _observe(reference(program), program, train)
         except Exception as error:
+            machine.abort_if_at_fault(error)
             return Verification("ran", f"eager cannot run it: {subject.places.describe(error).splitlines()[0]}")
         if not all(map(torch.equal, chance, _random_state())):
             return Verification("ran", "it draws random numbers")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, redirect_stderr
 from dataclasses import replace
@@ -14,7 +15,7 @@ import pytest
 
 from codegen_diff.protocol import Job, Launch, Opened
 from codegen_diff.records import ATTEMPTED, Capture, Case
-from codegen_diff.worker import compiler
+from codegen_diff.worker import compiler, machine
 from codegen_diff.worker.backends import triton
 from codegen_diff.worker.hooks import builds, triton_launches
 from codegen_diff.worker.places import Places
@@ -34,11 +35,16 @@ def collect(job: Job, launch: Launch, then: Callable[[Opened, RunTest], None]) -
     ]
     errors = io.StringIO()
     with redirect_stderr(errors):
-        status = pytest.main([*(job.tests or []), *ours], plugins=[plugin])
+        try:
+            status = pytest.main([*(job.tests or []), *ours], plugins=[plugin])
+        except Exception as error:  # As when a plugin does not load.
+            machine.abort_if_at_fault(error)
+            status = pytest.ExitCode.INTERNAL_ERROR
+            traceback.print_exc(file=errors)
     said = Places(job, launch).scrub(errors.getvalue()).strip()[-_MAX_FAILURE:]
     causes = [line.removeprefix("E").strip() for line in said.splitlines() if line.startswith("E ") or "error:" in line]
     cause = (causes or said.splitlines() or [f"it ended with status {int(status)}"])[-1]
-    then(Opened(error=f"pytest could not start: {cause}\n{said}"), plugin.run)
+    then(Opened(error=f"pytest could not start: {cause}\n{said}", unstarted=True), plugin.run)
 
 
 class _Plugin:
@@ -79,6 +85,10 @@ class _Plugin:
         wanted = alone or [path for path, _ in self._wanted]
         related = any(collection_path.is_relative_to(path) or path.is_relative_to(collection_path) for path in wanted)
         return True if wanted and not related else None
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
+        if call.excinfo:
+            machine.abort_if_at_fault(call.excinfo.value)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         file = report.nodeid.partition("::")[0]

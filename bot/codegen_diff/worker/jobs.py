@@ -15,9 +15,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from codegen_diff.decorator import FixtureError
+from codegen_diff.errors import MachineError
 from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, receive, send
 from codegen_diff.records import Capture, Verification
-from codegen_diff.worker import backends, compiler, discover, doubts, imports
+from codegen_diff.worker import backends, compiler, discover, doubts, imports, machine
 from codegen_diff.worker.places import Places
 from codegen_diff.worker.server import serve, silence
 from codegen_diff.worker.subject import Subject, UnavailableError
@@ -63,7 +64,7 @@ class Runner:
         doubts.watch(None)
         compiler.seed()
         if not find_spec("pytest"):
-            return proceed(Opened(error=f"pytest is not installed for {sys.executable}. Install it there."))
+            return proceed(Opened(error=f"pytest is not installed for {sys.executable}.", unstarted=True))
         from codegen_diff.worker import existing_tests
 
         return existing_tests.collect(job, self._launch, proceed)
@@ -77,7 +78,10 @@ class Runner:
             module = discover.import_file(path, job.name)
             self._found, stray = discover.find_cases(module, job.file, job.name)
             imports.prove(job)
+        except discover.TooManyCasesError as error:
+            return Opened(error=str(error), over_limit=True)
         except BaseException as error:
+            machine.abort_if_at_fault(error)
             places = Places(job, self._launch)
             return Opened(skipped=_reason(error)) if _is_skip(error) else Opened(error=places.describe(error))
         return Opened([found.case for found in self._found.values()], stray)
@@ -94,6 +98,8 @@ class Runner:
         return Subject(found.case, found.fixture, found.arguments, Places(job, self._launch), self._launch.target)
 
     def _capture(self, job: Job, opened: Opened) -> Capture:
+        if opened.unstarted:  # It did start when the tests were collected.
+            raise MachineError(str(opened.error), "Run the comparison again.")
         if opened.error or opened.skipped:
             return Capture(error=opened.error, skipped=opened.skipped)
         places = Places(job, self._launch)
@@ -102,6 +108,7 @@ class Runner:
             imports.prove(job)
             _check_size(capture)
         except BaseException as error:
+            machine.abort_if_at_fault(error)
             if _is_skip(error):
                 return Capture(skipped=places.scrub(_reason(error)), unavailable=isinstance(error, UnavailableError))
             return Capture(error=places.describe(error))
@@ -122,6 +129,7 @@ class Runner:
             verification = backends.load(subject.case.backend).verify(subject)
             imports.prove(job)
         except BaseException as error:
+            machine.abort_if_at_fault(error)
             return Verification("failed", Places(job, self._launch).describe(error))
         return verification
 
@@ -134,6 +142,7 @@ class Runner:
                 while (question := receive(channel)[0]) is not None:
                     send(channel, {"answer": answer(question)})
         except BaseException as error:
+            machine.abort_if_at_fault(error)
             send(channel, {"answer": {}, "error": Places(job, self._launch).describe(error)})
 
 
@@ -141,6 +150,8 @@ def _confine(job: Job) -> None:
     """Give the job temporary folders that no other shares, and make it the first to go if memory runs out."""
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)
+    if job.tests is None:  # An interrupt from outside must not read as the fixture's own exception.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     tempfile.tempdir = os.environ["TMPDIR"] = job.folder
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{job.folder}/inductor"
     os.environ["TRITON_CACHE_DIR"] = f"{job.folder}/triton"

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from codegen_diff.protocol import Job, receive, send
+from codegen_diff.worker import machine
 
 Handler = Callable[[Job, socket.socket], None]
 
@@ -64,13 +65,15 @@ def _report_exits(channels: dict[int, socket.socket]) -> None:
 def _run_child(job: Job, channel: socket.socket, log: int, handle: Handler) -> NoReturn:
     status = 1
     try:
+        machine.report_to(channel)
         os.setpgid(0, 0)
         _log_to(log)
         channel.set_inheritable(False)
         send(channel, {"pid": os.getpid()})
         handle(job, channel)
         status = 0
-    except BaseException:
+    except BaseException as error:
+        machine.abort_if_at_fault(error)
         traceback.print_exc()
     finally:
         _flush()

@@ -5,10 +5,11 @@ import json
 import os
 import socket
 import subprocess
+import traceback
 from pathlib import Path
 
 from codegen_diff.protocol import Launch, Target, Trace, send
-from codegen_diff.worker import gpu, loaders, supervisor
+from codegen_diff.worker import gpu, loaders, machine, supervisor
 from codegen_diff.worker.server import serve, silence
 from codegen_diff.worker.startup import Reads
 
@@ -25,7 +26,16 @@ def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
         if subprocess.call(launch.command, shell=True) == 0:
             send(requests, {"ready": True})
         return
+    machine.report_to(requests)
+    try:
+        _serve(requests, line, launch)
+    except Exception as error:
+        machine.abort_if_at_fault(error)
+        traceback.print_exc()
+        os._exit(1)
 
+
+def _serve(requests: socket.socket, line: socket.socket, launch: Launch) -> None:
     # Importing torch makes a million objects that never die. Collecting them is wasted time here, and in a child it
     # would copy every page that holds one.
     gc.disable()

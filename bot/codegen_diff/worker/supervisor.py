@@ -24,10 +24,10 @@ def fork_under_supervision(control: socket.socket, requests: socket.socket, laun
     # Orphans come back to us, so that not even a daemon that a fixture starts is left running.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ours, theirs = channel_pair()
-    if os.fork() != 0:
+    if (child := os.fork()) != 0:
         theirs.close()
         requests.close()
-        _supervise(control, ours, Path(launch.scratch))
+        _supervise(control, ours, child, Path(launch.scratch))
     control.close()
     ours.close()
     os.setpgid(0, 0)
@@ -42,7 +42,7 @@ def start_tracing(line: socket.socket, scratch: str, earlier: Trace) -> None:
         os.close(listener)
 
 
-def _supervise(control: socket.socket, server: socket.socket, scratch: Path) -> NoReturn:
+def _supervise(control: socket.socket, server: socket.socket, child: int, scratch: Path) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     traces = None
     waiting = select.poll()
@@ -52,7 +52,7 @@ def _supervise(control: socket.socket, server: socket.socket, scratch: Path) -> 
         while True:
             for fd, event in waiting.poll():
                 if fd == control.fileno():
-                    _answer(control, traces, scratch)
+                    _answer(control, traces, child, scratch)
                 elif fd == server.fileno():
                     waiting.unregister(server)
                     if traces := _take_over(server, scratch):
@@ -75,18 +75,20 @@ def _take_over(server: socket.socket, scratch: Path) -> tracer.Tracer | None:
     return tracer.Tracer(fds[0], message["pid"], Trace(**json.loads((scratch / _EARLIER).read_text())))
 
 
-def _answer(control: socket.socket, traces: tracer.Tracer | None, scratch: Path) -> None:
-    """Hand over one process group's trace, through a file since it may be large."""
+def _answer(control: socket.socket, traces: tracer.Tracer | None, child: int, scratch: Path) -> None:
+    """Say how the server ended, or hand over one process group's trace, through a file since it may be large."""
     request, _ = receive(control)
     if request is None:
         raise EOFError
+    if "group" not in request:
+        return send(control, {"exit": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])})
     path = None
     if traces:
         with suppress(OSError):
             file = scratch / f"trace-{request['group']}.json"
             file.write_text(json.dumps(asdict(traces.take(request["group"]))))
             path = str(file)
-    send(control, {"trace": path})
+    return send(control, {"trace": path})
 
 
 def _end_descendants() -> None:

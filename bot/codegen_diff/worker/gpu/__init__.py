@@ -25,6 +25,7 @@ from typing import TYPE_CHECKING, Any
 
 from codegen_diff.protocol import Launch
 from codegen_diff.records import Resources
+from codegen_diff.worker import machine
 from codegen_diff.worker.gpu import library
 from codegen_diff.worker.gpu.cards import CARDS, Card
 
@@ -68,6 +69,23 @@ def after_torch() -> None:
         from codegen_diff.worker.gpu import virtual
 
         virtual.install(_state.card, ctypes.c_long.in_dll(_state.runtime, "codegen_diff_launches"))
+
+
+def require_a_driver() -> None:
+    """End the worker unless the real GPU starts. A child tries it, since CUDA does not survive a fork."""
+    import torch
+
+    if not torch.backends.cuda.is_built():
+        return
+    if (child := os.fork()) == 0:
+        try:
+            torch.cuda.init()
+            torch.cuda.synchronize()
+        except Exception as error:
+            machine.abort(machine.gpu_fault(error))
+        os._exit(0)
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        raise machine.gpu_fault(RuntimeError(f"starting its driver ended with status {status}"))
 
 
 def is_virtual() -> bool:

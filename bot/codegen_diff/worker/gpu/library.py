@@ -12,6 +12,7 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
+from codegen_diff.errors import MachineError
 from codegen_diff.worker.gpu.cards import Card
 
 _SOURCE = Path(__file__).with_name("runtime.c")
@@ -35,7 +36,10 @@ def load(card: Card, keep: Path) -> ctypes.CDLL:
         return ctypes.CDLL(str(built), os.RTLD_GLOBAL | os.RTLD_LAZY)
     except OSError as error:
         built.unlink(missing_ok=True)
-        raise NoCardError(f"the virtual GPU's library does not load: {error}") from None
+        raise MachineError(
+            f"The virtual GPU's library does not load: {error}",
+            "Put --cache-dir on a disk from which programs may run, or pass --gpu none.",
+        ) from None
 
 
 def _cuda_version() -> tuple[int, int]:
@@ -72,5 +76,8 @@ def _build(flags: list[str], built: Path) -> None:
     partial = built.with_suffix(f".{os.getpid()}")
     done = subprocess.run([compiler, *flags, _SOURCE, "-o", partial], capture_output=True, text=True)
     if done.returncode:
-        raise NoCardError(f"{compiler} cannot build the virtual GPU's library: {done.stderr.strip()[-300:]}")
+        raise MachineError(
+            f"{compiler} cannot build the virtual GPU's library: {done.stderr.strip()[-300:]}",
+            "Mend that compiler, set CC to another, or pass --gpu none.",
+        )
     partial.replace(built)

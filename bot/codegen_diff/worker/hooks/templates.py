@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from codegen_diff.records import Candidate, Decision
+from codegen_diff.worker import machine
 from codegen_diff.worker.hooks import get
 
 # Generated code first. What is not named here needs a further toolchain, so it comes last.
@@ -125,7 +126,8 @@ def _builds(choice: Any) -> bool:
     if type(choice).__name__ == "TritonTemplateCaller":
         try:
             choice.precompile()
-        except Exception:
+        except Exception as error:
+            machine.abort_if_at_fault(error)
             return False
     return True
 
