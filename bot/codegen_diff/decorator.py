@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from itertools import product
+from itertools import islice, product
 from typing import Any, TypeVar, overload
 
 from codegen_diff.errors import suggest
-from codegen_diff.records import BACKENDS, COUNTER_PREFIX, DEVICES, METRICS
+from codegen_diff.records import BACKENDS, COUNTER_PREFIX, DEVICES, MAX_CASES, METRICS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Bounds = tuple[int | None, int | None]
@@ -19,6 +19,10 @@ Bounds = tuple[int | None, int | None]
 
 class FixtureError(Exception):
     """A fixture is declared or written wrongly. The message says how to mend it."""
+
+
+class TooManyCasesError(FixtureError):
+    """A file declares more cases than a side may have."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,9 @@ def _labelled(name: str, values: Any) -> dict[str, Any]:
     if isinstance(values, Mapping):
         pairs = [(_label(name, label), value) for label, value in values.items()]
     else:
-        pairs = [(_label(name, value), value) for value in values]
+        pairs = [(_label(name, value), value) for value in islice(values, MAX_CASES + 1)]
+    if len(pairs) > MAX_CASES:
+        raise TooManyCasesError(f"params[{name!r}] has more values than the limit of {MAX_CASES:,} cases.")
     if not pairs:
         raise FixtureError(f"params[{name!r}] is empty, so the fixture has no case. Give it a value.")
     if any(re.search(r" at 0x[0-9a-f]{6}", label) for label, _ in pairs):

@@ -23,7 +23,6 @@ DISTRIBUTIONS = "/.distributions"
 """Two looks for this name in a folder bracket a listing of it in which only installed distributions matter."""
 EVERY_GROUP = 0
 """In place of a process group: the trace of all that a worker ran."""
-MAX_CASES = 100_000
 MAX_SOURCE_BYTES = 256 << 20
 """Of all the code that one case generates."""
 _MAX_DATAGRAM = 1 << 18
@@ -98,7 +97,7 @@ class Opened:
     unstarted: bool = False
     """Of tests: `error` says why pytest itself could not start."""
     over_limit: bool = False
-    """`error` says that the file declares more than `MAX_CASES` cases."""
+    """`error` says that the file declares more cases than a side may have."""
 
 
 @dataclass(frozen=True)

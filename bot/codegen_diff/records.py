@@ -26,6 +26,7 @@ ATTEMPTED = "compile_attempted"
 """A counter that is set if a test set out to compile something, whether or not that worked."""
 BACKENDS = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
 DEVICES = ("cpu", "cuda")
+MAX_CASES = 100_000
 
 
 @dataclass(frozen=True, order=True)

@@ -123,6 +123,7 @@ class Bench:
 
 @pytest.fixture(scope="module")
 def bench(module_project, tmp_path_factory):
+    module_project.write({"fixtures/endless.py": TOO_MANY.replace("300", "10**12")})
     module_project.commit({"fixtures/faults.py": FIXTURES, "fixtures/many.py": TOO_MANY, "test_disk.py": TESTS})
     options = Options(repo=module_project.root, cache_dir=module_project.cache, head_python=PYTHON, gpu="none")
     with ExitStack() as stack:
@@ -181,9 +182,10 @@ def test_only_the_end_of_a_cases_output_is_kept(bench):
     assert ("status 3" in cause, len(log), log[-7:]) == (True, 5999, "the end")
 
 
-def test_too_many_cases_end_the_run(bench):
-    with pytest.raises(UsageError, match=r"many\.py has 180,000 cases, and the limit is 100,000"):
-        bench.session.open(bench.side, bench.files["many"])
+@pytest.mark.parametrize("name", ["many", "endless"])
+def test_too_many_cases_end_the_run(bench, name):
+    with pytest.raises(UsageError, match=rf"{name}\.py is too large.*limit .. 100,000"):
+        bench.session.open(bench.side, bench.files[name])
 
 
 def test_a_full_disk_is_not_a_tests_failure(bench):

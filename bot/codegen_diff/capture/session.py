@@ -129,7 +129,9 @@ class Session:
         request = Request("open", side, file, target)
         opened = self._ask(request, Opened, lambda cause: Opened(error=cause), _opened_whole)
         if opened.over_limit:
-            raise UsageError(f"On {side.name}, {opened.error}", "Give its fixtures fewer params.")
+            raise UsageError(
+                f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
+            )
         return opened
 
     def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:

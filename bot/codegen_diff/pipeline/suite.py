@@ -12,8 +12,8 @@ from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.threads import in_parallel
-from codegen_diff.protocol import MAX_CASES, Opened
-from codegen_diff.records import WHOLE_FILE, Capture, Case
+from codegen_diff.protocol import Opened
+from codegen_diff.records import MAX_CASES, WHOLE_FILE, Capture, Case
 from codegen_diff.settings import Settings
 
 TESTS = "(pytest)"

@@ -16,18 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from codegen_diff import decorator
-from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.decorator import Fixture, FixtureError, TooManyCasesError
 from codegen_diff.errors import suggest
-from codegen_diff.protocol import MAX_CASES
-from codegen_diff.records import Case, Comment, Limit
+from codegen_diff.records import MAX_CASES, Case, Comment, Limit
 from codegen_diff.worker import loaders
 
 _PACKAGE = "codegen_diff_fixtures"
 _DIRECTIVE = r"CHECK(?:-[A-Z0-9]+)*:"
-
-
-class TooManyCasesError(Exception):
-    """A file declares more cases than a side may have."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +70,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
     root = re.compile(rf"(?<![\w/.])(?:{'|'.join(map(re.escape, roots))})")
     fixtures = [fixture for fixture in decorator.declared if fixture.module == module_name]
     if (count := sum(map(_case_count, fixtures))) > MAX_CASES:
-        raise TooManyCasesError(f"{file} has {count:,} cases, and the limit is {MAX_CASES:,}.")
+        raise TooManyCasesError(f"it has {count:,} cases, and the limit is {MAX_CASES:,}.")
     for fixture in fixtures:
         function = _outermost(fixture.function, vars(module))
         fixture = replace(fixture, function=function)

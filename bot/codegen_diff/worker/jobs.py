@@ -14,7 +14,7 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from codegen_diff.decorator import FixtureError
+from codegen_diff.decorator import FixtureError, TooManyCasesError
 from codegen_diff.errors import MachineError
 from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, receive, send
 from codegen_diff.records import Capture, Verification
@@ -78,7 +78,7 @@ class Runner:
             module = discover.import_file(path, job.name)
             self._found, stray = discover.find_cases(module, job.file, job.name)
             imports.prove(job)
-        except discover.TooManyCasesError as error:
+        except TooManyCasesError as error:
             return Opened(error=str(error), over_limit=True)
         except BaseException as error:
             machine.abort_if_at_fault(error)
