@@ -77,6 +77,8 @@ class Job:
     name: str
     """What the ids of the file's cases start with."""
     case: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The environment variables whose values are this side's own."""
     tests: list[str] | None = None
     """pytest's arguments, if the cases are a project's tests and not a file's fixtures."""
 

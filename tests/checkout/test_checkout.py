@@ -1,8 +1,9 @@
+import hashlib
 import os
 
 import pytest
 
-from codegen_diff.checkout import changes, trees
+from codegen_diff.checkout import changes, lfs, trees
 from codegen_diff.checkout.changes import Hunk
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
@@ -10,7 +11,8 @@ from projects import Project
 
 
 def contents(root):
-    return {str(path.relative_to(root)): path.read_text() for path in root.rglob("*") if path.is_file()}
+    files = (path for path in root.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {str(path.relative_to(root)): path.read_text() for path in files}
 
 
 def snapshot(root):
@@ -36,6 +38,78 @@ def test_a_slot_holds_exactly_its_commit_and_the_repository_is_untouched(project
         assert contents(slot.root) == {"a.py": "1", "dir/b.py": "2", ".gitignore": "*.log"}
     repository.uncommitted()
     assert snapshot(project.root) == before
+
+
+def test_a_slot_answers_git_as_a_checkout_of_its_commit_would(project, tmp_path):
+    project.commit({"a.py": "1"})
+    project.git("tag", "-a", "-m", "Release", "v1")
+    base = project.commit({"a.py": "2"})
+    project.commit({"a.py": "3"})
+    project.git("config", "http.extraheader", "a secret")
+    project.git("worktree", "add", "-q", tmp_path / "linked")
+    before = snapshot(project.root)
+
+    for repository in map(Repository.find, (project.root, tmp_path / "linked")):
+        with trees.claim(tmp_path / "cache", repository, "base") as slot:
+            slot.fill(repository, base)
+            assert slot.root.name == repository.root.name
+            assert project.git("-C", slot.root, "describe", "--dirty") == f"v1-1-g{base[:7]}"
+            assert project.git("-C", slot.root, "rev-parse", "--show-toplevel") == str(slot.root)
+            assert "a secret" not in project.git("-C", slot.root, "config", "--list")
+            project.git("-C", slot.root, "commit", "-q", "--allow-empty", "-m", "By a fixture")
+            project.git("-C", slot.root, "tag", "-d", "v1")
+    assert snapshot(project.root) == before
+
+
+def test_a_link_that_leaves_a_slot_means_what_it_means_in_the_checkout(project, tmp_path):
+    (tmp_path / "beside").write_text("outside")
+    links = {
+        "absolute": project.root / "n",
+        "around": "../project/n",
+        "out": "../beside",
+        "big": project.root / "n.bin",
+    }
+    for name, target in links.items():
+        (project.root / name).symlink_to(target)
+    base = project.commit({"n": "base", "n.bin": "ignored", ".gitignore": "*.bin"})
+    project.write({"n": "head"})
+    repository = Repository.find(project.root)
+    with trees.claim(tmp_path / "cache", repository, "base") as slot:
+        for _ in range(2):
+            slot.fill(repository, base)
+            assert [(slot.root / name).read_text() for name in links] == ["base", "base", "outside", "ignored"]
+
+
+def test_lfs_files_come_from_the_objects_that_were_fetched_even_without_git_lfs(project, tmp_path):
+    name = hashlib.sha256(b"weights").hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize 7\n"
+    commit = project.commit({"w.bin": pointer, ".gitattributes": "*.bin filter=lfs"})
+    project.git("config", "filter.lfs.process", "false")
+    project.git("config", "filter.lfs.required", "true")
+    repository = Repository.find(project.root)
+    with trees.claim(tmp_path / "cache", repository, "base") as slot:
+        slot.fill(repository, commit)
+        assert lfs.pointer(slot.root / "w.bin") == name
+        project.write({f".git/lfs/objects/{name[:2]}/{name[2:4]}/{name}": "weights"})
+        slot.fill(repository, commit)
+        assert (slot.root / "w.bin").read_text() == "weights"
+
+
+def test_a_partial_clone_that_cannot_fetch_says_what_it_lacks_and_its_fix_works(project, tmp_path):
+    base = project.commit({"a": "1", "b": "2"})
+    project.commit({"a": "3"})
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "-q", "--filter=blob:none", f"file://{project.root}", tmp_path / "clone")
+    partial = Repository.find(tmp_path / "clone")
+    with trees.claim(tmp_path / "cache", partial, "base") as slot:
+        partial.git("remote", "set-url", "origin", str(tmp_path / "gone"))
+        with pytest.raises(UsageError, match=f"lacks the content of 1 of the files .* {base[:12]}") as raised:
+            slot.fill(partial, base)
+        partial.git("remote", "set-url", "origin", f"file://{project.root}")
+        partial.git(*raised.value.fix.split("`")[1].split()[1:])
+        partial.git("remote", "set-url", "origin", str(tmp_path / "gone"))
+        slot.fill(partial, base)
+        assert contents(slot.root) == {"a": "1", "b": "2"}
 
 
 def test_concurrent_runs_get_different_slots(project, tmp_path):

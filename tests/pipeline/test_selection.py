@@ -72,7 +72,9 @@ def test_which_files_hold_fixtures(project, text, holds_fixtures):
 
 def suite(root, errors, others=(), **settings):
     """One CUDA case for each file, or the error with which that file fails to import."""
-    found = Suite(Side(root.name, root, Settings(**settings), None, {}, (), others), {}, {}, [])
+    found = Suite(
+        Side(root.name, root, others[0] if others else root, Settings(**settings), None, {}, (), others), {}, {}, []
+    )
     for name, error in errors.items():
         file = FixtureFile(root, f"fixtures/{name}.py", name)
         case = Case(f"{name}::f", file.path, 1, "f", "inductor", "cpu" if error else "cuda")

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,11 @@ _VOLATILE = (
     r"RUNNER_.*|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_.*|Image(OS|Version)|CODEGEN_DIFF_.*"
 )
 _DROPPED = re.compile("|".join((_COMPILER, _LIBRARIES, _PYTHON, _SECRETS, _VOLATILE)))
+_COMPILER_SETTING = re.compile(f"{_COMPILER}|{_LIBRARIES}")
+# Logs, caches and thread pools, which many shells and images set.
+_HARMLESS = re.compile(
+    r"TORCH_(LOGS|TRACE|COMPILE_DEBUG).*|.*_(DIR|HOME|CACHE|VERBOSE|VERSION)|G?OMP_.*|MKL_.*|TORCHINDUCTOR_COMPILE_THREADS"
+)
 
 
 def inherited(checkout: Path) -> tuple[dict[str, str], list[str]]:
@@ -32,6 +38,32 @@ def inherited(checkout: Path) -> tuple[dict[str, str], list[str]]:
         variables["PYTHONPATH"] = os.pathsep.join(others)
     pins = {"PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
     return variables | pins, [str(entry.relative_to(checkout)) for entry in own]
+
+
+def leading_into(checkout: Path, variables: Mapping[str, str], commits: Sequence[Path]) -> dict[str, list[str]]:
+    """Find the variables that name a path of `checkout`, and split each one's value where `checkout` stands.
+
+    Only a path that one of the folders in `commits` has too counts, which leaves out a virtual environment or a cache.
+    `CFLAGS="-I/repo/include -O2"` gives `["-I", "/include -O2"]`.
+    """
+    # A shell's $PWD may reach the checkout through a link.
+    logical = Path(os.environ.get("PWD", checkout))
+    aliases = {checkout, *(folder for folder in (logical, *logical.parents) if folder.resolve() == checkout)}
+    root = re.compile(rf"(?:{'|'.join(re.escape(str(alias)) for alias in aliases)})(?=(/[^:,;\"']*|)(?![\w.-]))")
+
+    def mark(found: re.Match[str]) -> str:
+        paths = {found[1], found[1].partition(" ")[0]}
+        starts = re.search(r"(?:^|[^\w/.-])(?:-\w+|//)?\Z", found.string[: found.start()])
+        committed = any(os.path.lexists(f"{commit}{path}") for commit in commits for path in paths)
+        return "\0" if starts and committed else found[0]
+
+    marked = {name: root.sub(mark, value) for name, value in variables.items() if name not in ("HOME", "PYTHONPATH")}
+    return {name: value.split("\0") for name, value in sorted(marked.items()) if "\0" in value}
+
+
+def dropped_compiler_settings() -> list[str]:
+    """Name the variables that the user has set, that could change generated code, and that no case will see."""
+    return sorted(name for name in os.environ if _COMPILER_SETTING.fullmatch(name) and not _HARMLESS.fullmatch(name))
 
 
 def pinned(target: Target) -> dict[str, str]:

@@ -335,6 +335,7 @@ def _job_for(request: Request, folder: Path) -> Job:
         file=request.file.path,
         name=request.file.name,
         case=request.case,
+        variables=side.variables_at(side.root),
         tests=None if request.file.tests is None else list(request.file.tests),
     )
 

@@ -185,6 +185,7 @@ class Session:
                 side.interpreter.fingerprint,
                 sorted(side.env.items()),
                 side.pythonpath,
+                side.redirected,
                 overlay,
             ]
             self._sides[side] = digest(json.dumps(facts).encode())

@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,8 +52,8 @@ class Built:
             (root / output).symlink_to(self.source / output)
 
 
-def build(side: Side, command: str, folder: Path, cached: bool, add_history: Callable[[Path], None]) -> Built:
-    """`side` holds the interpreter to start from. `add_history` makes a copy of the side a git checkout."""
+def build(side: Side, command: str, folder: Path, cached: bool) -> Built:
+    """`side` holds the interpreter to start from."""
     cache, view = Cache(folder), View(side, side.root)
     key = digest(json.dumps(["setup", command, side.interpreter.fingerprint, sorted(side.env.items())]).encode())
     environments = folder / "environments"
@@ -66,7 +66,6 @@ def build(side: Side, command: str, folder: Path, cached: bool, add_history: Cal
     built = Built(Path(tempfile.mkdtemp(dir=environments, prefix="env")))
     try:
         shutil.copytree(side.root, built.source, symlinks=True)
-        add_history(built.source)
         _create_environment(side, built)
         time.sleep(_SETTLE)  # So that a file's time tells the copy from an output.
         started_ns = time.time_ns()
@@ -103,6 +102,7 @@ def _create_environment(side: Side, built: Built) -> None:
 
 def _run(side: Side, command: str, built: Built) -> Trace:
     env = {name: value for name, value in side.env.items() if name not in ("UV_SYSTEM_PYTHON", "UV_PYTHON")}
+    env |= side.variables_at(built.source)
     env["VIRTUAL_ENV"] = env["UV_PROJECT_ENVIRONMENT"] = str(built.folder / "env")
     env["PATH"] = os.pathsep.join([str(built.python.parent), env.get("PATH", os.defpath)])
     launch = Launch(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class FixtureFile:
 class Side:
     name: str
     root: Path
+    checkout: Path
+    """The user's own, which is `root` if this side is the working tree."""
     settings: Settings
     interpreter: Interpreter
     env: Mapping[str, str]
@@ -42,6 +44,12 @@ class Side:
     others: tuple[Path, ...] = ()
     """Other checkouts of the project, which an editable install may point to."""
     overlay: Overlay | None = None
+    redirected: Mapping[str, list[str]] = field(default_factory=dict)
+    """The variables of `env` that name files of the project, each with its value split where the root stands."""
+
+    def variables_at(self, root: Path) -> dict[str, str]:
+        """Return those variables as they must read for a copy of the project at `root`."""
+        return {name: str(root).join(parts) for name, parts in self.redirected.items()}
 
 
 def fixture_files(root: Path, folders: Iterable[str], builtin: bool) -> list[FixtureFile]:

@@ -103,5 +103,8 @@ class Repository:
         listed = self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *specs)
         return [file for file in listed.split("\0") if file and "/site-packages/" not in file]
 
+    def is_sparse(self) -> bool:
+        return self.git("config", "--bool", "core.sparseCheckout", allowed=(0, 1)).strip() == "true"
+
     def _is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository").strip() == "true"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+from codegen_diff.capture import environment
 from codegen_diff.capture.side import Side
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
@@ -15,7 +16,12 @@ _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", ".r
 
 
 def warnings(sides: Sides, packages: Mapping[str, set[str]]) -> list[str]:
-    return [*_installed_copies(sides, packages), *_native_sources(sides), *_unusable_settings(sides)]
+    return [
+        *_installed_copies(sides, packages),
+        *_native_sources(sides),
+        *_unusable_settings(sides),
+        *_dropped_variables(),
+    ]
 
 
 def untested(sides: Sides) -> list[str]:
@@ -39,8 +45,8 @@ def require_ignored_files(unopened: Iterable[Entry]) -> None:
     for entry in unopened:
         side = entry.side
         wanted = _wanted_files((entry.error or "").partition("\n")[0], side)
-        checkout = next((root for root in side.others if (root / ".git").exists()), None)
-        if wanted and checkout and not side.settings.setup:
+        checkout = side.checkout
+        if wanted and checkout != side.root and not side.settings.setup:
             files = [file for file in Repository.find(checkout).ignored(wanted) if not (side.root / file).exists()]
             if files:
                 raise UsageError(
@@ -134,6 +140,14 @@ def _submodules(sides: Sides) -> Iterator[str]:
 def _unusable_settings(sides: Sides) -> Iterator[str]:
     if sides.unusable_settings:
         yield f"{sides.unusable_settings} Both sides used head's settings, with a gate no looser than the default."
+
+
+def _dropped_variables() -> Iterator[str]:
+    if names := environment.dropped_compiler_settings():
+        yield (
+            f"The environment sets {_some(names)}, which no case sees, so that no result depends on a shell. "
+            "Use the fixture's `options`, or set the variable in the fixture file."
+        )
 
 
 def _some(paths: list[str]) -> str:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 
 from msgspec import structs
@@ -75,7 +75,7 @@ def two_sides(
     progress.stage("Checking out")
     with ExitStack() as stack:
         maker = _Maker(repository.root, options, progress, stack)
-        latest = maker.tree("head", head.commit)
+        latest = maker.tree("head", head.commit, copied=repository.is_sparse())
         both = maker.tree("base", base.commit, stand_in=latest.settings), latest
         roots = [tree.root for tree in both]
         changed = changes.between(repository, base.commit, head.commit, *roots)
@@ -113,7 +113,6 @@ def session(head: Side, options: Options, warm: bool = True) -> Session:
 @dataclass(frozen=True)
 class _Tree:
     name: str
-    commit: str | None
     root: Path
     settings: Settings
     absent_submodules: list[str]
@@ -135,47 +134,48 @@ class _Maker:
     def _repository(self) -> Repository:
         return Repository.find(self._checkout)
 
-    def tree(self, name: str, commit: str | None, stand_in: Settings | None = None) -> _Tree:
-        """The working tree is read where it is, unless `setup` may add files to it.
+    def tree(self, name: str, commit: str | None, stand_in: Settings | None = None, copied: bool = False) -> _Tree:
+        """The working tree is read where it is, unless it must be `copied` or `setup` may add files to it.
 
         `stand_in` replaces settings that are wrong, so that the commit which mends them can land.
         """
-        if commit is None and not (settings := settings_file.load(self._checkout, name)).setup:
-            return _Tree(name, None, self._checkout, settings, [])
+        if commit is None and not copied and not (settings := settings_file.load(self._checkout, name)).setup:
+            return _Tree(name, self._checkout, settings, [])
         slot = self._stack.enter_context(
             trees.claim(self._cache, self._repository, "base" if name == "base" else "head")
         )
         absent = slot.fill(self._repository, commit) if commit else slot.copy_working_tree(self._repository)
         self._roots.add(slot.root)
         try:
-            return _Tree(name, commit, slot.root, settings_file.load(slot.root, name), absent)
+            return _Tree(name, slot.root, settings_file.load(slot.root, name), absent)
         except UsageError as error:
             if stand_in is None:
                 raise
             fail_on = settings_file.conditions("fail-on", [*stand_in.fail_on, *Settings().fail_on])
-            return _Tree(name, commit, slot.root, structs.replace(stand_in, fail_on=fail_on), absent, error.cause)
+            return _Tree(name, slot.root, structs.replace(stand_in, fail_on=fail_on), absent, error.cause)
 
     def side(self, tree: _Tree, python: str | None) -> Side:
         settings = tree.settings
         side = Side(
             name=tree.name,
             root=tree.root,
+            checkout=self._checkout,
             settings=settings,
             interpreter=self._inspect(python or sys.executable, not settings.setup),
             env=self._env,
             pythonpath=tuple(dict.fromkeys([*settings.pythonpath, *self._on_path])),
             others=tuple(sorted(self._roots - {tree.root})),
+            redirected=environment.leading_into(self._checkout, self._env, sorted(self._roots - {self._checkout})),
         )
         if settings.setup:
-            side = self._set_up(side, settings.setup, tree.commit)
+            side = self._set_up(side, settings.setup)
         return replace(side, overlay=overlay.build(side.root, side.name, settings, side.interpreter, self._cache))
 
-    def _set_up(self, side: Side, command: str, commit: str | None) -> Side:
+    def _set_up(self, side: Side, command: str) -> Side:
         from codegen_diff.capture import setup
 
         self._progress.stage(f"Setting up {side.name}")
-        add_history = partial(trees.add_history, self._repository, commit or self._repository.commit("HEAD"))
-        built = setup.build(side, command, self._cache, self._cached, add_history)
+        built = setup.build(side, command, self._cache, self._cached)
         built.lend(side.root)
         return replace(
             side,

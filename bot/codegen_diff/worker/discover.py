@@ -9,7 +9,7 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import machinery, util
+from importlib import import_module, util
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -32,23 +32,52 @@ class Found:
     arguments: dict[str, Any]
 
 
-def import_file(path: Path, name: str) -> str:
-    """Import a fixture file into a package of its own, where its name hides nothing. Returns the module's name."""
-    *folders, stem = name.split("/")
-    module_name = _PACKAGE
-    for depth, part in enumerate([*folders, stem]):
-        folder = str(path.parents[len(folders) - depth])
-        package = machinery.ModuleSpec(module_name, None, is_package=True)
-        package.submodule_search_locations = [folder]
-        sys.modules[module_name] = util.module_from_spec(package)
-        module_name += "." + part.replace(".", "_")
+def import_file(path: Path, name: str, pythonpath: list[str]) -> str:
+    """Import a fixture file after the packages that hold it, and return the module's name.
+
+    Inside a package of the project it has the name that Python would give it. Elsewhere it gets a package of its own,
+    where its name hides nothing.
+    """
+    folders = [path.parents[depth] for depth in reversed(range(name.count("/") + 1))]
+    module_name = _name_in_the_project(path, pythonpath)
     # Last on the path: a fixture file is often named after the package that it imports.
-    sys.path += [str(path.parents[depth]) for depth in range(len(folders) + 1)]
-    spec = util.spec_from_file_location(module_name, path, loader=loaders.for_file(module_name, str(path)))
-    assert spec and spec.loader
-    sys.modules[module_name] = module = util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    sys.path += map(str, reversed(folders))
+    if module_name:
+        return import_module(module_name).__name__
+    module_name = _PACKAGE
+    for source in [*(folder / "__init__.py" for folder in folders), path]:
+        if source.parent != folders[0] or source.name != "__init__.py":
+            module_name += "." + (source.parent.name if source.name == "__init__.py" else source.stem).replace(".", "_")
+        _load(module_name, source)
+        if source == path:
+            break
     return module_name
+
+
+def _name_in_the_project(path: Path, pythonpath: list[str]) -> str | None:
+    """Return the name under which `import` finds `path`, if a regular package holds it."""
+    if (path.with_suffix("") / "__init__.py").exists():
+        return None
+    for entry in sorted(filter(path.is_relative_to, pythonpath), key=len, reverse=True):
+        parts = path.relative_to(entry).with_suffix("").parts
+        packages = [Path(entry, *parts[:depth]) for depth in range(1, len(parts))]
+        if "." in "".join(parts) or not any((package / "__init__.py").is_file() for package in packages):
+            continue
+        top = util.find_spec(parts[0])
+        if top and str(packages[0]) in (top.submodule_search_locations or ()):
+            return ".".join(parts).removesuffix(".__init__")
+    return None
+
+
+def _load(name: str, source: Path) -> None:
+    """Import `source` as `name`, unless its package already has. A missing `__init__.py` gives an empty package."""
+    if name in sys.modules:
+        return
+    spec = util.spec_from_file_location(name, source, loader=loaders.for_file(name, str(source)))
+    assert spec and spec.loader
+    sys.modules[name] = module = util.module_from_spec(spec)
+    if source.is_file():
+        spec.loader.exec_module(module)
 
 
 def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found], list[Comment]]:

@@ -41,11 +41,12 @@ def is_installed(path: str) -> bool:
 def enter_side(job: Job, overlay: str | None) -> None:
     """Put the side first on the path, and turn every other way to the project towards it."""
     os.chdir(job.root)
+    os.environ.update(job.variables)
     finder = _Redirect(job)
     front = [*([overlay] if overlay else []), *job.pythonpath]
     sys.path[:] = dict.fromkeys([*front, *(finder.moved(entry) or entry for entry in sys.path if entry)])
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*front, os.environ.get("PYTHONPATH")]))
-    loaders.own(job.root, job.suite)
+    loaders.own(job.root, job.suite, *job.others)
     if job.others:
         sys.meta_path.insert(0, finder)
 

@@ -75,7 +75,7 @@ class Runner:
             imports.enter_side(job, self._launch.overlay)
             doubts.watch(path)
             compiler.seed()
-            module = discover.import_file(path, job.name)
+            module = discover.import_file(path, job.name, job.pythonpath)
             self._found, stray = discover.find_cases(module, job.file, job.name)
             imports.prove(job)
         except TooManyCasesError as error:
