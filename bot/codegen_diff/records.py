@@ -91,6 +91,38 @@ class Resources:
 
 
 @dataclass(frozen=True)
+class NamedTensor:
+    """A tensor that a case holds or returns, whether or not its compiled code uses it."""
+
+    path: str
+    """Unique within a capture, such as `args[1]` or `self.layers.2.weight`."""
+    pattern: str
+    """The path with `*` for each position, such as `self.layers.*.weight`."""
+    type: str
+    """Such as `float32[8, 64]`."""
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What an input of generated code was when the code was called."""
+
+    kind: Literal["tensor", "output", "other"]
+    name: str
+    """The path of a `NamedTensor`; the graph that made an output, such as `graph 0`; or else a description."""
+    position: int = 0
+    """Of an output, among those of its graph."""
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Something outside the generated code that decides what is built or launched: a helper, a grid, or flags."""
+
+    language: str
+    """A Pygments lexer's name."""
+    text: str
+
+
+@dataclass(frozen=True)
 class Source:
     """One output of a compiler, verbatim."""
 
@@ -107,6 +139,10 @@ class Source:
     """By kernel name; for an external call, by the buffer that it defines."""
     resources: dict[str, list[Resources]] = field(default_factory=dict)
     """By kernel name."""
+    calls: list[dict[str, Binding]] = field(default_factory=list)
+    """The inputs and constants of each distinct call, by their names in the code."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of the values of each constant that is kept beside the code, by its name there."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +200,12 @@ class Capture:
     patterns: list[PatternMatch] = field(default_factory=list)
     counters: dict[str, int] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
+    tensors: list[NamedTensor] = field(default_factory=list)
+    """In the order in which the case declares them."""
+    results: list[tuple[NamedTensor, Binding]] = field(default_factory=list)
+    """The tensors that the case returns, where it is known what they are."""
+    dependencies: dict[str, Dependency] = field(default_factory=dict)
+    """By a title that says what each is, such as `helper triton_helpers.maximum`."""
     approximate: str | None = None
     error: str | None = None
     """The cause on the first line, then any traceback or log."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from codegen_diff.compare import inputs
 from codegen_diff.compare.align import align
 from codegen_diff.compare.edit import place_of, signature
 from codegen_diff.compare.hunks import hunks, whole
@@ -54,6 +55,7 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
         found, moved = pair_sections(base.units if base else (), head.units if head else ())
     kernels = _KernelNames(old, new, found)
     related = _Related(old, found)
+    bound = inputs.bound_code(base, head, found) if base and head else {}
 
     lines: list[str] = []
     pairs = []
@@ -64,7 +66,10 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
         either = after or before
         assert either
         if before and after:
-            if difference := _compare(before, after, kernels.of(before, after), after in moved):
+            codes = bound.get(before, before.code), bound.get(after, after.code)
+            if after in moved or (after.kind == "text" and before.name != after.name):
+                codes = _titled(codes[0], before.title), _titled(codes[1], after.title)
+            if difference := _compare(*codes, after.title, kernels.of(before, after)):
                 lines += difference[0]
                 edit, place = difference[1:]
         else:
@@ -133,11 +138,8 @@ class _KernelNames:
         return _Kernels(self.base[before.graph], self.head[after.graph], self.shown[before.graph])
 
 
-def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) -> tuple[list[str], str, str] | None:
+def _compare(base: Code, head: Code, title: str, kernels: _Kernels) -> tuple[list[str], str, str] | None:
     """The hunks, the edit's signature and its place, or None if the sections are the same."""
-    base, head = before.code, after.code
-    if moved or (after.kind == "text" and before.name != after.name):
-        base, head = _titled(before), _titled(after)
     if base.digest == head.digest and [kernels.base[name] for name in base.kernels] == [
         kernels.head[name] for name in head.kernels
     ]:
@@ -147,15 +149,15 @@ def _compare(before: Section, after: Section, kernels: _Kernels, moved: bool) ->
     removed = [base.lines[i] for lines, _ in changes for i in lines]
     added = [head.lines[j] for _, lines in changes for j in lines]
     return (
-        hunks(alignment, after.title, kernels.shown),
+        hunks(alignment, title, kernels.shown),
         signature(removed, added),
         place_of(base.lines, [lines.start for lines, _ in changes]),
     )
 
 
-def _titled(section: Section) -> Code:
+def _titled(code: Code, title: str) -> Code:
     """Code whose name or place is part of the change."""
-    return replace(section.code, lines=(*verbatim([f"== {section.title} =="]).lines, *section.code.lines))
+    return replace(code, lines=(*verbatim([f"== {title} =="]).lines, *code.lines))
 
 
 class _Related:

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 from codegen_diff.listing.code import Code
 from codegen_diff.listing.tokens import tokenize
-from codegen_diff.records import Capture, Origin, Resources
+from codegen_diff.records import Binding, Capture, Origin, Resources
 
 Size = int | str
 """A number, or an expression in symbols such as `s27*s77`."""
@@ -149,6 +149,8 @@ class Wrapper(Section):
     kind: ClassVar[str] = "wrapper"
     arguments: tuple[str, ...] = ()
     """The names of a Python wrapper's inputs, in their order."""
+    outputs: tuple[int, ...] = ()
+    """The positions of its outputs in the order that `code` has them, where that is not their own."""
     inputs: tuple[Buffer, ...] = ()
     """As the case passed them, where the source says."""
     allocations: tuple[Buffer, ...] = ()
@@ -184,6 +186,9 @@ class Unit:
     sections: tuple[Section, ...]
     preamble: tuple[str, ...] = ()
     """Imports and runtime support, which the listing leaves out."""
+    calls: tuple[Mapping[str, Binding], ...] = ()
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """With `calls`, as in `Source`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -34,11 +34,11 @@ def parse(capture: Capture) -> Listing:
             unit = known.parse(sources, graph)
             if known.graph:
                 _check_kernels(unit, sources)
-            units.append(unit)
         except (ParseError, SyntaxError, ValueError, LookupError, RecursionError) as error:
             notes.append(f"`{sources[0].name}` could not be parsed ({error}), so it is diffed as text.")
             steady = [replace(source, text=strip_paths(_VOLATILE.sub("", source.text))) for source in sources]
-            units.append(text.parse(steady, graph))
+            unit = text.parse(steady, graph)
+        units.append(replace(unit, calls=tuple(sources[0].calls), digests=sources[0].digests))
     return Listing(
         capture=capture, units=tuple(link(units)), metrics=measure(capture, units, complete=not notes), notes=notes
     )

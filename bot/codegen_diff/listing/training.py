@@ -36,12 +36,12 @@ def _with_wrapper(unit: Unit, wrapper: Wrapper) -> Unit:
 def _saved_in_order(forward: Wrapper, backward: Wrapper) -> Wrapper:
     saved = sum(not name.startswith("tangents_") for name in backward.arguments)
 
-    def reorder(results: list[str], numbers: dict[str, int]) -> list[str]:
-        cut = len(results) - saved
+    def reorder(results: list[str], numbers: dict[str, int]) -> list[int]:
+        positions, cut = list(range(len(results))), len(results) - saved
         if cut < 0:
-            return results
-        return results[:cut] + sorted(
-            results[cut:], key=lambda item: [numbers.get(word, -1) for word in tokenize(item)]
+            return positions
+        return positions[:cut] + sorted(
+            positions[cut:], key=lambda at: [numbers.get(word, -1) for word in tokenize(results[at])]
         )
 
     return _reordered(forward, reorder)
@@ -51,15 +51,14 @@ def _gradients_in_order(forward: Wrapper, backward: Wrapper) -> Wrapper:
     rank = {name: number for number, name in enumerate(forward.code.variables)}
     ranks = [rank.get(name, len(rank)) for name in forward.arguments]
 
-    def reorder(results: list[str], _: dict[str, int]) -> list[str]:
-        if len(results) != len(ranks):
-            return results
-        return [results[i] for i in sorted(range(len(ranks)), key=ranks.__getitem__)]
+    def reorder(results: list[str], _: dict[str, int]) -> list[int]:
+        positions = list(range(len(results)))
+        return sorted(positions, key=ranks.__getitem__) if len(results) == len(ranks) else positions
 
     return _reordered(backward, reorder)
 
 
-def _reordered(wrapper: Wrapper, reorder: Callable[[list[str], dict[str, int]], list[str]]) -> Wrapper:
+def _reordered(wrapper: Wrapper, reorder: Callable[[list[str], dict[str, int]], list[int]]) -> Wrapper:
     code = wrapper.code
     last = max((i for i, line in enumerate(code.lines) if line.template.startswith("    return (")), default=None)
     if last is None:
@@ -68,7 +67,9 @@ def _reordered(wrapper: Wrapper, reorder: Callable[[list[str], dict[str, int]], 
     if not re.fullmatch(r"    return \(.*, \)", text):
         return wrapper
     numbers = {code.variables[name]: name for name in code.lines[last].names if isinstance(name, int)}
-    results = reorder(split_items(text, text.index("("))[0], numbers)
-    fresh = resolve([f"    return ({', '.join(results)}, )"], "python", declared=numbers)
+    results = split_items(text, text.index("("))[0]
+    order = reorder(results, numbers)
+    fresh = resolve([f"    return ({', '.join(results[at] for at in order)}, )"], "python", declared=numbers)
     line = fresh.lines[0]._replace(names=tuple(numbers[fresh.variables[int(name)]] for name in fresh.lines[0].names))
-    return replace(wrapper, code=replace(code, lines=(*code.lines[:last], line, *code.lines[last + 1 :])))
+    lines = (*code.lines[:last], line, *code.lines[last + 1 :])
+    return replace(wrapper, code=replace(code, lines=lines), outputs=tuple(order))

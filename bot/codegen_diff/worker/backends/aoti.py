@@ -34,6 +34,7 @@ def capture(subject: Subject) -> Capture:
     fixture = subject.fixture
     outputs: list[aoti.Output] = []
     with gpu.serving(subject), recording(subject.places) as recorder, subject.program() as program:
+        recorder.inputs.name_program(program)
         # What compiles by itself goes on to load its model, so it needs a real build.
         with aoti.watching(outputs, build=not fixture.compile):
             if fixture.compile:
@@ -47,11 +48,14 @@ def capture(subject: Subject) -> Capture:
     recorded = [source for source in captured.sources if source.format == "aoti"]
     origins = {name: origin for source in recorded for name, origin in source.origins.items()}
     resources = {name: used for source in recorded for name, used in source.resources.items()}
+    constants = {name: binding for source in recorded for call in source.calls for name, binding in call.items()}
+    digests = {name: digest for source in recorded for name, digest in source.digests.items()}
+    model = Source("", "aoti", "", "inference", None, origins, resources, [constants], digests)
     sources = []
     for number, output in enumerate(outputs):
         for suffix, text in (("cpp", output.wrapper), ("kernels.cpp", output.kernels)):
             if text.strip():
-                sources.append(Source(f"graph{number}.{suffix}", "aoti", text, "inference", None, origins, resources))
+                sources.append(replace(model, name=f"graph{number}.{suffix}", text=text))
         if output.proxied:
             sources.append(Source(f"proxied{number}.txt", "text", _proxied_calls(output.proxied)))
     return replace(captured, sources=sources)

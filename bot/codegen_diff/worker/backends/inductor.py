@@ -19,8 +19,9 @@ def capture(subject: Subject) -> Capture:
     # The hooks go in first, since the fixture itself may compile something.
     with gpu.serving(subject), inductor.stopping_before_the_build(), recording(subject.places) as recorder:
         with subject.program() as program, _configured(fixture):
-            for _ in eager.run(_compiled(fixture, program), program, fixture.train):
-                pass
+            recorder.inputs.name_program(program)
+            for result in eager.run(_compiled(fixture, program), program, fixture.train):
+                recorder.inputs.name_result(result)
         captured = recorder.capture(subject.case.limits)
     if not captured.sources:
         raise FixtureError(f"It compiled no graph. {_why(fixture, captured)}")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
@@ -10,11 +11,12 @@ from typing import Any
 import torch
 
 from codegen_diff.decorator import FixtureError
-from codegen_diff.records import Candidate, Capture, Decision, Origin, Source, Verification
+from codegen_diff.records import Binding, Candidate, Capture, Decision, Origin, Source, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.keywords import refuse
 from codegen_diff.worker.hooks import triton_launches
 from codegen_diff.worker.hooks.triton_launches import Launch, spelt
+from codegen_diff.worker.inputs import InputTracker, scalar
 from codegen_diff.worker.places import Places
 from codegen_diff.worker.subject import Subject, UnavailableError
 
@@ -23,7 +25,9 @@ _COMMENT = re.compile(r"//.*")
 
 
 def capture(subject: Subject) -> Capture:
-    return describe(_run(subject), subject.places)
+    inputs = InputTracker()
+    captured = describe(_run(subject, inputs), subject.places)
+    return replace(captured, tensors=inputs.tensors, results=inputs.results)
 
 
 def describe(launches: list[Launch], places: Places) -> Capture:
@@ -44,26 +48,44 @@ def describe(launches: list[Launch], places: Places) -> Capture:
 
 def verify(subject: Subject) -> Verification:
     """There is no eager twin to compare a kernel with. Capture has already built it, down to machine code."""
-    _run(subject)
+    _run(subject, InputTracker())
     if subject.case.device == "cuda" and not gpu.is_virtual():
         return Verification("ran", "a Triton kernel has no eager twin")
     return Verification("built")
 
 
-def _run(subject: Subject) -> list[Launch]:
+def _run(subject: Subject, inputs: InputTracker) -> list[Launch]:
     refuse(subject, "options", "mode", "dynamic")
     if not find_spec("triton"):
         raise UnavailableError("triton is not installed")
     on_card = subject.case.device == "cuda"
     # The hooks go in first, since the fixture itself may launch a kernel.
     with gpu.serving(subject), triton_launches.watching(on_card) as launches, subject.program() as program:
-        for _ in eager.run(program.callable, program, subject.fixture.train):
-            pass
+        inputs.name_program(program)
+        for result in eager.run(program.callable, program, subject.fixture.train):
+            for launch in launches:
+                launch.bindings = launch.bindings or _bindings(launch, inputs)
+            inputs.name_result(result)
         if on_card and not gpu.is_virtual():
             torch.cuda.synchronize()  # A fault shows only now.
     if not launches:
         raise FixtureError("It launched no @triton.jit kernel, so there is nothing to compare.")
     return launches
+
+
+def _bindings(launch: Launch, inputs: InputTracker) -> dict[str, Binding]:
+    """Arguments go by position, as the compiled kernel takes them. Constexprs are part of its code."""
+    bindings = {}
+    given = [value for name, value in launch.arguments.items() if name not in launch.constants]
+    for position, argument in enumerate(given):
+        value = getattr(argument, "base", argument)
+        if isinstance(value, torch.Tensor):
+            bindings[f"argument {position}"] = inputs.find_memory(value)
+            if value.storage_offset():
+                bindings[f"the offset of argument {position}"] = scalar(value.storage_offset())
+        elif isinstance(value, (int, float)):
+            bindings[f"argument {position}"] = scalar(value)
+    return bindings
 
 
 def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
@@ -79,8 +101,9 @@ def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
     lines = [f"listed: {first.config}"] if first.config else []
     lines += [f"launches: {times} with grid {grid}" for grid, times in sorted(grids.items())]
     text = "".join(f"{line}\n" for line in lines)
+    calls = list({tuple(launch.bindings.items()): launch.bindings for launch in launches}.values())
     return [
-        Source(f"{name}.launch", "triton", text, name, 1, {name: origin}, {name: resources}),
+        Source(f"{name}.launch", "triton", text, name, 1, {name: origin}, {name: resources}, calls),
         *(Source(f"{name}.{stage}", "triton", kernel.asm[stage], name, 0) for stage in _STAGES),
     ]
 

@@ -144,5 +144,14 @@ def approximate(reason: str) -> None:
         _state.reasons[reason] = None
 
 
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """A value that is read within the block does not reach the case, so it cannot make the capture approximate."""
+    reasons = dict(_state.reasons)
+    yield
+    _state.reasons.clear()
+    _state.reasons.update(reasons)
+
+
 def approximation() -> str | None:
     return " ".join(list(_state.reasons)[:3]) or None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,9 @@ from codegen_diff.records import (
 )
 from codegen_diff.worker import gpu
 from codegen_diff.worker.hooks import choices, find, get, kernels, probe, wrapped
+from codegen_diff.worker.hooks.calls import CallRecorder
 from codegen_diff.worker.hooks.dynamo import DynamoRecorder
+from codegen_diff.worker.inputs import InputTracker
 from codegen_diff.worker.places import Places
 
 # Each imports the function by name, so each needs its own hook.
@@ -48,6 +50,8 @@ class Recorder:
     def __init__(self, places: Places) -> None:
         self.places = places
         self.dynamo = DynamoRecorder(places)
+        self.inputs = InputTracker()
+        self.calls = CallRecorder(self.inputs)
         self.sources: list[Source] = []
         self.patterns: list[PatternMatch] = []
         self.decisions: list[Decision] = []
@@ -58,6 +62,7 @@ class Recorder:
 
     def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
         yield from self.dynamo.hooks()
+        yield from self.calls.hooks()
         yield find("torch._inductor.compile_fx:compile_fx"), self._compile
         yield find("torch._inductor.graph:GraphLowering.codegen"), self._codegen
         yield find("torch._inductor.codegen.wrapper:PythonWrapperCodegen.define_kernel"), self._define_kernel
@@ -83,6 +88,8 @@ class Recorder:
             recompiles=self.dynamo.recompiles,
             patterns=self.patterns,
             decisions=self.decisions,
+            tensors=self.inputs.tensors,
+            results=self.inputs.results,
             approximate=gpu.approximation(),
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )
@@ -111,14 +118,24 @@ class Recorder:
         title = "backward" if lowering.is_backward else "inference" if lowering.is_inference else "forward"
         origins = {name: self._origin(nodes) for name, nodes in graph.nodes.items()}
         resources = self._resources(graph)
-        stem = f"graph{sum(source.name.count('.') == 1 for source in self.sources)}"
+        number = sum(source.name.count(".") == 1 for source in self.sources)
+        calls, digests = self.calls.watch(lowering, f"graph {number}")
+        source = Source(
+            f"graph{number}.py",
+            "inductor",
+            wrapper.value,
+            title,
+            len(graph.kernels),
+            origins,
+            resources,
+            calls,
+            digests,
+        )
         if lowering.aot_mode:
-            self.sources.append(Source(f"{stem}.cpp", "aoti", wrapper.value, title, None, origins, resources))
-            if apart.value.strip():
-                self.sources.append(Source(f"{stem}.kernels.cpp", "aoti", apart.value, title, origins=origins))
-        else:
-            count = len(graph.kernels)
-            self.sources.append(Source(f"{stem}.py", "inductor", wrapper.value, title, count, origins, resources))
+            source = replace(source, name=f"graph{number}.cpp", format="aoti", kernels=None)
+        self.sources.append(source)
+        if lowering.aot_mode and apart.value.strip():
+            self.sources.append(Source(f"graph{number}.kernels.cpp", "aoti", apart.value, title, origins=origins))
         return wrapper, apart
 
     def _resources(self, graph: _Graph) -> dict[str, list[Resources]]:

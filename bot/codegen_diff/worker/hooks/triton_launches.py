@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from unittest import mock
 
+from codegen_diff.records import Binding
 from codegen_diff.worker.hooks import find, get, probe, wrapped
 
 _UNFIT = (
@@ -30,6 +31,8 @@ class Launch:
     """The one that the rule chose, under `@triton.autotune`."""
     configs: dict[str, Any] = field(default_factory=dict)
     """Each config's kernel, or None for one that the autotuner would discard."""
+    bindings: dict[str, Binding] = field(default_factory=dict)
+    """What its arguments are, once the backend has found out."""
 
 
 class _Watcher:
