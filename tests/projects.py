@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -88,3 +89,8 @@ class Project:
         variables = {**os.environ, **GIT_ENV, **(env or {})}
         done = subprocess.run(words, cwd=self.root, env=variables, capture_output=True, text=True, timeout=1800)
         return Run(done.returncode, done.stdout, done.stderr, out)
+
+    def commit_sides(self, files):
+        """Commit base and then head. In the files' text, `<<old|new>>` stands for a part that differs."""
+        for side in (1, 2):
+            self.commit({name: re.sub(r"(?s)<<(.*?)\|(.*?)>>", rf"\{side}", text) for name, text in files.items()})

@@ -75,11 +75,12 @@ def case(fixture="rms_norm", status="unchanged", *, params="", device="cpu", cha
 
 
 def facts(base, head, differs=None):
-    """Each side is None, a value of `ran`, `flaky` or `text`."""
+    """Each side is None, a value of `ran`, `flaky`, `text` or `eager`."""
     odd = {
         None: None,
         "flaky": SideFacts(ran="captured", stable=False),
         "text": SideFacts(ran="captured", parsed=False),
+        "eager": SideFacts(ran="captured", compiled=False),
     }
     base, head = (odd.get(word, SideFacts(ran=word)) for word in (base, head))
     return Facts(base=base, head=head, differs=differs)

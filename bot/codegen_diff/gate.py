@@ -103,11 +103,17 @@ def is_text_only(case: CaseResult) -> bool:
     return facts.differs is not None and any(side and not side.parsed for side in (facts.base, facts.head))
 
 
+def is_never_compiled(case: CaseResult) -> bool:
+    """Whether head runs eagerly from start to end, and base has no code to compare that with."""
+    facts = facts_of(case)
+    return bool(facts.head and not facts.head.compiled and not facts.differs)
+
+
 def is_incomplete(case: CaseResult) -> bool:
     facts = facts_of(case)
     sides = [side for side in (facts.base, facts.head) if side]
     still_broken = [side.ran for side in sides] == ["failed", "failed"]
-    return still_broken or not all(side.stable for side in sides) or is_text_only(case)
+    return still_broken or not all(side.stable for side in sides) or is_text_only(case) or is_never_compiled(case)
 
 
 def _is_skipped(case: CaseResult) -> bool:

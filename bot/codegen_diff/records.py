@@ -212,6 +212,8 @@ class Capture:
     skipped: str | None = None
     unavailable: bool = False
     """It was skipped for want of its backend or device, and not by the fixture's own choice."""
+    uncompiled: str | None = None
+    """Why it generated nothing, though it ran. With `error`, that is a fault unless the other side has code."""
 
 
 @dataclass(frozen=True)

@@ -289,12 +289,16 @@ def test_a_repositorys_own_templates_are_compared(run):
     assert changed(run.case("executorch_templates")) == ["+#include <extra.h>"]
 
 
+@pytest.mark.parametrize("name", ["triton_nothing", "_unfused]@jit-fuser", "_unfused]@nnc"])
+def test_code_that_is_no_longer_generated_is_worse(run, name):
+    case = run.case(name)
+    assert case["status"] == "changed"
+    assert [(finding["kind"], finding["effect"]) for finding in case["findings"]] == [("not-compiled", "worse")]
+
+
 @pytest.mark.parametrize(
     ("name", "error"),
     [
-        ("triton_nothing", "launched no @triton.jit kernel"),
-        ("_unfused]@jit-fuser", "fused nothing"),
-        ("_unfused]@nnc", "fused nothing"),
         ("executorch_key", "Missing kernel for the model"),
         ("executorch_missing", "gone.yaml, which does not exist"),
         ("torchgen_flag", "unrecognized arguments: --rokm"),

@@ -26,6 +26,8 @@ def cosine(): return (lambda x: x.cos() * 3), (torch.randn(64),)
 def tangent(): return (lambda x: x.tan() * 3), (torch.rand(64),)
 @fixture
 def matmul(): return (lambda x: x @ x), (torch.randn(8, 8),)
+@fixture(devices=["cuda"])
+def softmax(): return (lambda x: (x.softmax(-1), x[0] + 1)), (torch.empty(1024, 8192, device="cuda"),)
 @fixture(backends=["custom"])
 def helper_process():
     code = "import importlib.util as u, os; folder = os.path.dirname(u.find_spec('torch').origin); "
@@ -90,6 +92,25 @@ def test_code_that_does_not_build_is_wrong_or_lacks_an_import_is_broken(compiler
     assert "The compiled code and eager disagree on output 0" in causes["tangent"]
     assert "name 'extern_kernels' is not defined" in causes["matmul"]
     assert run.case("tangent")["base"]["verified"] == "matched"
+
+
+def test_what_kernels_are_built_with_is_compared_and_shown_once(compiler, edit):
+    runtime = "torch/_inductor/runtime"
+    edit(f"{runtime}/triton_helpers.py", r"lhs_scale \+ rhs_scale\n", "lhs_scale - rhs_scale\n")
+    edit(f"{runtime}/triton_helpers.py", r"(def welford_reduce\(.*\n)", r"\1    mean = -mean\n")
+    edit(f"{runtime}/triton_heuristics.py", r'"-\(\(\{numel\}\) // -\(', '"(({numel}) // (')
+    edit("torch/_inductor/cpp_builder.py", '"O3"', '"O0"')
+
+    run = compiler.run("compare", "-k", "softmax or cosine or tangent or matmul", "--gpu", "h100", "--verify", "none")
+
+    assert run.statuses == {"softmax": "changed", "cosine": "changed", "tangent": "changed", "matmul": "unchanged"}
+    diff = run.case("softmax")["diff"]
+    assert "+    out_sum = lhs_sum * lhs_scale - rhs_scale" in diff
+    assert "grid" in diff
+    assert "welford" not in diff
+    comment = (run.out / "comment.md").read_text()
+    assert comment.count("\n+-O0\n") == 1
+    assert "| An edit to `C++ compiler flags`: `-O3` → `-O0` | `cosine`, `tangent` |" in comment
 
 
 def test_the_cache_follows_the_compilers_own_files(compiler, edit):

@@ -110,13 +110,13 @@ def run(module_project):
 def test_statuses(run):
     assert run.statuses == {
         **dict.fromkeys(["raises", "segfaults", "exits_quietly", "calls_sys_exit", "swallows"], "broken"),
-        **dict.fromkeys(["no_graph", "rots", "born_broken"], "broken"),
+        **dict.fromkeys(["rots", "born_broken"], "broken"),
         **dict.fromkeys(["healthy", "names_its_path", "no_kernel", "refactored"], "unchanged"),
         "mended": "fixed",
         "never_worked": "still-broken",
         "skips": "skipped",
         "unsteady": "flaky",
-        "edited": "changed",
+        **dict.fromkeys(["edited", "no_graph"], "changed"),
         "deleted": "removed",
         "proves_a_fix": "added",
     }
@@ -131,7 +131,6 @@ def test_statuses(run):
         ("segfaults", "killed by SIGSEGV"),
         ("exits_quietly", "exited with status 0"),
         ("calls_sys_exit", "SystemExit"),
-        ("no_graph", "compiled no graph"),
         ("rots", "No module named 'no_such_module'"),
         ("born_broken", "A single argument needs a comma"),
     ],

@@ -42,7 +42,8 @@ class Observed:
             ran = "unavailable" if self.capture.unavailable else "skipped"
         else:
             ran = "failed" if self.capture.error else self.fault or "captured"
-        return SideFacts(ran=ran, stable=self.other is None, parsed=not (self.listing and self.listing.notes))
+        parsed, compiled = not (self.listing and self.listing.notes), not (self.listing and self.capture.uncompiled)
+        return SideFacts(ran=ran, stable=self.other is None, parsed=parsed, compiled=compiled)
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,8 @@ def _side(side: Observed, lost: bool = False) -> SideResult:
 
 def _notes(base: Observed | None, head: Observed | None, trial: Observed | None) -> list[str]:
     notes = [note for side in (base, head) if side and side.listing for note in side.listing.notes]
+    if head and head.listing and head.capture.uncompiled and not (base and base.capture.sources):
+        notes.append(head.capture.uncompiled)
     if base and head:
         if base.fault == head.fault == "mismatch":
             notes.append("Its results differ from eager's, as they do on base.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from codegen_diff.compare import inputs
+from codegen_diff.compare import dependencies, inputs
 from codegen_diff.compare.align import align
 from codegen_diff.compare.edit import place_of, signature
 from codegen_diff.compare.hunks import hunks, whole
@@ -30,7 +30,7 @@ class ListingDiff:
     text: str
     """Unified hunks. Base's variables appear under head's names."""
     pairs: list[Pair]
-    """Every section of both sides, in head's order, with a removed one where it stood."""
+    """Every section of both sides, in head's order, with a removed one where it stood. Changed dependencies follow."""
     sections: list[SectionPair]
     """One for each of `pairs`."""
     preamble: list[str]
@@ -60,7 +60,8 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
     lines: list[str] = []
     pairs = []
     sections = []
-    for before, after in _in_order(old, new, found):
+    built_with = dict(dependencies.changed(base, head)) if base and head else {}
+    for before, after in (*_in_order(old, new, found), *built_with.items()):
         start = len(lines)
         edit = place = None
         either = after or before
@@ -87,6 +88,7 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
                 edit=edit,
                 place=place,
                 related=related.of(before, after) if edit else [],
+                dependency=before in built_with,
             )
         )
     changed = any(pair.changed for pair in pairs) or (base is None) != (head is None)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codegen_diff.listing import Listing
+from codegen_diff.listing.site import without_names
 from codegen_diff.records import Capture, Decision
 from codegen_diff.report.schema import Finding, Tuning
 
@@ -74,8 +75,14 @@ def _by_subject(decisions: list[Decision]) -> defaultdict[tuple[str, str, str], 
 
 def _apart(decisions: list[Decision], others: list[Decision]) -> list[Decision]:
     """Those whose candidates none of `others` has."""
-    known = [_digests(other) for other in others]
-    return [decision for decision in decisions if _digests(decision) not in known]
+    known = [_identity(other) for other in others]
+    return [decision for decision in decisions if _identity(decision) not in known]
+
+
+def _identity(decision: Decision) -> list[tuple[str, str]]:
+    """The candidates of a hand-written kernel stay the same when a constexpr is renamed."""
+    hand_written = decision.kind == "triton" or (decision.kind == "launch-config" and not decision.shapes)
+    return sorted((without_names(name) if hand_written else name, code) for name, code in _digests(decision).items())
 
 
 def _forgone_padding(side: Capture, other: Capture) -> Iterator[Decision]:

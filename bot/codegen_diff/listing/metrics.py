@@ -11,6 +11,8 @@ def measure(capture: Capture, units: Sequence[Unit], *, complete: bool) -> dict[
     sections = [section for unit in units for section in unit.sections]
     kernels = [section for section in sections if isinstance(section, Kernel)]
     wrappers = [section for section in sections if isinstance(section, Wrapper)]
+    if capture.uncompiled:
+        return dict.fromkeys(("graphs", "kernels"), 0)
     metrics = {}
     if graphs := sum(bool(unit.graph) for unit in units):
         metrics["graphs"] = graphs

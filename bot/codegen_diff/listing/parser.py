@@ -23,6 +23,7 @@ def parse(capture: Capture) -> Listing:
     units = []
     notes = []
     graphs = 0
+    visible = text.visible_names([source for source in capture.sources if source.format == "text"])
     for _, group in groupby(capture.sources, key=_unit):
         sources = list(group)
         known = FORMATS.get(sources[0].format)
@@ -31,7 +32,7 @@ def parse(capture: Capture) -> Listing:
         try:
             if not known:
                 raise ParseError(f"there is no parser for the format `{sources[0].format}`")
-            unit = known.parse(sources, graph)
+            unit = text.parse(sources, graph, visible) if known.parse is text.parse else known.parse(sources, graph)
             if known.graph:
                 _check_kernels(unit, sources)
         except (ParseError, SyntaxError, ValueError, LookupError, RecursionError) as error:

@@ -10,7 +10,7 @@ from codegen_diff.listing.cpp_kernel import parse_cpp_kernel
 from codegen_diff.listing.model import Kernel
 from codegen_diff.listing.site import Site, anonymous
 from codegen_diff.listing.tokens import PYTHON_STRING, ParseError, code_lines, unclosed
-from codegen_diff.listing.triton_kernel import DECORATOR, DEF, PREAMBLE, parse_triton_kernel
+from codegen_diff.listing.triton_kernel import ALIAS, DECORATOR, DEF, PREAMBLE, parse_triton_kernel
 
 _UP_TO_MARGIN = re.compile(
     rf"""(?:[^'"#\n]+|{PYTHON_STRING}|#[^\n]*|['"]|\n(?=[\s#]|(?:else|elif|except|finally)\b))*\n?""", re.DOTALL
@@ -126,6 +126,7 @@ def _kernel_end(statements: list[str], start: int) -> int:
             found = True
         elif not (
             statement.startswith("@triton")
+            or ALIAS.match(statement)
             or (statement.startswith("def ") and statements[end - 1].startswith("@"))
             or re.match(r"\w+\s*(?::[^=\n]*constexpr[^=\n]*=|=\s*[\w.]*constexpr\()", statement)
         ):

@@ -7,6 +7,8 @@ from codegen_diff.listing.code import Code, Line, resolve
 from codegen_diff.listing.model import Kernel
 from codegen_diff.records import Origin, Resources, Source
 
+_CONSTEXPR = re.compile(r"\b(?!num_(?:warps|stages|ctas)=|maxnreg=)\w+=")
+
 
 @dataclass(frozen=True)
 class Site:
@@ -29,16 +31,31 @@ class Site:
         self.add_preamble([line for line in lines if line.startswith(starts)])
         return [line for line in lines if not line.startswith(starts)]
 
-    def kernel(self, parsed: Kernel, *, with_configs: bool = True) -> Kernel:
+    def kernel(self, parsed: Kernel, *, with_configs: bool = True, hand_written: bool = False) -> Kernel:
         """Adds the worker's records. Resources are compared too, as they can change while the text does not."""
         resources = tuple(self.resources.get(parsed.name, ()))
-        figures = [
-            f"resources({f'{used.config!r}, ' * with_configs}registers={used.registers}, spills={used.spills}, "
-            f"shared_memory={used.shared_memory})"
-            for used in resources
-        ]
-        code = extended(parsed.code, resolve(figures, "python", minor=figures)) if figures else parsed.code
+        figures = [_figures(used, used.config * with_configs) for used in resources]
+        lines = resolve(figures, "python", minor=figures).lines
+        if hand_written:
+            shapes = [_figures(used, without_names(used.config) * with_configs) for used in resources]
+            lines = tuple(sorted(line._replace(shape=shape) for line, shape in zip(lines, shapes, strict=True)))
+        code = extended(parsed.code, Code(lines)) if figures else parsed.code
         return replace(parsed, graph=self.graph, code=code, origin=self.origins.get(parsed.name), resources=resources)
+
+
+def without_names(config: str) -> str:
+    """Spell a hand-written kernel's config without the names of its constexprs. Its code says which value is which.
+
+    `COLS=64 ROWS=128 num_warps=4` becomes `128 64 num_warps=4`.
+    """
+    return " ".join(sorted(_CONSTEXPR.sub("", config).split()))
+
+
+def _figures(used: Resources, config: str) -> str:
+    return (
+        f"resources({f'{config!r}, ' * bool(config)}registers={used.registers}, spills={used.spills}, "
+        f"shared_memory={used.shared_memory})"
+    )
 
 
 def extended(code: Code, more: Code) -> Code:

@@ -13,6 +13,7 @@ from codegen_diff.listing.tokens import ParseError, code_lines, join_brackets, s
 
 DECORATOR = re.compile(r"^@triton_heuristics\.(\w+)(?=\()", re.MULTILINE)
 DEF = re.compile(r"^def (\w+)(?=\()", re.MULTILINE)
+ALIAS = re.compile(r"from triton[\w.]* import \w+ as \w+")
 PREAMBLE = ("import ", "from ", "triton_helpers.set_driver_to_")
 
 # Where the kernel is cached and what it is called. Every other setting can change how it is built or launched.
@@ -43,15 +44,16 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
     shown_before, before = (
         site.without_preamble(lines, *PREAMBLE) for lines in code_lines(text[: decorator.start()], "python")
     )
-    shown_after, after = (
-        site.without_preamble(lines, *PREAMBLE) for lines in code_lines(_HARNESS.split(text[end:])[0], "python")
-    )
+    following = code_lines(_HARNESS.split(text[end:])[0], "python")
+    shown_after, after = (site.without_preamble(lines, *PREAMBLE) for lines in following)
     shown = (*shown_before, *_decorator(decorator[1], settings), *shown_after)
     body = (*before, *after)
 
     fixed = {"kernel"}
     if "custom_kernel" in settings:
-        after, helper_keywords = _reformatted("\n".join(after))
+        # Inductor imports what a user's kernel takes from Triton by name, so the import says what it computes.
+        imports = [line for line in following[1] if ALIAS.fullmatch(line)]
+        after, helper_keywords = _reformatted("\n".join([*after, *imports]))
         fixed |= helper_keywords
     after = join_brackets(after)
     at = next((i for i, line in enumerate(after) if line.startswith("def ")), None)
@@ -71,13 +73,14 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
         place = {repr(names[i]): rank for rank, i in enumerate(ordered)}
         items = sorted(split_items(mutated)[0], key=lambda item: place.get(item, -1))
         compared["inductor_meta.mutated_arg_names"] = f"[{', '.join(items)}]"
-    # The launcher finds block sizes and element counts by name, and so does a setting that quotes a parameter.
-    quoted = " ".join(compared.values())
-    fixed.update(
-        own
-        for own, declaration in zip(names, declarations, strict=True)
-        if "constexpr" in declaration or own.endswith("numel") or (repr(own) in quoted and not own[-1:].isdigit())
-    )
+    constexprs = [own for own, declaration in zip(names, declarations, strict=True) if "constexpr" in declaration]
+    if "custom_kernel" in settings:
+        compared = {key: _with_variables(value, names) for key, value in compared.items()}
+    else:
+        # The launcher finds block sizes and element counts by name, and so does a setting that quotes a parameter.
+        quoted = " ".join(compared.values())
+        fixed.update(constexprs, (own for own in names if own.endswith("numel")))
+        fixed.update(own for own in names if repr(own) in quoted and not own[-1:].isdigit())
     header = _decorator(decorator[1], compared)
     fixed.update(compared)  # on a line of its own, a keyword looks like an assignment
     signature = [
@@ -90,7 +93,6 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
     minor = {line for line in header if line.startswith(("        ", "    }", ")")) or line.endswith("{")}
     settings = {"heuristic": decorator[1], **settings}
     configs = split_items(settings["configs"])[0] if settings.get("configs", "").startswith("[{") else []
-    constexprs = [own for own, declaration in zip(names, declarations, strict=True) if "constexpr" in declaration]
     return site.kernel(
         Kernel(
             name=name,
@@ -103,8 +105,14 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
             settings=settings,
             launch=_launch(settings, configs, constexprs),
             tuning=configs[0] if len(configs) > 1 else None,
-        )
+        ),
+        hand_written="custom_kernel" in settings,
     )
+
+
+def _with_variables(setting: str, parameters: list[str]) -> str:
+    """Take the quotes off the parameters that a setting names, so that they are renamed along with the code."""
+    return re.sub(r"'(\w+)'", lambda quoted: quoted[1] if quoted[1] in parameters else quoted[0], setting)
 
 
 def _launch(settings: dict[str, str], configs: list[str], constexprs: list[str]) -> dict[str, str]:

@@ -35,6 +35,11 @@ def _captured(session: Session, entry: Entry, repeat: int = 0) -> Capture:
     return entry.known or session.capture(entry.side, entry.file, entry.case, repeat)
 
 
+def _excused(side: Capture | None, other: Capture | None) -> Capture | None:
+    """To compile nothing is a change, and no fault, where the other side shows that the fixture can be compiled."""
+    return replace(side, error=None) if side and side.uncompiled and other and other.sources else side
+
+
 def _parsed(entry: Entry, captured: Capture, like: Observed | None = None) -> Observed:
     if like and like.capture == captured:
         return Observed(entry.assertions, like.capture, like.listing)
@@ -57,7 +62,8 @@ class Observer:
     def observe(self, pair: Planned) -> Outcome | None:
         """None for a test that compiles nothing on either side."""
         # Head first: where base has the same files, it then finds the result in the cache.
-        after, before = (entry and _captured(self.session, entry) for entry in (pair.head, pair.base))
+        after, before = (_captured(self.session, entry) if entry else None for entry in (pair.head, pair.base))
+        after, before = _excused(after, before), _excused(before, after)
         key = None
         if pair.base and pair.head and after and before == after and not self._always_verified(pair):
             key = unchanged.key(after, pair.base.assertions, pair.head.assertions, saved=bool(self.output))
@@ -107,6 +113,8 @@ class Observer:
     def _confirmed(self, entry: Entry, first: Observed, repeat: int = 1) -> Observed:
         """Capture again, to tell a change from a case that never gives the same code twice."""
         second = capture(self.session, entry, repeat, like=first)
+        if first.capture.uncompiled and second.capture.uncompiled:
+            return first
         if second.capture.error and entry.side is self.sides.head:
             return second
         if second.listing is None or second.listing is first.listing:
@@ -118,7 +126,7 @@ class Observer:
         return self.verify == "all" or (self.verify == "changed" and pair.case.id in self.sample)
 
     def _needs_verifying(self, pair: Planned, base: Observed | None, head: Observed, found: Difference | None) -> bool:
-        if self.verify == "none":
+        if self.verify == "none" or head.capture.uncompiled:
             return False
         if base is None or base.listing is None or self._always_verified(pair):
             return True

@@ -19,8 +19,9 @@ K = TypeVar("K", bound=Hashable)
 
 # Measurements come first, then causes before their symptoms. A kind from a newer release goes last.
 KINDS = (
-    *("time", "autotune", "graph-break", "recompile", "pattern", "fallback", "fusion", "dtype", "spills"),
-    *("vectorization", "parallelism", "memory", "layout", "index-width", "registers", "shared-memory", "launch-config"),
+    *("time", "autotune", "not-compiled", "graph-break", "recompile", "pattern", "fallback", "fusion", "dtype"),
+    *("spills", "vectorization", "parallelism", "memory", "layout", "index-width", "registers", "shared-memory"),
+    "launch-config",
 )
 # An edit in this many sections is news even where findings describe all its cases.
 WIDESPREAD = 10
@@ -41,6 +42,7 @@ class Subject(Enum):
     REMOVED = ("warning", "removals")
     FIXED = ("better", "fixes")
     BETTER = ("better", "findings for the better")
+    DEPENDENCY = ("neutral", "edits to what kernels are built with")
     NEUTRAL = ("neutral", "findings")
     EDIT = ("neutral", "repeated edits")
     OTHER = ("neutral", "changes")
@@ -48,6 +50,7 @@ class Subject(Enum):
     # The rest is not the change's doing, but limits what the comparison shows.
     STILL_BROKEN = ("warning", "errors that base shares", "incomplete")
     FLAKY = ("warning", "flaky cases", "incomplete")
+    NOT_COMPILED = ("warning", "cases that compile nothing", "incomplete")
     TEXT_ONLY = ("warning", "cases diffed only as text", "incomplete")
     STILL_FAILING = ("warning", "assertions that already fail on base")
     SKIPPED = ("neutral", "reasons to skip", "skipped")
@@ -225,6 +228,7 @@ def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
         yield Subject.APPROXIMATE, ("Approximate: ", *prose(doubt)), ""
     if not told:
         subject = Subject.TEXT_ONLY if gate.is_text_only(case) else Subject.NOTE
+        subject = Subject.NOT_COMPILED if gate.is_never_compiled(case) else subject
         yield from ((subject, prose(note, 2 * SENTENCE), "") for note in case.notes)
 
 
@@ -300,13 +304,18 @@ def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
 
 
 def _edit_rows(cases: Sequence[CaseResult], distinct: list[Edit]) -> Iterator[Row]:
-    """Rows for repeated edits, and for whatever else changed in a case that has no finding."""
+    """Rows for dependencies, for repeated edits, and for whatever else changed in a case that has no finding."""
     unexplained = {case.id: case for case in cases if case.status == "changed" and not case.findings}
     singles: dict[str, list[Change]] = {}
     repeated: set[str] = set()
+    text: Phrase
     for edit in distinct:
         members = [case for case in edit.cases if case.status == "changed"]
-        if len(edit.changes) == 1:
+        if (pair := edit.example.pair) and pair.dependency:
+            repeated.update(case.id for case in members)
+            text = ("An edit to ", *edits.title(pair), ": ", *edits.gist(edit.example))
+            yield Row(Subject.DEPENDENCY, text, edit.cases)
+        elif len(edit.changes) == 1:
             singles.setdefault(edit.example.case.id, []).append(edit.example)
         elif members and (len(edit.changes) >= WIDESPREAD or any(case.id in unexplained for case in members)):
             repeated.update(case.id for case in members)

@@ -15,7 +15,7 @@ _STEPS: dict[Condition, str] = {
     "skipped": "make the skipped cases run",
     "incomplete": "mend what could not be compared",
 }
-_GAPS = ("newly skipped", "newly flaky", "still broken", "flaky", "skipped", "diffed only as text")
+_GAPS = ("newly skipped", "newly flaky", "still broken", "flaky", "skipped", "not compiled", "diffed only as text")
 _ISAS = {"avx2": "AVX2", "avx512": "AVX-512"}
 
 
@@ -35,7 +35,7 @@ def headline(report: Report) -> str:
         parts.append(f"{changed:,} of {total} changed" + (f", {worse:,} for the worse" if worse else ""))
     elif not changed:
         same = "the same code" if gate.meets(report, "changed") else "no change"
-        compared = statuses["unchanged"]
+        compared = _unchanged(report)
         parts.append(f"{same} in {count(compared, 'case')}" if compared else "no case was compared")
     if weakened := sum(gate.is_weakened(case) for case in cases if case.head):
         parts.append(f"weaker checks in {count(weakened, 'case')}")
@@ -47,10 +47,16 @@ def headline(report: Report) -> str:
     return "; ".join(filter(None, [*parts, ", ".join(f"{gaps[gap]:,} {gap}" for gap in _GAPS if gaps[gap])]))
 
 
+def _unchanged(report: Report) -> int:
+    return sum(case.status == "unchanged" and not gate.is_never_compiled(case) for case in report.cases)
+
+
 def _gap(case: CaseResult) -> str:
     """Name a case as `_GAPS` does, if it was not compared in full."""
     if case.status in ("flaky", "skipped") and (gate.is_newly_flaky(case) or gate.is_newly_skipped(case)):
         return f"newly {case.status}"
+    if gate.is_never_compiled(case):
+        return "not compiled"
     return "diffed only as text" if gate.is_text_only(case) else case.status.replace("-", " ")
 
 
@@ -101,7 +107,7 @@ def context(report: Report) -> Phrase:
             parts.append((f"{brief(name, 30)} ", *transition(old or "none", new or "none", 50)))
         elif name == "overlay" and new:
             parts.append(("overlay ", code(new, 50)))
-    same = sum(case.status == "unchanged" for case in report.cases)
+    same = _unchanged(report)
     if same and any(map(gate.has_another_result, report.cases)):
         parts.append((f"{same:,} unchanged",))
     if matched := sum(case.head is not None and case.head.verified == "matched" for case in report.cases):

@@ -71,6 +71,8 @@ class SectionPair(Struct, frozen=True, kw_only=True):
     related: list[str] = []
     """Titles of other base kernels whose operators moved into this head kernel: a split or a merge."""
     lines: list[SourceLine] = []
+    dependency: bool = False
+    """It is in neither listing: it is a helper, a grid or flags that the listed code is built with."""
 
 
 class SideResult(Struct, frozen=True, kw_only=True):
@@ -115,6 +117,8 @@ class SideFacts(Struct, frozen=True, kw_only=True):
     """False if two captures of this side disagreed."""
     parsed: bool = True
     """False if some of its code could be read only as text."""
+    compiled: bool = True
+    """False if it ran, and generated no code."""
 
     @property
     def attempted(self) -> bool:

@@ -41,9 +41,8 @@ def can_fork(launch: Launch) -> bool:
     return os.waitpid(child, 0)[1] == 0
 
 
-def begin_case(launch: Launch) -> None:
-    # Only now: a process that has started OpenMP's threads cannot fork. Some of eager's choices follow this count.
-    torch.set_num_threads(launch.target.threads)
+def begin_case() -> None:
+    pins.start_threads()
 
 
 def seed() -> None:

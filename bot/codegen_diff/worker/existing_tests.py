@@ -120,7 +120,7 @@ class _Plugin:
         if item is None:
             return Capture(error="pytest did not collect this test the second time. Give its parameters fixed ids.")
         places = Places(job, self._launch)
-        compiler.begin_case(self._launch)
+        compiler.begin_case()
         compiler.seed()
         has_triton = self._launch.target.gpu != "none" and find_spec("triton")
         with builds.observing(places, self._launch) as observed, ExitStack() as stack:

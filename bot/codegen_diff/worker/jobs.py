@@ -21,7 +21,7 @@ from codegen_diff.records import Capture, Verification
 from codegen_diff.worker import backends, compiler, discover, doubts, imports, machine
 from codegen_diff.worker.places import Places
 from codegen_diff.worker.server import serve, silence
-from codegen_diff.worker.subject import Subject, UnavailableError
+from codegen_diff.worker.subject import NoCodeError, Subject, UnavailableError
 
 
 class Runner:
@@ -91,7 +91,7 @@ class Runner:
             raise FixtureError(
                 f"{job.file} did not define this case when it was imported again. Make its params fixed."
             )
-        compiler.begin_case(self._launch)
+        compiler.begin_case()
         found = self._found[job.case]
         if found.case.device == "cuda" and self._launch.target.gpu == "none":
             raise UnavailableError("it needs a GPU, and --gpu is none")
@@ -111,13 +111,16 @@ class Runner:
             machine.abort_if_at_fault(error)
             if _is_skip(error):
                 return Capture(skipped=places.scrub(_reason(error)), unavailable=isinstance(error, UnavailableError))
+            if isinstance(error, NoCodeError):
+                cause = places.scrub(str(error))
+                return Capture(error=cause, uncompiled=cause.partition("\n")[0])
             return Capture(error=places.describe(error))
         return replace(capture, sources=list(map(places.scrub_source, capture.sources)))
 
     def _capture_fixture(self, job: Job) -> Capture:
         subject = self._subject(job)
         capture = backends.load(subject.case.backend).capture(subject)
-        if not any(source.text.strip() for source in capture.sources):
+        if not capture.uncompiled and not any(source.text.strip() for source in capture.sources):
             raise FixtureError("It generated no code, so there is nothing to compare.")
         return capture
 
@@ -128,6 +131,8 @@ class Runner:
             subject = self._subject(job)
             verification = backends.load(subject.case.backend).verify(subject)
             imports.prove(job)
+        except NoCodeError:
+            return Verification("none")
         except BaseException as error:
             machine.abort_if_at_fault(error)
             return Verification("failed", Places(job, self._launch).describe(error))

@@ -18,6 +18,10 @@ class UnavailableError(unittest.SkipTest):
     """The case's backend or device is missing here."""
 
 
+class NoCodeError(FixtureError):
+    """The case ran, and its compiler generated nothing."""
+
+
 @dataclass(frozen=True)
 class Program:
     """What most fixtures give: something to call, and the arguments of each call in order."""

@@ -40,7 +40,14 @@ class Change:
 
     @cached_property
     def edited(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.changed]
+        """The changed sections of the listings themselves, without what they depend on."""
+        listed = {*self.base.listing.sections, *self.head.listing.sections}
+        return [pair for pair in self.pairs if pair.changed and (pair.head or pair.base) in listed]
+
+    @property
+    def lacks_code(self) -> bool:
+        """Whether exactly one side generated nothing."""
+        return bool(self.base.listing.units) != bool(self.head.listing.units)
 
     @cached_property
     def kernels(self) -> list[tuple[Kernel, Kernel]]:

@@ -11,7 +11,7 @@ from codegen_diff.report.schema import Finding
 
 Finder = Callable[[Change], Iterator[Claim]]
 
-_OF_TRACING: tuple[Finder, ...] = (tracing.graph_break, tracing.recompile)
+_OF_TRACING: tuple[Finder, ...] = (tracing.not_compiled, tracing.graph_break, tracing.recompile)
 _OF_CODE: tuple[Finder, ...] = (
     lowering.attention,
     lowering.pattern,
@@ -50,6 +50,8 @@ _SYMPTOMS = {
 def explain(change: Change, blame: Blame) -> list[Finding]:
     # Code that is the same says nothing, whatever patterns fired on the way to it.
     finders = (*_OF_TRACING, *(_OF_CODE if change.edited else ()), *_OF_RESOURCES)
+    if change.lacks_code:  # No figure of the code can be compared.
+        finders = _OF_TRACING
     claims = [claim for finder in finders for claim in finder(change)]
     # Other graphs hold other amounts of everything, so after a break or a recompile no count means what it seems to.
     moot = {kind for claim in claims if claim.kind in _RETRACED for kind in _RETRACED[claim.kind]}

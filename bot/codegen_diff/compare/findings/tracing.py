@@ -24,6 +24,8 @@ def graph_break(change: Change) -> Iterator[Claim]:
     base, head = (side.listing.capture.graph_breaks for side in (change.base, change.head))
     more = len(head) > len(base)
     few, many = (base, head) if more else (head, base)
+    if change.lacks_code and more == bool(change.head.listing.units):
+        return  # The side that compiles nothing is not the better for having fewer breaks.
     # Moving a break into a helper, or out of one, can change the count and nothing else.
     if len(base) == len(head) or (not change.edited and set(map(_break_kind, many)) <= set(map(_break_kind, few))):
         return
@@ -42,9 +44,21 @@ def graph_break(change: Change) -> Iterator[Claim]:
     yield Claim("graph-break", "worse" if more else "better", topic, figures, evidence, place)
 
 
+def not_compiled(change: Change) -> Iterator[Claim]:
+    """One side generates no code at all."""
+    if change.lacks_code:
+        lost = not change.head.listing.units
+        stacks = [found.stack for found in (change.head if lost else change.base).listing.capture.graph_breaks]
+        topic = "Nothing is compiled any more: it all runs eagerly" if lost else "It is now compiled: base ran eagerly"
+        evidence = change.evidence(words=_BREAKING) if not stacks else Evidence(head=stacks, words=_BREAKING)
+        if stacks and not lost:
+            evidence = Evidence(base=stacks, words=_BREAKING)
+        yield Claim("not-compiled", "worse" if lost else "better", topic, [_graphs(change)], evidence)
+
+
 def recompile(change: Change) -> Iterator[Claim]:
     base, head = (side.listing.capture.recompiles for side in (change.base, change.head))
-    if len(base) == len(head):
+    if len(base) == len(head) or change.lacks_code:
         return
     more = len(head) > len(base)
     few, many = (base, head) if more else (head, base)

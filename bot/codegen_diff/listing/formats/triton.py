@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from codegen_diff.listing.code import verbatim
+from codegen_diff.listing.code import Code, Line
 from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Kernel, Parameter, Stage, Unit
-from codegen_diff.listing.site import Site, extended
+from codegen_diff.listing.site import Site, extended, without_names
 from codegen_diff.listing.sizes import dtype_named
 from codegen_diff.listing.tokens import ParseError, code_lines, split_items, strip_paths
 from codegen_diff.records import Source
@@ -42,7 +42,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
     name, own = sources[0].title, function[1]
     kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
     # A lone config shows in the code itself. Its label has the user's names, and renaming one is no change.
-    kernel = Site.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None)
+    kernel = Site.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None, hand_written=True)
     figures = [
         f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
         for used in kernel.resources
@@ -67,12 +67,16 @@ def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
         name=name,
         language="mlir",
         lines=(*launches, *lines),
-        code=extended(verbatim(launches), code),
+        code=extended(Code(tuple(map(_launch_line, launches))), code),
         body=tuple(lines[at + 1 :]),
         parameters=tuple(map(_parameter, parameters)),
         launch={"grid": ", ".join(grids)} if grids else {},
         tuning=next((line.removeprefix("listed: ") for line in launches if line.startswith("listed: ")), None),
     )
+
+
+def _launch_line(text: str) -> Line:
+    return Line(without_names(text) if text.startswith("listed: ") else text, (), text)
 
 
 def _parameters(line: str, start: int) -> tuple[list[str], int]:

@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.decorator import Fixture
 from codegen_diff.records import Capture, Source, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.inductor import options
 from codegen_diff.worker.backends.keywords import refuse
 from codegen_diff.worker.hooks import aoti, inductor
 from codegen_diff.worker.hooks.recording import recording
-from codegen_diff.worker.subject import Program, Subject
+from codegen_diff.worker.subject import NoCodeError, Program, Subject
 
 
 class _Function(torch.nn.Module):  # type: ignore[misc]
@@ -43,7 +43,7 @@ def capture(subject: Subject) -> Capture:
                 list(eager.run(program.callable, program, train=False))
         captured = recorder.capture(subject.case.limits)
     if not outputs:
-        raise FixtureError("It compiled no model. With compile=False, the callable must call AOTInductor itself.")
+        raise NoCodeError("It compiled no model. With compile=False, the callable must call AOTInductor itself.")
     # Under runtime constant folding the folded graph is recorded apart, and then becomes part of the model's code.
     recorded = [source for source in captured.sources if source.format == "aoti"]
     origins = {name: origin for source in recorded for name, origin in source.origins.items()}

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from codegen_diff.decorator import Fixture, FixtureError
+from codegen_diff.decorator import Fixture
 from codegen_diff.records import Capture, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.hooks import choices, inductor
 from codegen_diff.worker.hooks.recording import recording
-from codegen_diff.worker.subject import Program, Subject
+from codegen_diff.worker.subject import NoCodeError, Program, Subject
 
 
 def capture(subject: Subject) -> Capture:
@@ -23,9 +24,18 @@ def capture(subject: Subject) -> Capture:
             for result in eager.run(_compiled(fixture, program), program, fixture.train):
                 recorder.inputs.name_result(result)
         captured = recorder.capture(subject.case.limits)
-    if not captured.sources:
-        raise FixtureError(f"It compiled no graph. {_why(fixture, captured)}")
-    return captured
+    if captured.sources:
+        return captured
+    if not captured.graph_breaks:
+        advice = (
+            "The callable must run a tensor operation, outside torch.compiler.disable."
+            if fixture.compile
+            else "With compile=False, the callable must call something that torch.compile made."
+        )
+        raise NoCodeError(f"It compiled no graph. {advice}")
+    first = captured.graph_breaks[0]
+    where = "".join(f" at `{frame.file}:{frame.line}`" for frame in first.stack[:1])
+    return replace(captured, uncompiled=f"It compiled no graph. Dynamo gave up after a break{where}: {first.reason}")
 
 
 def verify(subject: Subject) -> Verification:
@@ -56,12 +66,3 @@ def _configured(fixture: Fixture) -> AbstractContextManager[Any]:
     """Apply the options around the call too: Dynamo reads some, such as `freezing`, before it calls Inductor."""
     settings = options(fixture)
     return inductor.configured(settings) if settings else nullcontext()
-
-
-def _why(fixture: Fixture, captured: Capture) -> str:
-    for found in captured.graph_breaks:
-        where = "".join(f" at {frame.file}:{frame.line}" for frame in found.stack[:1])
-        return f"Dynamo gave up after a graph break{where}: {found.reason}"
-    if fixture.compile:
-        return "The callable must run a tensor operation, outside torch.compiler.disable."
-    return "With compile=False, the callable must call something that torch.compile made."

@@ -13,7 +13,7 @@ from codegen_diff.records import Origin, Source, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.keywords import refuse
 from codegen_diff.worker.hooks import torchscript
-from codegen_diff.worker.subject import Program, Subject
+from codegen_diff.worker.subject import NoCodeError, Program, Subject
 
 _SOURCE_LINE = re.compile(r" # (.+):(\d+):\d+$", re.MULTILINE)
 
@@ -55,8 +55,8 @@ def origin(subject: Subject, group: Any) -> Origin:
     return Origin(sorted({node.kind().replace("::", ".") for node in nodes}), [[line] for line in sorted(lines)])
 
 
-def nothing_fused(fuser: str, graph: Any) -> FixtureError:
-    return FixtureError(f"{fuser} fused nothing, so it generated no kernel. It fuses pointwise operations.\n{graph}")
+def nothing_fused(fuser: str, graph: Any) -> NoCodeError:
+    return NoCodeError(f"{fuser} fused nothing, so it generated no kernel. It fuses pointwise operations.\n{graph}")
 
 
 def verify(subject: Subject, warm_ups: int) -> Verification:

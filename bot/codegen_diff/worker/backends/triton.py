@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from codegen_diff.decorator import FixtureError
 from codegen_diff.records import Binding, Candidate, Capture, Decision, Origin, Source, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.keywords import refuse
@@ -18,7 +17,7 @@ from codegen_diff.worker.hooks import triton_launches
 from codegen_diff.worker.hooks.triton_launches import Launch, spelt
 from codegen_diff.worker.inputs import InputTracker, scalar
 from codegen_diff.worker.places import Places
-from codegen_diff.worker.subject import Subject, UnavailableError
+from codegen_diff.worker.subject import NoCodeError, Subject, UnavailableError
 
 _STAGES = ("ttgir", "ptx")
 _COMMENT = re.compile(r"//.*")
@@ -69,7 +68,7 @@ def _run(subject: Subject, inputs: InputTracker) -> list[Launch]:
         if on_card and not gpu.is_virtual():
             torch.cuda.synchronize()  # A fault shows only now.
     if not launches:
-        raise FixtureError("It launched no @triton.jit kernel, so there is nothing to compare.")
+        raise NoCodeError("It launched no @triton.jit kernel, so there is nothing to compare.")
     return launches
 
 

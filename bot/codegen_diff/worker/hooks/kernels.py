@@ -11,7 +11,7 @@ import torch
 
 from codegen_diff.records import Candidate, Decision, Resources
 from codegen_diff.worker import gpu
-from codegen_diff.worker.hooks import find, get, probe, wrapped
+from codegen_diff.worker.hooks import dependencies, find, get, probe, wrapped
 
 # Inductor's own default: it will not time a config that spills more.
 _SPILL_THRESHOLD = 16
@@ -22,6 +22,7 @@ _binaries: list[str] = []
 class Measured:
     resources: list[Resources]
     decision: Decision | None
+    dependencies: list[dependencies.Named]
 
 
 def keep_binaries(folder: Path) -> None:
@@ -64,16 +65,19 @@ def measure(definition: str) -> Measured | None:
     refusals = (get("triton.runtime.errors:OutOfResources"), get("triton.runtime.errors:PTXASError"))
     threshold = autotuner.inductor_meta.get("spill_threshold", _SPILL_THRESHOLD)
     built: list[Resources] = []
+    needs: list[dependencies.Named] = []
     refusal = None
     for config in configs:
         try:
-            used = gpu.resources(autotuner._precompile_config(config).kernel, config_name(config))
+            compiled = autotuner._precompile_config(config).kernel
+            used = gpu.resources(compiled, config_name(config))
             if used.shared_memory > room:
                 raise refusals[0](used.shared_memory, room, "shared memory")
         except refusals as error:
             refusal = error
             continue
         built.append(used)
+        needs += dependencies.of_triton_kernel(autotuner, config, compiled)
         if autotuner.custom_kernel or used.spills <= threshold:
             listed = used
             break
@@ -82,9 +86,9 @@ def measure(definition: str) -> Measured | None:
             raise RuntimeError(f"No launch config of {autotuner.fn.__name__} builds: {refusal}")
         listed = built[0]
     if autotuner.heuristic_type.name == "TEMPLATE":  # Its config was chosen with the template.
-        return Measured(built, None)
+        return Measured(built, None, needs)
     candidates = [Candidate(name) for name in dict.fromkeys(map(config_name, configs))]
-    return Measured(built, Decision("launch-config", *subject(autotuner), candidates, listed.config))
+    return Measured(built, Decision("launch-config", *subject(autotuner), candidates, listed.config), needs)
 
 
 def subject(autotuner: Any) -> tuple[str, str]:

@@ -15,13 +15,47 @@ _ISA_CLASSES = {"avx2": "VecAVX2", "avx512": "VecAVX512", "neon": "VecNEON"}
 _CACHE_SIZES = {"l1d_cache_size": 32 << 10, "l2_cache_size": 1 << 20}
 
 
+class _Threads:
+    """The number of threads that code is generated for: the target's, until the project sets its own.
+
+    torch learns of it only when a case begins, since a process that has started OpenMP's threads cannot fork.
+    """
+
+    count = 0
+    started = False
+    set_in_torch = staticmethod(torch.set_num_threads)
+    get_from_torch = staticmethod(torch.get_num_threads)
+
+    def pin(self, count: int, config: Any) -> None:
+        self.count = config.cpp.threads = count
+
+        def set_num_threads(count: int, /) -> None:
+            if self.started or count < 1:
+                self.set_in_torch(count)
+            if config.cpp.threads == self.count:  # Otherwise the project has told Inductor itself.
+                config.cpp.threads = count
+            self.count = count
+
+        torch.set_num_threads = torch._disable_dynamo(set_num_threads)
+        torch.get_num_threads = lambda: self.count
+
+    def start(self) -> None:
+        self.started = True
+        torch.get_num_threads = self.get_from_torch
+        self.set_in_torch(self.count)
+
+
+_threads = _Threads()
+start_threads = _threads.start
+
+
 def pin(launch: Launch) -> None:
     config = get("torch._inductor.config:patch").__self__
     # A cache hit generates nothing.
     config.fx_graph_cache = config.fx_graph_remote_cache = False
     get("torch._functorch.config:patch").__self__.enable_autograd_cache = False
     config.compile_threads = 1
-    config.cpp.threads = launch.target.threads
+    _threads.pin(launch.target.threads, config)
     _pin_cpu(launch.target.cpu_isa, config)
     _pin_native_compiler(launch)
     kernels.keep_binaries(Path(launch.keep, "triton"))

@@ -16,6 +16,7 @@ from codegen_diff.records import (
     COUNTER_PREFIX,
     Capture,
     Decision,
+    Dependency,
     Limit,
     Location,
     Origin,
@@ -24,7 +25,7 @@ from codegen_diff.records import (
     Source,
 )
 from codegen_diff.worker import gpu
-from codegen_diff.worker.hooks import choices, find, get, kernels, probe, wrapped
+from codegen_diff.worker.hooks import choices, dependencies, find, get, kernels, probe, wrapped
 from codegen_diff.worker.hooks.calls import CallRecorder
 from codegen_diff.worker.hooks.dynamo import DynamoRecorder
 from codegen_diff.worker.inputs import InputTracker
@@ -55,6 +56,7 @@ class Recorder:
         self.sources: list[Source] = []
         self.patterns: list[PatternMatch] = []
         self.decisions: list[Decision] = []
+        self._dependencies: dict[str, set[Dependency]] = {}
         self._measure = cache(kernels.measure)
         self._graphs: list[_Graph] = []
         self._compiles = 0
@@ -90,6 +92,7 @@ class Recorder:
             decisions=self.decisions,
             tensors=self.inputs.tensors,
             results=self.inputs.results,
+            dependencies={title: dependencies.joined(found) for title, found in sorted(self._dependencies.items())},
             approximate=gpu.approximation(),
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )
@@ -118,6 +121,11 @@ class Recorder:
         title = "backward" if lowering.is_backward else "inference" if lowering.is_inference else "forward"
         origins = {name: self._origin(nodes) for name, nodes in graph.nodes.items()}
         resources = self._resources(graph)
+        cpp = "".join(text for text in graph.kernels.values() if 'extern "C"' in text)
+        if lowering.cpp_wrapper:
+            self._depend(dependencies.of_cpp(cpp + apart.value, wrapper=True, exported=lowering.aot_mode))
+        elif cpp:
+            self._depend(dependencies.of_cpp(cpp, wrapper=False, exported=False))
         number = sum(source.name.count(".") == 1 for source in self.sources)
         calls, digests = self.calls.watch(lowering, f"graph {number}")
         source = Source(
@@ -143,9 +151,14 @@ class Recorder:
         for name, definition in graph.kernels.items():
             if measured := self._measure(definition):
                 resources[name] = measured.resources
+                self._depend(measured.dependencies)
                 if measured.decision:
                     self.decided(measured.decision)
         return resources
+
+    def _depend(self, found: Iterable[dependencies.Named]) -> None:
+        for title, dependency in found:
+            self._dependencies.setdefault(title, set()).add(dependency)
 
     def _define_kernel(
         self, original: Callable[..., Any], wrapper: Any, kernel_name: str, kernel_body: str, *args: Any, **kwargs: Any

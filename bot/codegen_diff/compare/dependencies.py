@@ -1,0 +1,23 @@
+"""Compare what generated code is built with: the helpers that it calls, its grid, and the compiler's flags."""
+
+from collections.abc import Iterator
+
+from codegen_diff.listing import Listing, Section
+from codegen_diff.listing.code import resolve, verbatim
+from codegen_diff.records import Dependency
+
+
+def changed(base: Listing, head: Listing) -> Iterator[tuple[Section, Section]]:
+    """Give those that differ. One that a side lacks is left out, since the code that needs it shows that."""
+    old, new = base.capture.dependencies, head.capture.dependencies
+    for title in sorted(old.keys() & new.keys()):
+        if old[title] != new[title]:
+            before, after = _section(title, old[title]), _section(title, new[title])
+            if before.code.digest != after.code.digest:
+                yield before, after
+
+
+def _section(title: str, dependency: Dependency) -> Section:
+    lines, language = dependency.text.splitlines(), dependency.language
+    code = verbatim(lines) if language == "text" else resolve(lines, language)
+    return Section(name=title, language=language, lines=tuple(lines), code=code)

@@ -1,0 +1,73 @@
+"""Working code that generates nothing, on one side or on both, is never broken and never passes in silence."""
+
+import pytest
+
+pytestmark = pytest.mark.compiler
+
+FIXTURES = """
+import torch, triton, triton.language as tl
+from codegen_diff import fixture
+
+def looped(x):
+    for _ in range(2):
+        x = x.sin()
+        <<pass|print("step")>>
+    return x
+
+def always_looped(x):
+    for _ in range(2):
+        x = x.<<sin|cos>>()
+        print("step")
+    return x
+
+def wave(x): return x.sin()
+
+@triton.jit
+def fill(out): tl.store(out + tl.arange(0, 64), 1)
+
+@fixture(limits={"graphs": 1})
+def break_in_a_loop(): return looped, (torch.randn(8),)
+@fixture
+def never(): return always_looped, (torch.randn(8),)
+@fixture(compile=False)
+def no_longer(): return <<torch.compile(wave)|wave>>, (torch.randn(8),)
+@fixture(compile=False)
+def newly(): return <<wave|torch.compile(wave)>>, (torch.randn(8),)
+@fixture(backends=["triton"], devices=["cuda"])
+def no_launch(): return (lambda x: <<fill[(1,)](x)|x.fill_(1)>>), (torch.empty(64, device="cuda"),)
+@fixture(compile=False)
+def mistaken(): return wave, (torch.randn(8),)
+"""
+
+
+@pytest.fixture(scope="module")
+def run(module_project):
+    module_project.commit_sides({"fixtures/a.py": FIXTURES})
+    return module_project.run("compare", "HEAD~", "HEAD", "--gpu", "h100", "--fail-on", "broken,incomplete")
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"),
+    [("break_in_a_loop", "worse"), ("no_longer", "worse"), ("no_launch", "worse"), ("newly", "better")],
+)
+def test_code_that_one_side_compiles_is_a_finding(run, name, effect):
+    case = run.case(name)
+    assert case["status"] == "changed"
+    assert ("not-compiled", effect) in [(finding["kind"], finding["effect"]) for finding in case["findings"]]
+    assert {finding["effect"] for finding in case["findings"]} == {effect}
+
+
+def test_the_break_that_ends_compilation_is_blamed(run):
+    line = FIXTURES.lstrip().splitlines().index('        <<pass|print("step")>>') + 1
+    assert {finding["line"] for finding in run.case("break_in_a_loop")["findings"]} == {line}
+
+
+def test_code_that_neither_side_compiles_is_incomplete(run):
+    assert run.report["failed_on"] == ["incomplete"]
+    assert not run.case("never")["facts"]["head"]["compiled"]
+    assert "1 not compiled" in (run.out / "comment.md").read_text().splitlines()[0]
+
+
+def test_a_fixture_that_never_reaches_the_compiler_is_told_so(run):
+    assert run.case("mistaken")["status"] == "still-broken"
+    assert "must call something that torch.compile made" in run.case("mistaken")["head"]["error"]
