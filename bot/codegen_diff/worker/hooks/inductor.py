@@ -11,6 +11,7 @@ import torch
 from codegen_diff.decorator import FixtureError
 from codegen_diff.errors import suggest
 from codegen_diff.worker.hooks import find, get, wrapped
+from codegen_diff.worker.hooks.interpreter import stand_in
 
 
 def stopping_before_the_build() -> AbstractContextManager[None]:
@@ -49,7 +50,7 @@ def _standing_in(make: Callable[[Callable[..., Any], Any], None]) -> Iterator[No
             return original(lowering)
         make(original, lowering)
         runner = SimpleNamespace(partitions=[], recursively_apply_fns=lambda _: None)
-        return SimpleNamespace(call=_stand_in(graphs[-1]), runner=runner, key="", __file__="")
+        return SimpleNamespace(call=stand_in(graphs[-1]), runner=runner, key="", __file__="")
 
     with (
         wrapped(find("torch._inductor.compile_fx:fx_codegen_and_compile"), keep_graph),
@@ -86,18 +87,3 @@ def _copy(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
         if isinstance(child, torch.fx.GraphModule):
             setattr(duplicate, name, _copy(child))
     return duplicate
-
-
-def _stand_in(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
-    """Gives real values to the code after a graph break, which may branch on them."""
-
-    def call(arguments: list[Any]) -> Any:
-        inputs = arguments.copy()
-        arguments.clear()
-        interpreter = torch.fx.Interpreter(module)
-        interpreter.extra_traceback = False
-        # Autocast is already spelt out in the graph.
-        with torch.no_grad(), torch._C._DisableAutocast():
-            return interpreter.run(*inputs, enable_io_processing=False)
-
-    return call

@@ -1,0 +1,61 @@
+"""Run a graph eagerly, in place of the code that Inductor generated for it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+_VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
+
+
+def stand_in(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
+    """Return a function that runs the graph, since code after a graph break may branch on its values."""
+
+    def call(arguments: list[Any]) -> Any:
+        inputs = arguments.copy()
+        arguments.clear()
+        interpreter = _Interpreter(module)
+        interpreter.extra_traceback = False
+        # Autocast is already spelt out in the graph.
+        with torch.no_grad(), torch._C._DisableAutocast():
+            return interpreter.run(*inputs, enable_io_processing=False)
+
+    return call
+
+
+class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
+    """Gives each result the layout that tracing assumed, which an eager operator may not choose.
+
+    The graph's views rely on that layout, and the next graph is specialised on the strides of this one's outputs.
+    """
+
+    def run_node(self, node: torch.fx.Node) -> Any:
+        result = super().run_node(node)
+        schema = getattr(node.target, "_schema", None)
+        if schema is None or any(returned.alias_info for returned in schema.returns):
+            return result
+        traced = node.meta.get("val")
+        if isinstance(result, (tuple, list)) and isinstance(traced, (tuple, list)) and len(result) == len(traced):
+            return type(result)([_laid_out(*pair) for pair in zip(result, traced, strict=True)])
+        return _laid_out(result, traced)
+
+    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # Inductor does the same, since a pass may have changed a layout after tracing.
+        return super().call_function(torch.ops.aten.reshape.default if target in _VIEWS else target, args, kwargs)
+
+
+def _laid_out(value: Any, traced: Any) -> Any:
+    """Return `value` with its dimensions in memory in the order of `traced`."""
+    if not all(map(_is_dense_tensor, (value, traced))) or value.dim() != traced.dim() or not value.numel():
+        return value
+    strides: list[Any] = [stride if isinstance(stride, int) else stride.node.hint for stride in traced.stride()]
+    if not all(strides) or tuple(strides) == value.stride():
+        return value
+    order = sorted(range(value.dim()), key=lambda dim: (-strides[dim], value.shape[dim] == 1))
+    if value.permute(order).is_contiguous():
+        return value
+    return torch.empty_permuted(value.shape, order, dtype=value.dtype, device=value.device).copy_(value)
+
+
+def _is_dense_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_nested
