@@ -14,6 +14,7 @@ import json
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.util import source_from_cache
 from typing import Any, Literal
 
 from codegen_diff.records import Capture, Case, Comment
@@ -47,8 +48,6 @@ class Launch:
     target: Target
     warm: bool = False
     """Compile a small graph first, so that no case pays for the compiler's lazy imports."""
-    trace: bool
-    """Record the files that each job touches."""
     scratch: str
     """A folder of the worker's own, which it removes when the controller goes away."""
     keep: str
@@ -115,6 +114,16 @@ class Trace:
     """False if something that it touched could not be named."""
     online: bool = False
     """It used the network."""
+    opened: list[str] = field(default_factory=list)
+    """Those of `paths` and `indirect` that it opened to read, or ran."""
+
+
+def source_of_bytecode(path: str) -> str:
+    """Bytecode stands for the source that Python checked it against. Any other path stands for itself."""
+    try:
+        return source_from_cache(path) if path.endswith(".pyc") else path
+    except ValueError:
+        return path
 
 
 def send(channel: socket.socket, message: dict[str, Any], fds: Sequence[int] = ()) -> None:

@@ -130,6 +130,7 @@ def test_build_outputs_are_lent_to_both_sides(project):
     project.write({"pkg/_built_ext.py": "VERSION = 'built'", "csrc/ext.cpp": "int version = 2;"})
     run = project.run("compare", "--python", sys.executable)
     assert run.statuses == {"version": "unchanged"}
+    assert run.report["verdict"] == "incomplete"
     assert run.report["warnings"] == [
         "Native sources changed (`csrc/ext.cpp`), but both sides ran the working tree's build outputs."
     ]

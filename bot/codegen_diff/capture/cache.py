@@ -7,19 +7,21 @@ checkout in which those paths are the same: the other side, another commit, anot
 
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from codegen_diff.capture.side import Side
 from codegen_diff.capture.states import MISSING, SPECIAL, Links, States
 from codegen_diff.capture.store import Store
-from codegen_diff.protocol import DISTRIBUTIONS, Trace
+from codegen_diff.protocol import DISTRIBUTIONS, Trace, source_of_bytecode
 from codegen_diff.resources import PACKAGE
 
 _PACKAGE = str(PACKAGE)
@@ -29,7 +31,7 @@ _MACHINE = re.compile(
     r"|/etc/(?:passwd|group|nsswitch\.conf|ld\.so\.[a-z]+|localtime)$|.*/glibc-hwcaps/|.*/__pycache__(?:/|$)"
 )
 _LIBRARY = re.compile(r"\.so[.\d]*$")
-_PATH, _LISTING, _DISTRIBUTIONS = "P", "L", "D"
+_PATH, _OPENED, _LISTING, _DISTRIBUTIONS = "P", "O", "L", "D"
 _CLOCK_TICK_NS = 20_000_000
 
 
@@ -69,6 +71,31 @@ class View:
         top, slash, rest = name.partition("/")
         return f"{self.side.root if top == 'side' else self.suite}{slash}{rest}"
 
+    def opened(self, trace: Trace, startup: bool = False) -> set[str]:
+        """Name the files that a process opened. Of the programs that it started, only a checkout's files count.
+
+        `startup`: the process is a server that belongs to no side yet.
+        """
+        direct = {*trace.paths}
+        return {
+            name
+            for path in trace.opened
+            if (name := self.name(source_of_bytecode(path))) and not _MACHINE.match(name)
+            if not (startup and self.is_in_a_checkout(name)) and (path in direct or self.is_of_the_project(name))
+        }
+
+    def is_of_the_project(self, name: str) -> bool:
+        """Whether `name` lies in this side or in another checkout."""
+        return name[0] != "/" or self.is_in_a_checkout(name)
+
+    def is_in_a_checkout(self, name: str) -> bool:
+        """Whether `name` lies in any checkout, and is no part of an overlaid compiler."""
+        if name.startswith("/"):
+            installed = name.startswith(self.side.interpreter.folders)
+            return not installed and any(f"{name}/".startswith(f"{other}/") for other in self.side.others)
+        overlaid = self.side.overlay.own.values() if self.side.overlay else ()
+        return not any(f"{name}/".startswith(f"side/{path}/") for path in overlaid)
+
     def is_build_output(self, link: str) -> bool:
         """Whether we made `link`, to give the side a file that was built in another checkout."""
         name = link.removeprefix(str(self.side.root))
@@ -85,21 +112,37 @@ class View:
         )
 
 
+class Found(NamedTuple):
+    result: bytes
+    layers: list[str]
+
+
+class _Layer(NamedTuple):
+    holds_outside: bool
+    """Whether its paths outside the side hold, which need be asked only once."""
+    inside: dict[str, str]
+    opened: list[str]
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.store = Store(folder / "store")
         self._lock = threading.Lock()
         self._states = States(folder / "digests")
         self._holds: dict[tuple[str, Side, Path], bool] = {}
-        self._layers: dict[str, tuple[bool, dict[str, str]] | None] = {}
+        self._layers: dict[str, _Layer] = {}
 
-    def find(self, key: str, view: View) -> bytes | None:
+    def find(self, key: str, view: View) -> Found | None:
         for variant in self.store.variants(key):
             result, *layers = variant.decode().split()
             if all(self.holds(layer, view) for layer in reversed(layers)) and (data := self.store.get(result)):
                 self.store.used(key, variant)
-                return data
+                return Found(data, layers)
         return None
+
+    def opened(self, layer: str) -> list[str]:
+        """Name the files that were opened in a layer that `find` has returned."""
+        return self._layers[layer].opened
 
     def recall(self, key: str) -> bytes | None:
         """What was kept with no layers."""
@@ -119,15 +162,18 @@ class Cache:
         """
         if not trace.complete or trace.online:
             return None
-        names = {_PATH + name for path in trace.paths if (name := view.name(path))}
+        opened = view.opened(trace, startup)
+        paths = {name for path in trace.paths if (name := view.name(path))}
+        # Of a program that the compiler started, only what it took from the project: the rest is in the key.
+        paths |= {name for path in trace.indirect if (name := view.name(path)) and view.is_of_the_project(name)}
+        names = {_OPENED + name for name in opened} | {_PATH + name for name in paths - opened}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
-        # Of a program that the compiler started, only what it took from the side: the rest is in the key.
-        names |= {_PATH + name for path in trace.indirect if (name := view.name(path)) and name[0] != "/"}
         states, links = {}, Links()
         for name in sorted(names):
             if name.endswith(DISTRIBUTIONS):
                 name = _DISTRIBUTIONS + name[1:].removesuffix(DISTRIBUTIONS)
-            if _MACHINE.match(name[1:]) or (startup and _in_a_checkout(name[1:], view)):
+            # An editable install puts a checkout on the path, and the server's imports search it in vain.
+            if _MACHINE.match(name[1:]) or (startup and view.is_in_a_checkout(name[1:])):
                 continue
             state, changed_ns = self._state(name, view, links)
             if state.startswith(MISSING) and name[1] == "/" and _LIBRARY.search(name):  # The dynamic linker's search.
@@ -150,22 +196,22 @@ class Cache:
             if memo not in self._holds:
                 if layer not in self._layers:
                     self._layers[layer] = self._load(layer, view)
-                shared, own = self._layers[layer] or (False, {})
-                self._holds[memo] = shared and self._all_hold(own, view)
+                loaded = self._layers[layer]
+                self._holds[memo] = loaded.holds_outside and self._all_hold(loaded.inside, view)
         return self._holds[memo]
 
     def close(self) -> None:
         self._states.save()
         self.store.trim()
 
-    def _load(self, layer: str, view: View) -> tuple[bool, dict[str, str]] | None:
-        """Whether a layer's paths outside the side hold, which need be asked only once, and those inside."""
+    def _load(self, layer: str, view: View) -> _Layer:
         data = self.store.get(layer)
         if data is None:
-            return None
+            return _Layer(False, {}, [])
         states = msgspec.msgpack.decode(data, type=dict[str, str])
         shared = self._all_hold({name: state for name, state in states.items() if name[1] == "/"}, view)
-        return shared, {name: state for name, state in states.items() if name[1] != "/"}
+        opened = [sys.intern(name[1:]) for name in states if name[0] == _OPENED]
+        return _Layer(shared, {name: state for name, state in states.items() if name[1] != "/"}, opened)
 
     def _all_hold(self, states: dict[str, str], view: View) -> bool:
         links = Links()
@@ -182,15 +228,6 @@ class Cache:
         if not passed:
             return state, changed_ns
         return state + view.spell_links(passed), max(changed_ns, *(_changed_ns(link) for link, _ in passed))
-
-
-def _in_a_checkout(name: str, view: View) -> bool:
-    """An editable install puts a checkout on the path, and the server's imports search it in vain."""
-    overlaid = view.side.overlay.own.values() if view.side.overlay else ()
-    if name.startswith("/"):
-        installed = name.startswith(view.side.interpreter.folders)
-        return not installed and any(f"{name}/".startswith(f"{other}/") for other in view.side.others)
-    return not any(f"{name}/".startswith(f"side/{path}/") for path in overlaid)
 
 
 def _folder_changed_ns(path: str) -> int:

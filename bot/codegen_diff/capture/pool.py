@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
-from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, send
+from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, Trace, send
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -33,8 +34,10 @@ class TimerError(Exception):
     """A case could not be timed. The message is the cause on one line, then any traceback."""
 
 
-class _Doubt(msgspec.Struct):
+class _Remarks(msgspec.Struct):
     doubted: bool
+    opened: list[str]
+    """The files that the job opened, if the kernel cannot trace it."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class Reply:
 class _Compiler:
     worker: Worker
     lock: threading.Lock = field(default_factory=threading.Lock)
-    traced: bool = False
+    opened: set[str] | None = None
+    """The files that it opened as it started; None until its trace has been taken."""
     layers: list[str] | None = None
 
 
@@ -75,6 +79,8 @@ class _OpenFile:
 
 class Pool:
     def __init__(self, folder: Path, cache: Cache | None, timeout: float, warm: bool) -> None:
+        self.opened: defaultdict[Side, set[str]] = defaultdict(set)
+        """The files that each side's jobs have opened, as a `View` names them."""
         self._folder = folder
         self._cache = cache
         self._timeout = timeout
@@ -103,7 +109,6 @@ class Pool:
                 launch = Launch(
                     target=target,
                     warm=self._warm,
-                    trace=self._cache is not None,
                     scratch=str(Path(tempfile.mkdtemp(prefix="codegen-diff-")).resolve()),
                     keep=str(self._folder / "native"),
                     overlay=str(overlay.folder) if overlay else None,
@@ -198,6 +203,7 @@ class Pool:
                 del self._files[key]
 
     def forget(self, side: Side) -> None:
+        self.opened.pop(side, None)
         for key in [key for key in self._files if key[0] is side]:
             if server := self._files.pop(key).server:
                 server.close()
@@ -223,9 +229,13 @@ class Pool:
     def _startup(self, request: Request, compiler: _Compiler) -> list[str] | None:
         """The layer of the worker's own start."""
         with compiler.lock:
-            if not compiler.traced:
-                compiler.traced = True
-                compiler.layers = self._layers(request, compiler.worker, compiler.worker.server, [])
+            if compiler.opened is None:
+                server, view = compiler.worker.server, self._view(request, compiler.worker)
+                trace = compiler.worker.trace(server.pid)
+                compiler.opened = view.opened(trace, startup=True)
+                layer = self._cache and self._cache.layer(trace, view, server.started_ns, startup=True)
+                compiler.layers = [layer] if layer else None
+            self.opened[request.side].update(compiler.opened)
             return compiler.layers
 
     @contextmanager
@@ -278,11 +288,16 @@ class Pool:
             reply = Reply(None, _scrubbed(process.explain(), request, worker))
         else:
             answer = result.read_bytes()
-            doubted = msgspec.json.decode(answer, type=_Doubt).doubted
+            remarks = msgspec.json.decode(answer, type=_Remarks)
             seconds = (time.time_ns() - process.started_ns) / 1e9
-            reply = Reply(
-                answer, layers=self._layers(request, worker, process, None if doubted else below), seconds=seconds
-            )
+            trace, view = worker.trace(process.pid), self._view(request, worker)
+            untraced = Trace(remarks.opened, opened=remarks.opened)
+            self.opened[request.side].update(view.opened(trace), view.opened(untraced))
+            layers = None
+            if self._cache and below is not None and not remarks.doubted:
+                layer = self._cache.layer(trace, view, process.started_ns)
+                layers = [*below, layer] if layer else None
+            reply = Reply(answer, layers=layers, seconds=seconds)
         if process.ready:
             return reply, process
         process.close()
@@ -295,16 +310,9 @@ class Pool:
             return self._timeout + _BUILD_TIME
         return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
 
-    def _layers(self, request: Request, worker: Worker, process: Process, below: list[str] | None) -> list[str] | None:
-        if self._cache is None:
-            return None
-        trace = worker.trace(process.pid)
-        if below is None:
-            return None
+    def _view(self, request: Request, worker: Worker) -> View:
         ours = [worker.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
-        view = View(request.side, request.file.suite, tuple(map(str, ours)))
-        layer = self._cache.layer(trace, view, process.started_ns, startup=process is worker.server)
-        return [*below, layer] if layer else None
+        return View(request.side, request.file.suite, tuple(map(str, ours)))
 
 
 def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
@@ -32,7 +33,6 @@ _GPU_BACKENDS = ("triton", "nvfuser")
 
 class _Answer(msgspec.Struct, Generic[T]):
     result: T
-    packages: dict[str, str]
 
 
 class Session:
@@ -42,8 +42,8 @@ class Session:
         self.target = target
         self.jobs = jobs
         self._folder = folder
-        self.packages: dict[str, set[str]] = {}
-        """For each top-level package that a case imported, the files that it came from."""
+        self._reused: defaultdict[Side, set[str]] = defaultdict(set)
+        """The layers of the results that each side took from the cache."""
         self.durations = Durations(folder / "durations.json")
         self._cache = Cache(folder) if cached else None
         self._pool = Pool(folder, self._cache, timeout, warm)
@@ -69,6 +69,14 @@ class Session:
     def forget(self, side: Side) -> None:
         """End the processes that hold a side's code, before its folder is used for another commit."""
         self._pool.forget(side)
+        self._reused.pop(side, None)
+
+    def opened_files(self, side: Side) -> set[str]:
+        """Return the path of each file that a side's jobs opened or tried to, in this run or when they were cached."""
+        reused = (self._cache.opened(layer) for layer in self._reused[side] if self._cache)
+        view = View(side, side.root)
+        # A fixture file that is borrowed from the other side is meant to be the other side's.
+        return {view.path(name) for name in self._pool.opened[side].union(*reused) if not name.startswith("suite")}
 
     def open(self, side: Side, file: FixtureFile) -> Opened:
         """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
@@ -154,8 +162,9 @@ class Session:
     ) -> T:
         """Only `sound` results are kept: a failure may be the machine's, and must not outlive its cause."""
         key, view = self._key(request, salt), View(request.side, request.file.suite)
-        if self._cache and (stored := self._cache.find(key, view)):
-            return self._decode(stored, kind)
+        if self._cache and (found := self._cache.find(key, view)):
+            self._reused[request.side].update(found.layers)
+            return self._decode(found.result, kind)
         self._pool.start(request.side, request.target)
         build = request.action == "verify"
         with self._slots.take_for_cpp() if build and request.case.endswith(_CPP) else self._slots.take(build):
@@ -171,8 +180,6 @@ class Session:
 
     def _decode(self, data: bytes, kind: type[T]) -> T:
         answer: _Answer[T] = msgspec.json.decode(data, type=_Answer[kind])  # type: ignore[valid-type]
-        for package, file in answer.packages.items():
-            self.packages.setdefault(package, set()).add(file)
         return answer.result
 
     def _key(self, request: Request, salt: object) -> str:
@@ -182,6 +189,8 @@ class Session:
             facts = [
                 package_digest(),
                 _native_compilers(),
+                # No trace shows that a project asked for these, as it may to choose its thread count.
+                [os.cpu_count(), len(os.sched_getaffinity(0))],
                 side.interpreter.fingerprint,
                 sorted(side.env.items()),
                 side.pythonpath,

@@ -57,7 +57,8 @@ def build(side: Side, command: str, folder: Path, cached: bool) -> Built:
     cache, view = Cache(folder), View(side, side.root)
     key = digest(json.dumps(["setup", command, side.interpreter.fingerprint, sorted(side.env.items())]).encode())
     environments = folder / "environments"
-    stored = cache.find(key, view) if cached else None
+    found = cache.find(key, view) if cached else None
+    stored = found.result if found else None
     if stored and (environments / stored.decode() / _OUTPUTS).is_file():
         (environments / stored.decode()).touch()
         return Built(environments / stored.decode())
@@ -107,7 +108,6 @@ def _run(side: Side, command: str, built: Built) -> Trace:
     env["PATH"] = os.pathsep.join([str(built.python.parent), env.get("PATH", os.defpath)])
     launch = Launch(
         target=Target(side.settings.cpu_isa, side.settings.threads, "none"),
-        trace=True,
         scratch=str(Path(tempfile.mkdtemp(prefix="codegen-diff-")).resolve()),
         keep=str(built.folder),
         command=f"cd {shlex.quote(str(built.source))} || exit\n{command}",

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,14 +19,16 @@ class GitError(UsageError):
     """A git command failed."""
 
 
-def git(*arguments: str, cwd: Path, env: Mapping[str, str] = {}, allowed: tuple[int, ...] = (0,)) -> str:
+def git(
+    *arguments: str, cwd: Path, env: Mapping[str, str] = {}, allowed: tuple[int, ...] = (0,), stdin: str = ""
+) -> str:
     inherited = {name: value for name, value in os.environ.items() if name not in _LOCAL}
     try:
         done = subprocess.run(
             ["git", "-c", "core.fsmonitor=false", *arguments],
             cwd=cwd,
             env={**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **env},
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(stdin),
             capture_output=True,
             check=False,
         )
@@ -102,6 +105,18 @@ class Repository:
         specs = [f":(glob){pattern}" for pattern in patterns]
         listed = self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *specs)
         return [file for file in listed.split("\0") if file and "/site-packages/" not in file]
+
+    def ignored_among(self, paths: Iterable[str]) -> list[str]:
+        """Return those of the working tree's files at `paths` that git ignores, asking submodules about their own."""
+        by_repository = defaultdict(list)
+        for path in sorted(paths):
+            folders = (self.root / path).parents
+            by_repository[next(folder for folder in folders if (folder / ".git").exists())].append(self.root / path)
+        listed = (
+            git("check-ignore", "-z", "--stdin", cwd=root, allowed=(0, 1), stdin="\0".join(map(str, files)))
+            for root, files in by_repository.items()
+        )
+        return [file.removeprefix(f"{self.root}/") for files in listed for file in files.split("\0") if file]
 
     def is_sparse(self) -> bool:
         return self.git("config", "--bool", "core.sparseCheckout", allowed=(0, 1)).strip() == "true"

@@ -14,7 +14,7 @@ from codegen_diff.capture.side import Side
 from codegen_diff.checkout.changes import uncommitted_digest
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import with_one_retry
-from codegen_diff.pipeline import caveats, suite, timing
+from codegen_diff.pipeline import caveats, own_code, suite, timing
 from codegen_diff.pipeline import sides as preparing
 from codegen_diff.pipeline.observe import Observer, Outcome
 from codegen_diff.pipeline.options import Options, Progress
@@ -80,9 +80,10 @@ def compare(
         edits = None if head.commit else uncommitted_digest(repository, output.folder if output else None)
         dirty = edits is not None
         commit = head.commit or repository.commit("HEAD")
-        untested = caveats.untested(sides)
+        gaps = own_code.gaps(sides, session, cases)
+        untested = [gap.text for gap in gaps if gap.untested]
         edited = [] if sides.unusable_settings else list(edited_settings(sides.base.settings, sides.head.settings))
-        warnings += caveats.warnings(sides, session.packages)
+        warnings += [*(gap.text for gap in gaps if not gap.untested), *caveats.warnings(sides)]
         report = Report(
             verdict="unchanged",
             version=__version__,

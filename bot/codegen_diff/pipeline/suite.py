@@ -106,9 +106,11 @@ def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool)
 def require_pytest(suites: list[Suite]) -> None:
     """That pytest cannot start is the change's doing only if it does start on the other side, in the same setting."""
     failed = [suite for suite in suites if suite.unstarted]
+    if not failed:
+        return
     pythons = {suite.side.interpreter.executable for suite in suites}
     other_python = len(pythons) > 1 and not any(suite.side.settings.setup for suite in suites)
-    if failed and (len(failed) == len(suites) or other_python):
+    if len(failed) == len(suites) or other_python:
         raise UsageError(
             f"No test can run on {' or '.join(suite.side.name for suite in failed)}. {failed[-1].unstarted[0]}",
             "Check pytest's arguments. Install pytest and what it loads, or name another interpreter with --python.",

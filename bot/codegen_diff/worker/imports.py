@@ -19,11 +19,10 @@ ENVIRONMENT = [
 ] + [os.path.realpath(entry) for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))]
 
 _INSTALLED = tuple(f"{folder}/" for folder in ENVIRONMENT)
+_OURS = ("codegen_diff", "__main__", "__mp_main__")
 _seen: set[str] = set()
 _unproven: dict[str, str] = {}
 """The files of modules that are not installed in the environment, until `prove` has passed them."""
-_top_level: dict[str, tuple[str, str]] = {}
-"""Each one's file, as imported and with links resolved."""
 
 
 class WrongCheckoutError(Exception):
@@ -59,11 +58,8 @@ def take_stock() -> None:
     for name in sys.modules.keys() - _seen:
         _seen.add(name)
         file = _file_of(sys.modules.get(name))
-        if file and isinstance(name, str) and name.partition(".")[0] not in ("codegen_diff", "__main__", "__mp_main__"):
-            if not is_installed(file):
-                _unproven[name] = file
-            if "." not in name and name not in sys.stdlib_module_names:
-                _top_level[name] = (file, os.path.realpath(file))
+        if file and isinstance(name, str) and not is_installed(file) and name.partition(".")[0] not in _OURS:
+            _unproven[name] = file
 
 
 def prove(job: Job) -> None:
@@ -77,16 +73,6 @@ def prove(job: Job) -> None:
                 "Remove what loads it by an absolute path or at interpreter start-up."
             )
     _unproven.clear()
-
-
-def foreign_packages(job: Job) -> dict[str, str]:
-    """The top-level modules that came from outside the side. One of them may be an installed copy of the project."""
-    take_stock()
-    return {
-        name: real
-        for name, (file, real) in sorted(_top_level.items())
-        if is_installed(file) or not (inside(file, job.root) or inside(file, job.suite))
-    }
 
 
 def _file_of(module: object) -> str | None:

@@ -21,12 +21,14 @@ from codegen_diff.records import Capture, Verification
 from codegen_diff.worker import backends, compiler, discover, doubts, imports, machine
 from codegen_diff.worker.places import Places
 from codegen_diff.worker.server import serve, silence
+from codegen_diff.worker.startup import Reads
 from codegen_diff.worker.subject import NoCodeError, Subject, UnavailableError
 
 
 class Runner:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, reads: Reads) -> None:
         self._launch = launch
+        self._reads = reads
         self._opened: Opened | None = None
         self._found: dict[str, discover.Found] = {}
         self._run_test: Callable[[Job], Capture] | None = None
@@ -38,7 +40,7 @@ class Runner:
         def proceed(opened: Opened, run_test: Callable[[Job], Capture] | None = None) -> None:
             self._opened, self._run_test = opened, run_test
             if job.action == "open":
-                _write(job, opened)
+                self._write(job, opened)
                 # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
                 forkable = bool(opened.cases) and _thread_count() <= threads and compiler.can_fork(self._launch)
                 silence()
@@ -46,9 +48,9 @@ class Runner:
                 if forkable:
                     serve(channel, self.run)
             elif job.action == "capture":
-                _write(job, self._capture(job, opened))
+                self._write(job, self._capture(job, opened))
             elif job.action == "verify":
-                _write(job, self._verify(job, opened))
+                self._write(job, self._verify(job, opened))
             else:
                 self._time(job, channel)
 
@@ -150,6 +152,14 @@ class Runner:
             machine.abort_if_at_fault(error)
             send(channel, {"answer": {}, "error": Places(job, self._launch).describe(error)})
 
+    def _write(self, job: Job, result: Opened | Capture | Verification) -> None:
+        answer = {"result": asdict(result), "doubted": doubts.doubted, "opened": self._reads.so_far().opened}
+        # Lone surrogates, from a file name or a fixture's own text, are not JSON that the controller accepts.
+        data = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
+        partial = Path(job.folder, RESULT + ".partial")
+        partial.write_bytes(data)
+        partial.rename(Path(job.folder, RESULT))
+
 
 def _confine(job: Job) -> None:
     """Give the job temporary folders that no other shares, and make it the first to go if memory runs out."""
@@ -186,12 +196,3 @@ def _check_size(capture: Capture) -> None:
         raise FixtureError(
             f"It generated {size >> 20} MiB of code, and the limit is {MAX_SOURCE_BYTES >> 20} MiB. Split the fixture."
         )
-
-
-def _write(job: Job, result: Opened | Capture | Verification) -> None:
-    answer = {"result": asdict(result), "doubted": doubts.doubted, "packages": imports.foreign_packages(job)}
-    # Lone surrogates, from a file name or a fixture's own text, are not JSON that the controller accepts.
-    data = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
-    partial = Path(job.folder, RESULT + ".partial")
-    partial.write_bytes(data)
-    partial.rename(Path(job.folder, RESULT))

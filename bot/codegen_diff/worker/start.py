@@ -39,7 +39,7 @@ def _serve(requests: socket.socket, line: socket.socket, launch: Launch) -> None
     # Importing torch makes a million objects that never die. Collecting them is wasted time here, and in a child it
     # would copy every page that holds one.
     gc.disable()
-    reads = Reads() if launch.trace else None
+    reads = Reads()
     loaders.install(Path(launch.keep, "bytecode"))
     loaders.own(*launch.overlaid)
     gpu.before_torch(launch)
@@ -53,12 +53,12 @@ def _serve(requests: socket.socket, line: socket.socket, launch: Launch) -> None
         backends.load("inductor")
     imports.take_stock()
     with line:
-        if reads:
-            supervisor.start_tracing(line, launch.scratch, reads.finish())
+        if supervisor.start_tracing(line, launch.scratch, reads.so_far()):
+            reads.stop()
     gc.freeze()
     gc.set_threshold(200_000, 20, 100)
     gc.enable()
 
     silence()
     send(requests, {"ready": True})
-    serve(requests, Runner(launch).run)
+    serve(requests, Runner(launch, reads).run)

@@ -34,12 +34,13 @@ def fork_under_supervision(control: socket.socket, requests: socket.socket, laun
     return theirs
 
 
-def start_tracing(line: socket.socket, scratch: str, earlier: Trace) -> None:
-    """From here on, in this process and its descendants. `earlier`: what it has touched so far."""
+def start_tracing(line: socket.socket, scratch: str, earlier: Trace) -> bool:
+    """Trace this process and its descendants, and return whether the kernel can. `earlier`: what it has touched."""
     Path(scratch, _EARLIER).write_text(json.dumps(asdict(earlier)))
     if (listener := tracer.install()) is not None:
         send(line, {"pid": os.getpid()}, [listener])
         os.close(listener)
+    return listener is not None
 
 
 def _supervise(control: socket.socket, server: socket.socket, child: int, scratch: Path) -> NoReturn:

@@ -26,20 +26,23 @@ class _Call:
     folder: int | None = None
     flags: int | None = None
     makes_link: bool = False
+    opens: bool = False
+    """It reads the file's content, though it has no flags that say so."""
 
 
 _PLAIN, _AT, _OPENAT = _Call(0), _Call(1, folder=0), _Call(1, folder=0, flags=2)
 _CONNECT, _GETDENTS, _OPAQUE = _Call(-1), _Call(-2), _Call(-3)
+_OPENS, _OPENS_AT = _Call(0, opens=True), _Call(1, folder=0, opens=True)
 _SYMLINK, _SYMLINKAT = _Call(1, makes_link=True), _Call(2, folder=1, makes_link=True)
 # openat2, faccessat2 and io_uring_setup have one number on every architecture.
-_NEWER = {437: _AT, 439: _AT, 425: _OPAQUE}
+_NEWER = {437: _OPENS_AT, 439: _AT, 425: _OPAQUE}
 # Machine → its audit architecture, the number of seccomp(2), and the calls to watch.
 _ARCHITECTURES = {
     "x86_64": (
         0xC000003E,
         317,
-        {2: _Call(0, flags=1), 4: _PLAIN, 6: _PLAIN, 21: _PLAIN, 59: _PLAIN, 80: _PLAIN, 89: _PLAIN}
-        | {257: _OPENAT, 262: _AT, 267: _AT, 269: _AT, 322: _AT, 332: _AT, 42: _CONNECT, 217: _GETDENTS}
+        {2: _Call(0, flags=1), 4: _PLAIN, 6: _PLAIN, 21: _PLAIN, 59: _OPENS, 80: _PLAIN, 89: _PLAIN}
+        | {257: _OPENAT, 262: _AT, 267: _AT, 269: _AT, 322: _OPENS_AT, 332: _AT, 42: _CONNECT, 217: _GETDENTS}
         # Calls that change a path also tell whether it was there: rename, mkdir, rmdir, link, unlink, and their kin.
         | dict.fromkeys((76, 82, 83, 84, 86, 87, 90, 137, 191, 192, 194, 195), _PLAIN)
         | dict.fromkeys((258, 263, 264, 265, 268, 316), _AT)
@@ -49,7 +52,7 @@ _ARCHITECTURES = {
     "aarch64": (
         0xC00000B7,
         277,
-        {49: _PLAIN, 221: _PLAIN, 56: _OPENAT, 48: _AT, 78: _AT, 79: _AT, 281: _AT, 291: _AT}
+        {49: _PLAIN, 221: _OPENS, 56: _OPENAT, 48: _AT, 78: _AT, 79: _AT, 281: _OPENS_AT, 291: _AT}
         | dict.fromkeys((8, 9, 11, 12, 43, 45), _PLAIN)
         | dict.fromkeys((34, 35, 37, 38, 53, 276), _AT)
         | {203: _CONNECT, 61: _GETDENTS, 36: _SYMLINKAT}
@@ -90,6 +93,7 @@ class _Touched:
     paths: set[bytes] = field(default_factory=set)
     listed: set[bytes] = field(default_factory=set)
     indirect: set[bytes] = field(default_factory=set)
+    opened: set[bytes] = field(default_factory=set)
     complete: bool = True
     online: bool = False
     searching: dict[int, bytes] = field(default_factory=dict)
@@ -101,7 +105,8 @@ class Tracer:
         self.listener = listener
         self._calls = _ARCHITECTURES[platform.machine()][2]
         self._groups: defaultdict[int, _Touched] = defaultdict(_Touched)
-        self._groups[group] = _Touched({*map(os.fsencode, earlier.paths)}, {*map(os.fsencode, earlier.listed)})
+        paths, listed = {*map(os.fsencode, earlier.paths)}, {*map(os.fsencode, earlier.listed)}
+        self._groups[group] = _Touched(paths, listed, opened={*map(os.fsencode, earlier.opened)})
         self._links: tuple[bytes, ...] = ()
         """The links that the processes made. Most lie in temporary folders, and are gone when a trace is read."""
         self._read = ctypes.CDLL(None).process_vm_readv
@@ -132,12 +137,12 @@ class Tracer:
     def take(self, group: int) -> Trace:
         groups = list(self._groups) if group == EVERY_GROUP else [group]
         taken = [self._groups.pop(group, _Touched(complete=False)) for group in groups]
-        paths, listed, indirect = (
+        paths, listed, indirect, opened = (
             sorted({os.fsdecode(path) for touched in taken for path in getattr(touched, kind)})
-            for kind in ("paths", "listed", "indirect")
+            for kind in ("paths", "listed", "indirect", "opened")
         )
         complete, online = all(touched.complete for touched in taken), any(touched.online for touched in taken)
-        return Trace(paths, listed, indirect, complete, online)
+        return Trace(paths, listed, indirect, complete, online, opened)
 
     def _note(self, touched: _Touched, thread: int, group: int, call: _Call, arguments: list[int]) -> None:
         if call is _CONNECT:
@@ -161,6 +166,8 @@ class Tracer:
                 path = path.rpartition(b"/")[0] or b"/"
             paths = {path, os.path.realpath(path)} if (path + b"/").startswith(self._links) else {path}
             (touched.paths if _is_own(thread, group) else touched.indirect).update(paths)
+            if call.opens or (call.flags is not None and not arguments[call.flags] & (os.O_WRONLY | os.O_PATH)):
+                touched.opened.update(paths)
 
     def _memory(self, thread: int, address: int) -> bytes:
         # In two pieces, split where the page ends: the next page may not be mapped.
