@@ -184,6 +184,8 @@ def tensors(text):
     [
         ("a b", "b a", "a b", {"a": "a", "b": "b"}),
         ("a b", "y x", "a b x y", {"a": "y", "b": "x"}),
+        ("s.a.w s.b.w", "s.m.b.w s.m.a.w", "", {"s.a.w": "s.m.a.w", "s.b.w": "s.m.b.w"}),
+        ("s.m.a.w s.m.t", "s.t s.x.w", "", {"s.m.a.w": "s.x.w", "s.m.t": "s.t"}),
         ("a b", "x a", "a b x", {"a": "a", "b": "x"}),
         ("arg0 arg1:4", "arg0:4 arg1", "arg0 arg1", {"arg0": "arg1", "arg1": "arg0"}),
         ("layer0 layer1", "layer0 layer2", "layer0 layer1 layer2", {"layer0": "layer0", "layer1": "layer2"}),

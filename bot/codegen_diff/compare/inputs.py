@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from codegen_diff.listing import Kernel, Listing, Section, Unit, Wrapper
 from codegen_diff.listing.code import SLOT, Code, Line
@@ -34,11 +35,12 @@ def counterparts(
     """Say which of head's paths each of base's has become.
 
     A tensor keeps its name, and its rank among the positions that hold its type. So arguments of different shapes may
-    be reordered, and a `Sequential` may gain a layer with no weights. Those that are left were renamed, and keep the
-    order in which they are declared.
+    be reordered, and a `Sequential` may gain a layer with no weights. One that moved to another module keeps the end of
+    its path. Those that are left were renamed, and keep the order in which they are declared.
 
-        base: self.a, self.b    head: self.b, self.a    ->  a is a, and b is b
-        base: self.a, self.b    head: self.y, self.x    ->  a is y, and b is x
+        base: self.a, self.b    head: self.b, self.a        ->  a is a, and b is b
+        base: self.a, self.b    head: self.m.b, self.m.a    ->  a is m.a, and b is m.b
+        base: self.a, self.b    head: self.y, self.x        ->  a is y, and b is x
     """
     old, new = list(dict.fromkeys(base)), list(dict.fromkeys(head))
     paths: dict[str, str] = {}
@@ -61,11 +63,17 @@ def counterparts(
     match(lambda tensor: (tensor.pattern, tensor.type), whole=True)
     match(lambda tensor: (tensor.path, tensor.type), whole=False)
     match(lambda tensor: tensor.path, whole=False)
+    for length in range(max((tensor.pattern.count(".") for tensor in old), default=0), 0, -1):
+        match(partial(_ending, length), whole=True)
     match(lambda tensor: tensor.type, whole=True)
     # Some were added or removed as well, so the order of those that no code uses says nothing.
     old, new = [one for one in old if one.path in base_used], [one for one in new if one.path in head_used]
     match(lambda tensor: tensor.type, whole=False)
     return paths
+
+
+def _ending(length: int, tensor: NamedTensor) -> Hashable:
+    return *tensor.pattern.split(".")[-length:], tensor.type
 
 
 @dataclass(frozen=True)
