@@ -53,6 +53,17 @@ def across_a_break():
         torch._dynamo.graph_break()
         return <<u - v|v - u>>
     return run, squares(1)
+@fixture
+def stored():
+    def run(x, cache):
+        cache["<<k|v>>"], cache["<<v|k>>"] = x.sin(), x.cos()
+    return run, (*squares(1), {})
+@fixture(compile=False)
+def made_when_called(): return (lambda x: torch.compile(Two())(x)), squares(1)
+@fixture(backends=["nnc"])
+def traced():
+    scale = torch.arange(8.0) * <<1|2>>
+    return torch.jit.trace(lambda x: (x * scale).sin(), squares(1)), squares(1)
 @fixture(dynamic=True)
 def numbers(): return (lambda x, m, n: x * <<m - n|n - m>>), (*squares(1), 3, 5)
 @fixture(backends=["inductor", "aoti"])
@@ -106,6 +117,11 @@ def trained_attributes(): return Two(), (torch.randn(8, 8),)
 @fixture(options={"freezing": True})
 def frozen_attributes(): return Two().eval(), (torch.randn(8, 8),)
 @fixture
+def stored_names():
+    def run(x, cache):
+        cache["<<k|keys>>"], cache["<<v|values>>"] = x.sin(), x.cos()
+    return run, (torch.randn(8), {})
+@fixture
 def closure_names():
     <<u|z>>, <<v|y>> = torch.randn(8), torch.randn(8)
     return (lambda x: x * <<u - v|z - y>>), (torch.randn(8),)
@@ -136,7 +152,7 @@ def run(module_project):
 
 
 @pytest.mark.compiler
-@pytest.mark.parametrize(("file", "count", "status"), [("other", 19, "changed"), ("same", 8, "unchanged")])
+@pytest.mark.parametrize(("file", "count", "status"), [("other", 22, "changed"), ("same", 9, "unchanged")])
 def test_only_another_meaning_is_a_change(run, file, count, status):
     statuses = {case["id"]: case["status"] for case in run.report["cases"] if case["id"].startswith(f"{file}::")}
     assert statuses == dict.fromkeys(statuses, status)

@@ -39,7 +39,8 @@ def parse(capture: Capture) -> Listing:
             notes.append(f"`{sources[0].name}` could not be parsed ({error}), so it is diffed as text.")
             steady = [replace(source, text=strip_paths(_VOLATILE.sub("", source.text))) for source in sources]
             unit = text.parse(steady, graph)
-        units.append(replace(unit, calls=tuple(sources[0].calls), digests=sources[0].digests))
+        digests = {name: digest for source in sources for name, digest in source.digests.items()}
+        units.append(replace(unit, calls=tuple(sources[0].calls), digests=digests))
     return Listing(
         capture=capture, units=tuple(link(units)), metrics=measure(capture, units, complete=not notes), notes=notes
     )

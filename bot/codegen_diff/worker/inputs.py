@@ -5,6 +5,7 @@ are recognised by their memory when the code is called, and none is kept alive.
 """
 
 import hashlib
+import re
 import weakref
 from collections.abc import Iterable, Iterator
 from ctypes import c_char
@@ -20,6 +21,8 @@ from codegen_diff.worker.paths import Path
 from codegen_diff.worker.subject import Program
 
 UNKNOWN = Binding("other", "unknown")
+# These are numbered by first use, as the inputs are.
+_DYNAMO_TEMPORARY = re.compile(r"(?:tmp|graph_out)_\d+")
 
 
 class TensorMap:
@@ -73,10 +76,13 @@ class InputTracker:
         return list(self._results)
 
     def name_program(self, program: Program) -> None:
-        for args in program.calls:
-            self._name(paths.tensors(args, Path("args", "args")))
-        self._name(paths.tensors(program.kwargs, Path("kwargs", "kwargs")))
-        self._name(paths.tensors(program.callable, Path("self", "self")))
+        self._name(_held(program))
+
+    def name_stored(self, program: Program) -> None:
+        """Count as results the outputs that the program has stored in its objects, such as a cache's new entries."""
+        for path, value in _held(program):
+            if not self._named.get(value) and (binding := self._outputs.get(value)):
+                self._results[_described(path, value), binding] = None
 
     def name_result(self, result: Any) -> None:
         for path, value in paths.tensors(result, Path("result", "result"), layers=False):
@@ -119,6 +125,7 @@ class InputTracker:
             yield [
                 (Path(f"{path.text} before {scope}", f"{path.pattern} before {scope}"), value)
                 for name, local in frame.f_locals.items()
+                if not _DYNAMO_TEMPORARY.fullmatch(name)
                 for path, value in paths.tensors(local, Path(name, "*"), layers=layers)
             ]
 
@@ -144,6 +151,13 @@ def digest(tensor: torch.Tensor) -> str:
         plain = plain.cpu().resolve_conj().resolve_neg().contiguous()
         memory = (c_char * plain.nbytes).from_address(plain.data_ptr())
         return hashlib.sha256(memory).hexdigest()[:12]
+
+
+def _held(program: Program) -> Iterator[tuple[Path, Any]]:
+    for args in program.calls:
+        yield from paths.tensors(args, Path("args", "args"))
+    yield from paths.tensors(program.kwargs, Path("kwargs", "kwargs"))
+    yield from paths.tensors(program.callable, Path("self", "self"))
 
 
 def _globals(frame: FrameType) -> Iterator[tuple[Path, Any]]:

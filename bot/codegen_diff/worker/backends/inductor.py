@@ -23,6 +23,7 @@ def capture(subject: Subject) -> Capture:
             recorder.inputs.name_program(program)
             for result in eager.run(_compiled(fixture, program), program, fixture.train):
                 recorder.inputs.name_result(result)
+                recorder.inputs.name_stored(program)
         captured = recorder.capture(subject.case.limits)
     if captured.sources:
         return captured

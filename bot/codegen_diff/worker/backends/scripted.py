@@ -3,7 +3,7 @@
 import copy
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import torch
@@ -13,6 +13,7 @@ from codegen_diff.records import Origin, Source, Verification
 from codegen_diff.worker import eager, gpu
 from codegen_diff.worker.backends.keywords import refuse
 from codegen_diff.worker.hooks import torchscript
+from codegen_diff.worker.inputs import digest
 from codegen_diff.worker.subject import NoCodeError, Program, Subject
 
 _SOURCE_LINE = re.compile(r" # (.+):(\d+):\d+$", re.MULTILINE)
@@ -46,7 +47,17 @@ def warm(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], runs: int
 
 def graph_source(graph: Any, number: int) -> Source:
     """What the executor runs around the kernels."""
-    return Source(f"graph{number}.ir", "torchscript", str(graph), f"graph {number}", 0)
+    digests = {f"tensor {position}": digest(value) for position, value in enumerate(_constants(graph))}
+    return Source(f"graph{number}.ir", "torchscript", str(graph), f"graph {number}", 0, digests=digests)
+
+
+def _constants(block: Any) -> Iterator[torch.Tensor]:
+    """Give the tensors that a graph holds. Its text shows each only as `<Tensor>`."""
+    for node in block.nodes():
+        if node.hasAttribute("value") and node.kindOf("value") == "t":
+            yield node.t("value")
+        for inner in (*node.blocks(), *([node.g("Subgraph")] if node.hasAttribute("Subgraph") else ())):
+            yield from _constants(inner)
 
 
 def origin(subject: Subject, group: Any) -> Origin:

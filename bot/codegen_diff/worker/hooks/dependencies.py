@@ -76,7 +76,7 @@ def _flags(**settings: bool) -> Dependency:
 
 
 def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str) -> Iterator[Named]:
-    """Follow each global name that `function` uses, up to Triton's own. The listing shows the module `generated`."""
+    """Follow the globals that `function` uses, up to Triton's primitives. The listing shows the module `generated`."""
     for spelling, value in _globals_used(function, source):
         inner = getattr(value, "fn", value)
         if isinstance(value, ModuleType):
@@ -85,7 +85,8 @@ def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str
         elif isinstance(inner, FunctionType):
             inner = inspect.unwrap(inner)
             package = inner.__module__.partition(".")[0]
-            if inner not in seen and package != "triton" and package not in sys.stdlib_module_names:
+            built_in = package in sys.stdlib_module_names or (package == "triton" and not hasattr(value, "src"))
+            if inner not in seen and not built_in:
                 seen.add(inner)
                 text = value.src if hasattr(value, "src") else inspect.getsource(inner)
                 if inner.__module__ != generated:
