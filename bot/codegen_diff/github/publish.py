@@ -246,7 +246,7 @@ class Publication:
             return report.markdown(self.target.run_url)
         if self.target.pull and self.commit:
             # Reviewers know the commit that was pushed, not its trial merge.
-            report = replace(report, head=replace(report.head, commit=self.commit))
+            report = replace(report, head=replace(report.head, ref=self.compared or "", commit=self.commit))
         text = render(
             report,
             limit=limit,

@@ -1,5 +1,6 @@
 """The sentences about a whole report that every renderer shows."""
 
+import re
 import shlex
 from collections import Counter
 
@@ -185,4 +186,12 @@ def timing(tuning: Tuning) -> Phrase:
 
 
 def command(report: Report) -> str:
-    return shlex.join(report.reproduce)
+    """Return the shell commands that repeat the comparison.
+
+    Only CI names head by its full hash, and that may be a trial merge, which no clone has until it asks for it.
+    """
+    commits = [side.ref for side in (report.base, report.head) if re.fullmatch("[0-9a-f]{40,64}", side.ref)]
+    fetch = (
+        ["git", "fetch", "origin", *dict.fromkeys(commits)] if report.reproduce and report.head.ref in commits else []
+    )
+    return "\n".join(shlex.join(words) for words in (fetch, report.reproduce) if words)
