@@ -12,13 +12,17 @@ inputs:
   args:
     description: Further flags for `codegen-diff compare`, quoted as for a shell. No shell reads them.
   step:
-    description: "`all`, `compare` (upload the report as an artifact) or `publish` (join the run's artifacts and post them)."
+    description: >-
+      `all`, or one part of it: `start` (set the status to pending), `compare` (upload the report as an artifact) or
+      `publish` (join the run's artifacts and post them).
     default: all
   container:
     description: "`auto` (Docker, else Podman), `docker`, `podman` or `none`."
     default: auto
   image:
     description: The image to build on. Its Python, torch, git and g++ are used where it has them.
+  torch:
+    description: The version of torch for the container, such as `2.11.0`, or with its CUDA build, `2.11.0+cu128`.
   gpus:
     description: The GPUs that the container gets, as `all` or as indices such as `0,1`.
   install:
@@ -50,12 +54,14 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         CODEGEN_DIFF_MATRIX: ${{ toJSON(matrix) }}
+        CODEGEN_DIFF_JOB_STATUS: ${{ job.status }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_HEAD: ${{ inputs.head }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_STEP: ${{ inputs.step }}
         INPUT_CONTAINER: ${{ inputs.container }}
         INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_TORCH: ${{ inputs.torch }}
         INPUT_GPUS: ${{ inputs.gpus }}
         INPUT_INSTALL: ${{ inputs.install }}
 
@@ -70,7 +76,8 @@ runs:
           ${{ steps.prepare.outputs.prefix }}
           codegen-diff-
 
-    - name: Compare
+    - id: compare
+      name: Compare
       if: steps.prepare.outputs.head
       shell: bash
       run: exec python3 -IB "$GITHUB_ACTION_PATH/action/main.py" compare
@@ -79,8 +86,9 @@ runs:
         CODEGEN_DIFF_BASE: ${{ steps.prepare.outputs.base }}
         CODEGEN_DIFF_HEAD: ${{ steps.prepare.outputs.head }}
 
-    - name: Download the parts
-      if: always() && inputs.step == 'publish' && steps.prepare.outcome == 'success'
+    - id: download
+      name: Download the parts
+      if: always() && inputs.step == 'publish' && steps.prepare.outcome == 'success' && steps.prepare.outputs.folder
       continue-on-error: true
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
@@ -95,6 +103,7 @@ runs:
       shell: bash
       run: exec python3 -IB "$GITHUB_ACTION_PATH/action/main.py" collect
       env:
+        CODEGEN_DIFF_DOWNLOAD: ${{ steps.download.outcome }}
         CODEGEN_DIFF_FOLDER: ${{ steps.prepare.outputs.folder }}
 
     - id: upload
@@ -107,6 +116,23 @@ runs:
         path: ${{ steps.prepare.outputs.report }}
         overwrite: true
 
+    # A push that only warms the cache has no job that waits for its report.
+    - name: Say that the report was not uploaded
+      if: always() && inputs.step == 'compare' && steps.upload.outcome == 'failure' && github.event_name != 'push'
+      shell: bash
+      run: exec python3 -IB "$GITHUB_ACTION_PATH/action/main.py" undelivered
+      env:
+        CODEGEN_DIFF_FOLDER: ${{ steps.prepare.outputs.folder }}
+
+    - id: page
+      name: Upload the page
+      if: always() && steps.collect.outputs.page && steps.upload.outcome == 'success'
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        path: ${{ steps.collect.outputs.page }}
+        archive: false
+
     - id: publish
       name: Publish
       if: always() && inputs.step != 'compare' && steps.prepare.outputs.folder
@@ -115,10 +141,10 @@ runs:
       env:
         CODEGEN_DIFF_FOLDER: ${{ steps.prepare.outputs.folder }}
         GITHUB_TOKEN: ${{ inputs.token }}
-        CODEGEN_DIFF_REPORT_URL: ${{ steps.upload.outputs.artifact-url }}
+        CODEGEN_DIFF_REPORT_URL: ${{ steps.page.outputs.artifact-url || steps.upload.outputs.artifact-url }}
 
     - name: Save the cache
-      if: ${{ !cancelled() && steps.prepare.outputs.save && steps.collect.outputs.verdict }}
+      if: ${{ !cancelled() && steps.prepare.outputs.save && !steps.compare.outputs.reused && steps.collect.outputs.verdict }}
       continue-on-error: true
       uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:

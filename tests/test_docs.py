@@ -82,7 +82,7 @@ def test_example_fixtures_and_the_starter_pass_their_assertions(project):
     assert "--pytest tests/test_model.py" in first.stdout
     assert "test_plain" not in first.stdout
     assert (project.root / ".github/workflows/codegen-diff.yml").exists()
-    assert second.stdout.count("Kept the existing") == 2
+    assert second.stdout.count("Kept the existing") == 5
     assert starter.read_text().endswith("# mine\n")
     assert len(files) > 2
     assert run.status == 0, run.stdout + run.stderr

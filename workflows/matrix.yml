@@ -5,24 +5,44 @@
 # - under Actions, require approval for all external contributors, since a fork can edit this file;
 # - create the environment `codegen-diff-forks` with required reviewers.
 name: codegen-diff
+# forks.yml passes over the runs that have this title.
+run-name: >-
+  ${{ (github.event.label && github.event.label.name != 'codegen-accepted' ||
+  github.event.action == 'edited' && !github.event.changes.base) && 'Nothing to compare' || '' }}
 
 # No `paths` filter: a required status that never comes would block the pull request for good.
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # `edited` is for a change of base
   merge_group:
 
 permissions: {}
 
-# A push cancels the run that it makes obsolete. Runs for other labels do nothing, and stay out of the queue.
+# A push cancels the run that it makes obsolete. Runs that have nothing to compare stay out of the queue.
 concurrency:
-  group: codegen-diff-${{ github.ref }}-${{ github.event.label.name || 'codegen-accepted' }}
+  group: >-
+    codegen-diff-${{ github.ref }}-${{ github.event.label.name ||
+    github.event.action == 'edited' && !github.event.changes.base && 'edited' || 'codegen-accepted' }}
   cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
+  start:
+    name: Start
+    if: >-
+      (!github.event.label || github.event.label.name == 'codegen-accepted') &&
+      (github.event.action != 'edited' || github.event.changes.base)
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      statuses: write # so that an earlier result does not stand meanwhile
+    steps:
+      - uses: OWNER/codegen-diff@0000000000000000000000000000000000000000 # name the repository and pin a commit
+        with:
+          step: start
+
   approve:
     name: Approve
-    if: ${{ !github.event.label || github.event.label.name == 'codegen-accepted' }}
+    needs: start
     runs-on: ubuntu-latest
     timeout-minutes: 5
     environment: ${{ github.event.pull_request && github.event.pull_request.head.repo.id != github.event.repository.id && 'codegen-diff-forks' || '' }}
@@ -67,9 +87,9 @@ jobs:
 
   publish:
     name: Publish
-    needs: [approve, compare]
+    needs: [start, compare]
     # Also after a failure or a cancellation, so that a lost job is posted as a failure.
-    if: always() && needs.approve.result != 'skipped'
+    if: always() && needs.start.result != 'skipped'
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:

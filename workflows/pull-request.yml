@@ -1,24 +1,32 @@
 # Pull requests and the merge queue, on one hosted runner. Require the status `codegen-diff`.
 # Add forks.yml if forks or Dependabot open pull requests.
 name: codegen-diff
+# forks.yml passes over the runs that have this title.
+run-name: >-
+  ${{ (github.event.label && github.event.label.name != 'codegen-accepted' ||
+  github.event.action == 'edited' && !github.event.changes.base) && 'Nothing to compare' || '' }}
 
 # No `paths` filter: a required status that never comes would block the pull request for good.
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # `edited` is for a change of base
   merge_group:
 
 permissions: {}
 
-# A push cancels the run that it makes obsolete. Runs for other labels do nothing, and stay out of the queue.
+# A push cancels the run that it makes obsolete. Runs that have nothing to compare stay out of the queue.
 concurrency:
-  group: codegen-diff-${{ github.ref }}-${{ github.event.label.name || 'codegen-accepted' }}
+  group: >-
+    codegen-diff-${{ github.ref }}-${{ github.event.label.name ||
+    github.event.action == 'edited' && !github.event.changes.base && 'edited' || 'codegen-accepted' }}
   cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
   compare:
     name: Compare
-    if: ${{ !github.event.label || github.event.label.name == 'codegen-accepted' }}
+    if: >-
+      (!github.event.label || github.event.label.name == 'codegen-accepted') &&
+      (github.event.action != 'edited' || github.event.changes.base)
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:

@@ -1,5 +1,5 @@
 # Captures the default branch, so that a pull request pays only for what it changes.
-# Give it the runners and inputs of the workflow that it serves.
+# Give it the runners and inputs of the workflow that it serves, or else its results are of no use there.
 name: codegen-diff cache
 
 on:

@@ -4,7 +4,6 @@ Captures are trusted once cached, so a pull request must never write where anoth
 keeps that rule on its own runners. On a self-hosted one it is kept here, with a folder a pull request.
 """
 
-import fcntl
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.folders import remove, scrub
+from launcher.folders import locked, remove, scrub
 from launcher.job import Job, fingerprint
 
 DEFAULT = "default"
@@ -65,9 +64,7 @@ class Cache:
     def opened(self) -> Iterator[Path]:
         """The folder, with the default branch's captures in it."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        # Runners may share a tool cache, and no container may change the folder while we copy into it.
-        with self.folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self.folder):  # no container may change the folder while we copy into it
             self.folder.touch()
             if not self.hosted:
                 self._evict()

@@ -2,7 +2,9 @@
 
 import base64
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from codegen_diff.errors import UsageError
 from codegen_diff.github.event import dispatched_pull
@@ -21,7 +23,22 @@ def choose(job: Job) -> tuple[str, str]:
         head = git.fetch(f"refs/pull/{number}/merge", "Check that the pull request is open and has no conflicts.")
     else:
         head = git.resolve(job.env["GITHUB_SHA"])
+        if "base" in (job.payload.get("changes") or {}) and not job.input("base"):
+            head = _merge_into_new_base(git, job.payload["pull_request"], head)
     return git.resolve(job.input("base")) if job.input("base") else _base(job, git, head), head
+
+
+def _merge_into_new_base(git: "Checkout", pull: dict[str, Any], head: str) -> str:
+    """When a pull request's base is changed, the event can still name the trial merge into the old base."""
+    fix = "Push to the pull request, or close and reopen it."
+    tips = [pull["base"].get("sha"), git.fetch(f"refs/heads/{pull['base']['ref']}", fix)]
+    current = [[tip, pull["head"]["sha"]] for tip in tips]
+    if head == pull["head"]["sha"] or git.parents(head) in current:
+        return head
+    head = git.fetch(f"refs/pull/{int(pull['number'])}/merge", fix)
+    if git.parents(head) not in current:
+        raise UsageError(f"GitHub has not yet merged this commit into its new base, {pull['base']['ref']}.", fix)
+    return head
 
 
 def _base(job: Job, git: "Checkout", head: str) -> str:
@@ -45,7 +62,7 @@ class Checkout:
     job: Job
 
     def find(self, ref: str) -> str | None:
-        return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def resolve(self, ref: str) -> str:
         if found := self.find(ref):
@@ -72,7 +89,7 @@ class Checkout:
 
     def parents(self, commit: str) -> list[str]:
         # Unlike `rev-parse`, the object itself names its parents in a shallow clone too.
-        header = (self._ask("cat-file", "commit", commit) or "").partition("\n\n")[0]
+        header = (self.ask("cat-file", "commit", commit) or "").partition("\n\n")[0]
         return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
 
     def merge_base(self, branch: str, head: str) -> str:
@@ -80,19 +97,19 @@ class Checkout:
         tip = self.fetch(f"refs/heads/{branch}", fix, history=True)
         if self._is_shallow():
             self._fetch(head, history=True)
-        if found := self._ask("merge-base", tip, head):
+        if found := self.ask("merge-base", tip, head):
             return found
         raise UsageError(f"{head[:7]} shares no history with {branch}.", fix)
 
     def _fetch(self, ref: str, *, history: bool = False) -> str | None:
         # `--depth` would cut a full clone short.
         depth = ["--unshallow" if history else "--depth=1"] if self._is_shallow() else []
-        command = self._git("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *depth, "origin", "--", ref)
-        return None if relay(command, self._authorised()).status else self.find("FETCH_HEAD")
+        command = self.command("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *depth, "origin", "--", ref)
+        return None if relay(command, self.authorised()).status else self.find("FETCH_HEAD")
 
-    def _authorised(self) -> dict[str, str]:
+    def authorised(self) -> dict[str, str]:
         """The token goes in the environment of `git fetch`, and never into a file."""
-        env = {**self.job.env, "GIT_TERMINAL_PROMPT": "0"}
+        env = {**self.job.env, **self.job.git_env, "GIT_TERMINAL_PROMPT": "0"}
         if token := env.get("GITHUB_TOKEN"):
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             first = int(env.get("GIT_CONFIG_COUNT", 0))
@@ -104,11 +121,12 @@ class Checkout:
         return env
 
     def _is_shallow(self) -> bool:
-        return self._ask("rev-parse", "--is-shallow-repository") == "true"
+        return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
-    def _ask(self, *arguments: str) -> str | None:
-        return ask(self._git(*arguments), self.job.env)
+    def ask(self, *arguments: str, allowed: Sequence[int] = (0,)) -> str | None:
+        # A partial clone would fetch a commit that it lacks with all of its history, and without the token.
+        env = {**self.job.env, **self.job.git_env, "GIT_NO_LAZY_FETCH": "1"}
+        return ask(self.command(*arguments), env, allowed)
 
-    def _git(self, *arguments: str) -> list[str]:
-        # In a container job, the workspace belongs to another user.
-        return ["git", "-c", f"safe.directory={self.job.workspace}", "-C", str(self.job.workspace), *arguments]
+    def command(self, *arguments: str) -> list[str]:
+        return ["git", "-C", str(self.job.workspace), *arguments]

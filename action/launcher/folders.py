@@ -1,7 +1,10 @@
 """The folders that code under test may write: making them, and making them safe again afterwards."""
 
+import fcntl
 import re
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from launcher.job import Job
@@ -25,11 +28,22 @@ def copy_workspace(job: Job, head: str, copy: Path) -> None:
             for key in set((ask([*git, "--name-only", "--list"], job.env) or "").splitlines()):
                 if not HARMLESS.fullmatch(key):
                     relay([*git, "--unset-all", key], job.env).require("Removing git's credentials", fix)
-    # `install` reads head's requirements.
-    if ask(["git", "-C", str(copy), "rev-parse", "HEAD"], job.env) != head:
-        command = ["git", "-C", str(copy), "checkout", "--quiet", "--force", "--detach", head]
-        env = {**job.env, "GIT_LFS_SKIP_SMUDGE": "1"}  # the copy has no remote
-        relay(command, env).require("Checking out head", "Use actions/checkout without `filter`.")
+    # `install` reads head's requirements, and may build any of its files.
+    git, env = ["git", "-C", str(copy)], {**job.env, "GIT_LFS_SKIP_SMUDGE": "1"}  # the copy has no remote
+    fix = "Check that the runner's disk has room for all of head's files."
+    if ask([*git, "rev-parse", "HEAD"], env) != head:
+        relay([*git, "checkout", "--quiet", "--force", "--detach", head], env).require("Checking out head", fix)
+    if ask([*git, "config", "--bool", "core.sparseCheckout"], env) == "true":
+        relay([*git, "sparse-checkout", "disable"], env).require("Checking out head", fix)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps other jobs away from `path`, since runners may share a tool cache."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def scrub(path: Path) -> None:

@@ -1,29 +1,26 @@
 """Where `codegen-diff` runs: in a container, or on the runner itself."""
 
-import fcntl
-import hashlib
 import json
 import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 from codegen_diff.errors import UsageError
-from launcher.cache import is_idle
+from launcher import images
+from launcher.folders import locked
+from launcher.images import PROXIES, Role
 from launcher.job import ACTION, Job, fingerprint
 from launcher.process import Finished, ask, relay
-
-Role = Literal["compare", "publish"]
-"""Also the stage of the Dockerfile. Only `publish` is trusted."""
 
 # What would let code under test use the runner's services, or change later steps.
 RUNNER_ONLY = re.compile(
     r"ACTIONS_.*|INPUT_.*|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE|STEP_SUMMARY)|CODEGEN_DIFF_.*"
 )
-PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,9 @@ class Mount:
     name: str
     path: Path
     writable: bool = True
+
+
+SCRIPTS = Mount("action", ACTION / "action", writable=False)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,25 @@ class Place(Protocol):
     def run(self, command: Sequence[str], launch: Launch) -> Finished: ...
 
 
-def choose(job: Job, role: Role) -> Place:
+def scratch(job: Job, name: str) -> Mount:
+    (job.folder / name).mkdir(exist_ok=True)
+    return Mount("tmp", job.folder / name)
+
+
+def publisher(job: Job) -> Place:
+    """Returns a place that works, since even a failure of the engine, the image or their inputs must be posted.
+
+    A project's `image` may be gigabytes, so it is the base only where the default one is out of reach.
+    """
+    for base in dict.fromkeys(("", job.input("image"))):
+        with suppress(UsageError):
+            where = choose(job, "publish", base)
+            where.tool()
+            return where
+    return Host(job, "publish")
+
+
+def choose(job: Job, role: Role, base: str = "") -> Place:
     wanted = job.input("container")
     if wanted == "none":
         return Host(job, role)
@@ -63,9 +81,10 @@ def choose(job: Job, role: Role) -> Place:
             facts = json.loads(info)
             # `docker` is sometimes Podman under another name.
             if "host" in facts:
-                return Container(job, role, engine, podman=True, rootless=facts["host"]["security"]["rootless"])
+                return Container(job, role, base, engine, podman=True, rootless=facts["host"]["security"]["rootless"])
             if not facts.get("ServerErrors"):
-                return Container(job, role, engine, False, "name=rootless" in (facts.get("SecurityOptions") or []))
+                rootless = "name=rootless" in (facts.get("SecurityOptions") or [])
+                return Container(job, role, base, engine, podman=False, rootless=rootless)
     raise UsageError(
         f"No container engine answers on this runner (tried {' and '.join(engines)}).",
         "Install Docker or Podman, or set `container: none` to run the pull request's code on the runner itself.",
@@ -84,9 +103,7 @@ class Host:
         requirements = ACTION / "action" / "requirements.txt"
         venv = self.job.kept / "tools" / fingerprint(requirements.read_text(), sys.executable, sys.version)
         python = [str(venv / "bin" / "python"), "-I"]
-        venv.parent.mkdir(parents=True, exist_ok=True)
-        with venv.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(venv):
             if not (venv / "complete").exists():
                 for command in (
                     [sys.executable, "-I", "-m", "venv", "--clear", str(venv)],
@@ -100,13 +117,16 @@ class Host:
         return relay(command, {**self._env(), **launch.env}, launch.mounts[0].path, trusted=self.role == "publish")
 
     def _env(self) -> dict[str, str]:
-        return {name: value for name, value in self.job.env.items() if not RUNNER_ONLY.fullmatch(name)}
+        kept = {name: value for name, value in self.job.env.items() if not RUNNER_ONLY.fullmatch(name)}
+        return kept | self.job.git_env
 
 
 @dataclass(frozen=True)
 class Container:
     job: Job
     role: Role
+    base: str
+    """The image to build on, if it is not the default."""
     engine: str
     podman: bool
     rootless: bool
@@ -133,7 +153,14 @@ class Container:
         # torch wants a user's name, and the image knows none for this id. Values stay off the command line.
         flags += ["--env=HOME=/tmp", "--env=USER=runner", *(f"--env={name}" for name in env)]
         # The shell stays as process 1, to reap what fixtures orphan.
-        start = ["--entrypoint=bash", image, "-c", 'PATH="/tmp/project/bin:$PATH"; "$@"; exit', "-", *command]
+        start = [
+            "--entrypoint=bash",
+            image,
+            "-c",
+            'PATH="/tmp/project/bin:/torch/bin:$PATH"; "$@"; exit',
+            "-",
+            *command,
+        ]
         try:
             done = relay([self.engine, "run", *flags, *start], {**self.job.env, **env}, trusted=self.role == "publish")
         finally:
@@ -156,41 +183,10 @@ class Container:
         if not gpus:
             return []
         if self.podman:
-            return [f"--device=nvidia.com/gpu={each}" for each in gpus.split(",")]
+            # SELinux keeps a labelled container away from the devices. Without SELinux the option does nothing.
+            return ["--security-opt=label=disable", *(f"--device=nvidia.com/gpu={each}" for each in gpus.split(","))]
         # Docker reads the value as CSV, and a bare number as a count.
         return ["--gpus=all" if gpus == "all" else f'--gpus="device={gpus}"']
 
     def _image(self) -> str:
-        """Build the image, unless the runner has one made from the same files and base."""
-        base = self.job.input("image")
-        if base and not self._identify(base):
-            pulled = relay([self.engine, "pull", "--quiet", base], self.job.env)
-            pulled.require(f"Pulling {base}", "Check `image`, and log in to its registry in an earlier step.")
-        tag = f"{self.role}-{fingerprint(_sources(), self._identify(base) if base else '')}"
-        stamps = self.job.kept / "images" / self.engine
-        stamps.mkdir(parents=True, exist_ok=True)
-        (stamps / tag).touch()
-        if not self._identify(f"codegen-diff:{tag}"):
-            for stamp in filter(is_idle, list(stamps.iterdir())):
-                ask([self.engine, "rmi", f"codegen-diff:{stamp.name}"], self.job.env)
-                stamp.unlink(missing_ok=True)
-            build = [self.engine, "build", f"--target={self.role}", f"--tag=codegen-diff:{tag}"]
-            build += [f"--build-arg={name}" for name in PROXIES if name in self.job.env]
-            print(f"::group::Building the image that is to {self.role}", flush=True)
-            built = relay([*build, *([f"--build-arg=BASE={base}"] if base else []), str(ACTION)], self.job.env)
-            print("::endgroup::", flush=True)
-            built.require(
-                "Building the image", "A base `image` needs apt, or else Python 3.10+ with venv, git and g++."
-            )
-        return f"codegen-diff:{tag}"
-
-    def _identify(self, image: str) -> str:
-        return ask([self.engine, "image", "inspect", "--format={{.Id}}", image], self.job.env) or ""
-
-
-def _sources() -> str:
-    digest = hashlib.sha256()
-    for path in sorted([ACTION / "Dockerfile", *(ACTION / "action").glob("*"), *(ACTION / "bot").rglob("*")]):
-        if path.is_file() and "__pycache__" not in path.parts:
-            digest.update(f"{path.relative_to(ACTION)}\0{path.stat().st_size}\0".encode() + path.read_bytes())
-    return digest.hexdigest()
+        return images.obtain(self.job, self.engine, self.role, self.base)

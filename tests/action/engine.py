@@ -35,13 +35,18 @@ def stand_in_for_base():
     """Import a bare Debian under the name of the Dockerfile's base image. It trusts what this machine trusts."""
     with tempfile.TemporaryDirectory(dir=HOME) as scratch:
         root = Path(scratch) / "root"
-        subprocess.run(["debootstrap", "--variant=minbase", "bookworm", root], check=True, capture_output=True)
+        debootstrap = ["debootstrap", "--variant=minbase", "bookworm", root]
+        subprocess.run(debootstrap, check=True, capture_output=True)
+        shutil.rmtree(root / "var/cache/apt/archives")
         shutil.copy(ssl.get_default_verify_paths().cafile, root / "etc/trusted.pem")
         (root / "etc/pip.conf").write_text("[global]\ncert = /etc/trusted.pem\n")
         subprocess.run(["tar", "-cf", f"{scratch}/root.tar", "-C", root, "."], check=True)
-        path = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-        name = f"docker.io/library/{BASE}"
-        subprocess.run([*PODMAN, "import", "--quiet", f"--change={path}", f"{scratch}/root.tar", name], check=True)
+        variables = [
+            "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "SSL_CERT_FILE=/etc/trusted.pem",
+        ]
+        changes, name = [f"--change=ENV {variable}" for variable in variables], f"docker.io/library/{BASE}"
+        subprocess.run([*PODMAN, "import", "--quiet", *changes, f"{scratch}/root.tar", name], check=True)
 
 
 @contextmanager

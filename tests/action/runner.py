@@ -25,8 +25,9 @@ STAND_INS = {
         git fetch -q --depth=1 origin "$GITHUB_SHA" && git checkout -q --detach "$GITHUB_SHA" """,
     ),
     "actions/upload-artifact": (
-        ["name", "path", "overwrite"],
-        """to="$SERVICE/artifacts/$GITHUB_RUN_ID/$IN_NAME"; rm -rf "$to"; mkdir -p "$to"; cp -rL "$IN_PATH/." "$to"
+        ["name", "path", "overwrite", "archive"],
+        """if [ "$IN_ARCHIVE" = false ]; then IN_NAME=$(basename "$IN_PATH"); fi
+        to="$SERVICE/artifacts/$GITHUB_RUN_ID/$IN_NAME"; rm -rf "$to"; mkdir -p "${to%/*}"; cp -rL "$IN_PATH" "$to"
         echo "artifact-url=https://github.example/artifacts/$IN_NAME" >>"$GITHUB_OUTPUT" """,
     ),
     "actions/download-artifact": (
@@ -82,9 +83,9 @@ class Runner:
         self.origin = Origin(self.root / "service" / "origin")
         for name, (inputs, script) in STAND_INS.items():
             write_stand_in(self.root / name, inputs, script)
-        for name in ("action", "bot"):
+        for name in ("action", "bot", "fixtures", "workflows"):
             shutil.copytree(ROOT / name, self.root / "ours" / name, ignore=shutil.ignore_patterns("__pycache__"))
-        for name in ("action.yml", "Dockerfile", ".dockerignore"):
+        for name in ("action.yml", "Dockerfile", ".dockerignore", "pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, self.root / "ours")
 
     def report(self, run, pattern="codegen-diff-part-*"):

@@ -128,7 +128,7 @@ def engine(tmp_path):
             program.with_suffix(".info").write_text(json.dumps(info))
         program.with_suffix(".base").write_text(base)
         this = job(tmp_path, env={"PATH": f"{program.parent}:{os.environ['PATH']}"}, **inputs)
-        place.choose(this, "compare").run(
+        place.choose(this, "compare", this.input("image")).run(
             ["true"], Launch([Mount("src", tmp_path)], {"X": "value"}, this.input("gpus"))
         )
         log = program.with_suffix(".log").read_text().splitlines()
@@ -188,7 +188,7 @@ def test_a_cancelled_comparison_is_stopped_and_becomes_a_failure(tmp_path):
     tools = this.kept / "tools" / fingerprint(REQUIREMENTS.read_text(), sys.executable, sys.version)
     tools.mkdir(parents=True)
     (tools / "complete").touch()
-    env = {**this.env, "CODEGEN_DIFF_FOLDER": str(this.folder), "CODEGEN_DIFF_HEAD": "HEAD"}
+    env = {**this.env, "CODEGEN_DIFF_FOLDER": str(this.folder), "CODEGEN_DIFF_BASE": "a", "CODEGEN_DIFF_HEAD": "b"}
     command = [sys.executable, "-IBS", ACTION / "action" / "main.py", "compare"]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as step:
         assert "started\n" in step.stdout

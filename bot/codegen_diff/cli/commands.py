@@ -211,10 +211,22 @@ def merge(
         reports = {part: files.load(part) for part in parts}
         merged = merging.merge({str(part): report for part, report in reports.items()})
         for part, report in reports.items():
-            sides = (side for case in report.cases for side in (case.base, case.head) if side)
-            for source in dict.fromkeys(source for side in sides for source in side.sources):
-                folder.copy_source(part, source)
+            folder.copy_sources(part, report)
         status = deliver(merged, folder)
+    raise typer.Exit(status)
+
+
+@app.command(hidden=True, epilog=_examples("restate earlier-out BASE HEAD"))
+def restate(folder: Path, base: str, head: str, out: flags.Out = _OUT) -> None:
+    """Write the report in FOLDER again for two other commits, for which the Action has found that it holds."""
+    from codegen_diff.cli.output import deliver, output
+    from codegen_diff.report import files
+    from codegen_diff.report.restate import restated
+
+    with output(out) as to:
+        report = restated(files.load(folder), base, head)
+        to.copy_sources(folder, report)
+        status = deliver(report, to)
     raise typer.Exit(status)
 
 
@@ -226,14 +238,24 @@ def publish(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --ou
     raise typer.Exit(publishing.publish(folder, os.environ))
 
 
-@app.command(epilog=_examples("init"))
-def init(repo: flags.Repo = Path()) -> None:
-    """Add a first fixture and a workflow to a repository. Nothing is overwritten."""
+@app.command(epilog=_examples("init", "init --action OWNER/codegen-diff@COMMIT"))
+def init(
+    action: Annotated[
+        str | None,
+        typer.Option(
+            metavar="OWNER/REPO@REF",
+            help="Where the workflows take the Action from.",
+            show_default="where this copy was installed from",
+        ),
+    ] = None,
+    repo: flags.Repo = Path(),
+) -> None:
+    """Add a first fixture, settings and workflows to a repository. Nothing is overwritten."""
     from codegen_diff.checkout.git import Repository
     from codegen_diff.pipeline import init as initialising
     from codegen_diff.render.text import plain
 
-    for line in initialising.init(Repository.find(repo)):
+    for line in initialising.init(Repository.find(repo), action):
         print(plain(line))
 
 

@@ -1,11 +1,14 @@
-"""`init`: a first fixture and a workflow. Nothing that exists is overwritten."""
+"""`init`: a first fixture, settings and workflows. Nothing that exists is overwritten."""
 
+import json
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from codegen_diff import settings
+from codegen_diff import gate, settings
 from codegen_diff.checkout.git import Repository
+from codegen_diff.pipeline import action_reference
 from codegen_diff.resources import shipped
 
 _STARTER = '''\
@@ -29,18 +32,32 @@ def starter(device):
 '''
 _COMPILES = r"torch\.compile\b|run_and_get_\w*code|aoti_compile|compile_fx|triton\.jit"
 _SHOWN = 8
+_FAIL_ON = f"fail-on = {json.dumps([*gate.DEFAULT, 'incomplete'])}"
+_SETTINGS = f"""\
+# What fails the check. Add "worse" or "changed" to hold such a change until a maintainer accepts it.
+{_FAIL_ON}
+"""
+_WORKFLOWS = {"pull-request": "codegen-diff", "forks": "codegen-diff-forks", "warm-cache": "codegen-diff-cache"}
+_PLACEHOLDER = re.compile(r"OWNER/codegen-diff@0+ #.*")
 
 
-def init(repository: Repository) -> Iterator[str]:
-    """Yields what it did, and what to do next."""
-    folders = settings.load(repository.root, "the working tree").fixtures
-    folder = next((folder for folder in folders if not folder.endswith(".py")), "fixtures")
-    workflow = (shipped("workflows") / "pull-request.yml").read_text()
-    for path, text in ((f"{folder}/starter.py", _STARTER), (".github/workflows/codegen-diff.yml", workflow)):
+def init(repository: Repository, action: str | None = None) -> Iterator[str]:
+    """Yields what it did, and what to do next. `action` is what the workflows' `uses:` is to name."""
+    action = action_reference.parse(action) if action else action_reference.installed()
+    current = settings.load(repository.root, "the working tree")
+    folder = next((folder for folder in current.fixtures if not folder.endswith(".py")), "fixtures")
+    branch = _default_branch(repository)
+    files = {f"{folder}/starter.py": _STARTER}
+    # A file of our own would hide the settings in pyproject.toml.
+    if current == settings.Settings():
+        files[settings.FILE] = _SETTINGS
+    files |= {f".github/workflows/{name}.yml": _workflow(kind, action, branch) for kind, name in _WORKFLOWS.items()}
+    for path, text in files.items():
         yield f"{'Wrote' if _create(repository.root / path, text) else 'Kept the existing'} {path}"
-    yield "\nNext:\n  codegen-diff check      runs the fixture's assertions"
+    yield "\nTry it here:\n  codegen-diff check      runs the fixture's assertions"
     yield "  codegen-diff compare    compares your working tree with the default branch"
-    yield "  In the workflow, point `uses:` at the copy of codegen-diff that you install from."
+    yield "\nLeft to do:"
+    yield from (f"  {number}. {step}" for number, step in enumerate(_steps_left(repository, action, branch), 1))
 
     if tests := _tests_that_compile(repository):
         yield f"\n{len(tests)} of your test files compile something, and can be cases as they are:"
@@ -48,6 +65,43 @@ def init(repository: Repository) -> Iterator[str]:
         if len(tests) > _SHOWN:
             yield f"  and {len(tests) - _SHOWN} more"
         yield f"Try: codegen-diff compare --pytest {shlex.quote(shlex.quote(tests[0]))}"
+
+
+def _workflow(kind: str, action: str | None, branch: str) -> str:
+    text = (shipped("workflows") / f"{kind}.yml").read_text(encoding="utf-8")
+    for other, name in _WORKFLOWS.items():
+        text = text.replace(f" {other}.yml", f" {name}.yml")
+    # A filter takes `+` and a leading `!` for parts of a pattern. Git allows no other such sign in a name.
+    pattern = re.sub(r"\+|^!", r"\\\g<0>", branch)
+    text = text.replace("branches: [main]", f"branches: [{json.dumps(pattern, ensure_ascii=False)}]")
+    return _PLACEHOLDER.sub(action, text) if action else text
+
+
+def _default_branch(repository: Repository) -> str:
+    """Return the branch that the remote calls its default, or else a branch with a usual name, or else this one."""
+    for remote in ("refs/remotes/upstream/", "refs/remotes/origin/"):
+        if target := repository.git("symbolic-ref", "-q", f"{remote}HEAD", allowed=(0, 1)).strip():
+            return target.removeprefix(remote)
+    usual = ("main", "master", "trunk", "develop")
+    known = (
+        name for place in ("remotes/origin", "heads") for name in usual if repository.lookup(f"refs/{place}/{name}")
+    )
+    return next(known, None) or repository.git("branch", "--show-current").strip() or usual[0]
+
+
+def _steps_left(repository: Repository, action: str | None, branch: str) -> Iterator[str]:
+    workflows = [repository.root / f".github/workflows/{name}.yml" for name in _WORKFLOWS.values()]
+    if any(_PLACEHOLDER.search(path.read_text(errors="replace")) for path in workflows):
+        source = action or "the repository that you take codegen-diff from, and a commit of it"
+        yield f"In the workflows, replace OWNER/codegen-diff@0000… with {source}."
+    elif action:
+        yield f"Check that GitHub has {action}, which the workflows use. --action names another."
+    if "incomplete" not in settings.load(repository.root, "the working tree").fail_on:
+        yield f"Let what could not be compared fail the check too. In your settings: {_FAIL_ON}"
+    yield "If your code needs more than torch, give codegen-diff.yml and codegen-diff-cache.yml the same `install`."
+    yield f"Commit these files and open a pull request. Forks and the cache work once they are on `{branch}`."
+    yield f"In the rules of `{branch}`, require the status `codegen-diff`."
+    yield "If `fail-on` is to hold `worse` or `changed`, create the label `codegen-accepted`."
 
 
 def _create(path: Path, text: str) -> bool:

@@ -115,6 +115,11 @@ class Output:
             self._store({path: source.text.encode() for path, source in zip(paths, names.values(), strict=True)})
         return paths
 
+    def copy_sources(self, origin: Path, report: Report) -> None:
+        sides = (side for case in report.cases for side in (case.base, case.head) if side)
+        for name in dict.fromkeys(source for side in sides for source in side.sources):
+            self.copy_source(origin, name)
+
     def copy_source(self, origin: Path, name: str) -> None:
         """Take over one of another report's sources, if it is there and is what it claims to be."""
         file = origin / name
