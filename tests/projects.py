@@ -94,3 +94,12 @@ class Project:
         """Commit base and then head. In the files' text, `<<old|new>>` stands for a part that differs."""
         for side in (1, 2):
             self.commit({name: re.sub(r"(?s)<<(.*?)\|(.*?)>>", rf"\{side}", text) for name, text in files.items()})
+
+
+def environment(folder):
+    """A virtual environment that sees the test interpreter's torch. Returns its interpreter and site folder."""
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder], check=True)
+    below = subprocess.check_output([PYTHON, "-c", "import site; print(site.getsitepackages()[0])"], text=True)
+    packages = next(Path(folder, "lib").glob("python*/site-packages"))
+    (packages / "below.pth").write_text(below)
+    return Path(folder, "bin", "python"), packages

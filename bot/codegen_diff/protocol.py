@@ -11,6 +11,7 @@ it, which writes its result to `RESULT` in the job's folder. The channel then ca
 """
 
 import json
+import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,16 @@ EVERY_GROUP = 0
 """In place of a process group: the trace of all that a worker ran."""
 MAX_SOURCE_BYTES = 256 << 20
 """Of all the code that one case generates."""
+COMPILER_VARIABLE = re.compile(
+    r"TORCHINDUCTOR_.*|TORCHDYNAMO_.*|TORCH_(COMPILE|DYNAMO|INDUCTOR|LOGS|TRACE).*|INDUCTOR_.*|AOT_?I.*|AOT_.*|"
+    r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*"
+)
+"""The environment variables that hold settings of the compiler and its libraries."""
+HARMLESS_VARIABLE = re.compile(
+    r"TORCH_(LOGS|TRACE|COMPILE_DEBUG).*|.*_(DIR|HOME|CACHE|VERBOSE|VERSION)|G?OMP_.*|MKL_.*|TORCHINDUCTOR_COMPILE_THREADS"
+)
+"""Those for logs, caches and thread pools, which many shells and images set."""
+THREADS_VARIABLE = "OMP_NUM_THREADS"
 _MAX_DATAGRAM = 1 << 18
 
 Action = Literal["open", "capture", "verify", "time"]
@@ -56,6 +67,8 @@ class Launch:
     """A folder of links that stands in for the installed compiler."""
     overlaid: dict[str, str] = field(default_factory=dict)
     """The links in `overlay` that lead into the side, with their paths relative to its root."""
+    variables: list[str] = field(default_factory=list)
+    """The variables that the worker is started with because the project will set them."""
     command: str | None = None
     """Run this shell command in place of a server, and be ready if it succeeds."""
 

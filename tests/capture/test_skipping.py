@@ -137,7 +137,7 @@ class Bench:
         run = Pool.run
         patch.setattr(Pool, "run", lambda pool, request: self.ran.append(request) or run(pool, request))
 
-    def compare(self, base, cached=True, shared=True, output=None):
+    def compare(self, base, cached=True, shared=True, output=None, keyword=None):
         options = Options(
             repo=self.project.root,
             cache_dir=self.cache,
@@ -146,6 +146,7 @@ class Bench:
             base_python=PYTHON,
             head_python=PYTHON,
         )
+        options = replace(options, selection=replace(options.selection, keyword=keyword))
         if shared and cached not in self.sessions:
             with sides.one_side(options, Quiet()) as side:
                 self.sessions[cached] = sides.session(side, options)
@@ -198,12 +199,7 @@ def test_files_that_no_case_touches_cost_nothing(bench):
 
 def test_with_nothing_to_capture_no_worker_starts(bench, monkeypatch):
     monkeypatch.setattr(Pool, "start", None)
-    run = Options(repo=bench.project.root, cache_dir=bench.cache, base_python=PYTHON, head_python=PYTHON)
-    run = replace(run, selection=replace(run.selection, keyword="not starts_a_process"))
-    revisions = Revision("base", bench.start), Revision("head", bench.start)
-    assert (
-        comparison.compare(Repository.find(bench.project.root), *revisions, run, None, Quiet()).verdict == "unchanged"
-    )
+    assert bench.compare(bench.start, shared=False, keyword="not starts_a_process").verdict == "unchanged"
 
 
 @pytest.mark.parametrize("name", EDITS)
@@ -242,6 +238,14 @@ def test_another_version_of_ours_reuses_nothing(bench, monkeypatch):
     monkeypatch.setattr("codegen_diff.capture.session.package_digest", lambda: "another")
     report = bench.compare(bench.start)
     assert len(bench.captured) == len(report.cases)
+
+
+@pytest.mark.parametrize("question", ["cpu_count", "sched_getaffinity"])
+def test_a_host_with_other_cores_reuses_nothing(bench, monkeypatch, question):
+    monkeypatch.setattr(os, question, lambda *process: range(999) if process else 999)
+    monkeypatch.setattr(Pool, "run", lambda *_: pytest.fail("captured again"))
+    with pytest.raises(pytest.fail.Exception, match="captured again"):
+        bench.compare(bench.start, keyword="not starts_a_process")
 
 
 def test_an_unchanged_case_is_parsed_once_and_its_sources_are_still_written(bench, tmp_path, monkeypatch):

@@ -1,13 +1,11 @@
 """Each side must import its own code, however the project is installed."""
 
-import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
 
-from projects import PYTHON
+from projects import environment
 
 pytestmark = pytest.mark.compiler
 
@@ -29,15 +27,6 @@ class Finder:
 
 sys.meta_path.append(Finder)
 """
-
-
-def environment(folder):
-    """A virtual environment that sees the test interpreter's torch. Returns its interpreter and site folder."""
-    subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder], check=True)
-    below = subprocess.check_output([PYTHON, "-c", "import site; print(site.getsitepackages()[0])"], text=True)
-    packages = next(Path(folder, "lib").glob("python*/site-packages"))
-    (packages / "below.pth").write_text(below)
-    return Path(folder, "bin", "python"), packages
 
 
 def test_editable_installs_and_pythonpath_lead_to_each_sides_own_code(project):
@@ -62,18 +51,20 @@ def test_editable_installs_and_pythonpath_lead_to_each_sides_own_code(project):
     assert not list(project.root.glob("[a-z]*/**/__pycache__"))
 
 
-def test_an_installed_copy_of_the_project_is_refused(project, tmp_path):
+def test_an_installed_copy_of_the_project_is_refused_even_where_the_kernel_cannot_trace(project, tmp_path):
     library = "import os\nVERSION = 'old'\nOTHER = 1\n"
-    project.commit({"fixtures/f.py": FIXTURES.replace("PACKAGES", "['mylib']"), "python/mylib/__init__.py": library})
-    project.write({"python/mylib/__init__.py": library.replace("old", "new")})
+    fixtures = "import acme.ops\n" + FIXTURES.replace("PACKAGES", "['acme']")
+    project.commit({"fixtures/f.py": fixtures, "python/acme/ops/__init__.py": library})
+    project.write({"python/acme/ops/__init__.py": library.replace("old", "new")})
     python, packages = environment(tmp_path / "env")
-    (packages / "mylib").mkdir()
-    (packages / "mylib" / "__init__.py").write_text(library)
+    (packages / "old_kernel.pth").write_text("import platform; platform.release = lambda: '4.19'")
+    (packages / "acme/ops").mkdir(parents=True)
+    (packages / "acme/ops/__init__.py").write_text(library + "import acme\nacme.VERSION = VERSION")
 
     run = project.run("compare", "--python", python)
 
     assert run.status == 2
-    assert "python/mylib/__init__.py changed, but both sides imported mylib from" in run.stderr
+    assert f"python/acme/ops/__init__.py changed, but both sides imported acme from {packages}," in run.stderr
     assert 'pythonpath = ["python"]' in run.stderr
 
 
@@ -115,22 +106,3 @@ def test_a_failed_setup_shows_the_end_of_its_log(project):
     assert "`setup` failed on base" in run.stderr
     assert "1000\nno such wheel" in run.stderr
     assert "\n500\n" not in run.stderr
-
-
-def test_build_outputs_are_lent_to_both_sides(project):
-    project.commit(
-        {
-            ".gitignore": "_built*",
-            "codegen-diff.toml": 'build-outputs = ["_built*.py"]',
-            "pkg/__init__.py": "from pkg._built_ext import VERSION",
-            "csrc/ext.cpp": "int version = 1;",
-            "fixtures/f.py": FIXTURES.replace("PACKAGES", "['pkg']"),
-        }
-    )
-    project.write({"pkg/_built_ext.py": "VERSION = 'built'", "csrc/ext.cpp": "int version = 2;"})
-    run = project.run("compare", "--python", sys.executable)
-    assert run.statuses == {"version": "unchanged"}
-    assert run.report["verdict"] == "incomplete"
-    assert run.report["warnings"] == [
-        "Native sources changed (`csrc/ext.cpp`), but both sides ran the working tree's build outputs."
-    ]

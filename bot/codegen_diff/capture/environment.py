@@ -7,11 +7,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from codegen_diff.protocol import Target
+from codegen_diff.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Target
 
-# Settings of the compiler: a case's output must not depend on the shell that it was started from.
-_COMPILER = r"TORCHINDUCTOR_.*|TORCHDYNAMO_.*|TORCH_(COMPILE|DYNAMO|INDUCTOR|LOGS|TRACE).*|INDUCTOR_.*|AOT_?I.*|AOT_.*"
-_LIBRARIES = r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*"
 _PYTHON = r"PYTHON(?!HOME$|USERBASE$|NOUSERSITE$).*|PYTEST_.*|COV(ERAGE|_CORE)_.*"
 _SECRETS = r"GITHUB_.*|GH_.*|ACTIONS_.*|INPUT_.*|SSH_.*"
 # What differs from one terminal or CI job to the next. Every variable that is kept is part of the cache's keys, and
@@ -21,12 +18,8 @@ _VOLATILE = (
     r"WINDOW.*|(WAYLAND_)?DISPLAY|DBUS_.*|XDG_(SESSION.*|RUNTIME_DIR|VTNR)|VSCODE_.*|GIT_.*|MAKE(FLAGS|LEVEL)|MFLAGS|"
     r"RUNNER_.*|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_.*|Image(OS|Version)|CODEGEN_DIFF_.*"
 )
-_DROPPED = re.compile("|".join((_COMPILER, _LIBRARIES, _PYTHON, _SECRETS, _VOLATILE)))
-_COMPILER_SETTING = re.compile(f"{_COMPILER}|{_LIBRARIES}")
-# Logs, caches and thread pools, which many shells and images set.
-_HARMLESS = re.compile(
-    r"TORCH_(LOGS|TRACE|COMPILE_DEBUG).*|.*_(DIR|HOME|CACHE|VERBOSE|VERSION)|G?OMP_.*|MKL_.*|TORCHINDUCTOR_COMPILE_THREADS"
-)
+# The compiler's settings are among them, since a case's output must not depend on the shell that it was started from.
+_DROPPED = re.compile("|".join((COMPILER_VARIABLE.pattern, _PYTHON, _SECRETS, _VOLATILE)))
 
 
 def inherited(checkout: Path) -> tuple[dict[str, str], list[str]]:
@@ -63,13 +56,15 @@ def leading_into(checkout: Path, variables: Mapping[str, str], commits: Sequence
 
 def dropped_compiler_settings() -> list[str]:
     """Name the variables that the user has set, that could change generated code, and that no case will see."""
-    return sorted(name for name in os.environ if _COMPILER_SETTING.fullmatch(name) and not _HARMLESS.fullmatch(name))
+    return sorted(
+        name for name in os.environ if COMPILER_VARIABLE.fullmatch(name) and not HARMLESS_VARIABLE.fullmatch(name)
+    )
 
 
 def pinned(target: Target) -> dict[str, str]:
     variables = {
         # One thread until a case begins, since a process with threads cannot fork.
-        "OMP_NUM_THREADS": "1",
+        THREADS_VARIABLE: "1",
         "OPENBLAS_NUM_THREADS": "1",
         "OMP_WAIT_POLICY": "PASSIVE",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",

@@ -18,15 +18,19 @@ from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
-from codegen_diff.protocol import RESULT, Action, Job, Launch, Target, Trace, send
+from codegen_diff.protocol import RESULT, THREADS_VARIABLE, Action, Job, Launch, Target, Trace, send
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
+# Each set of variables needs a worker of its own, which holds a whole torch.
+_MAX_IDLE_VARIANTS = 3
 _IMPORT_TIMEOUT = 30
 _BUILD_TIME = 120
 _SPARE_BYTES = 1 << 20
 
 
+Variables = tuple[tuple[str, tuple[str, ...]], ...]
+"""What the project sets for the compiler: names, and values that are split where a side's root stands."""
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
 
 
@@ -47,6 +51,7 @@ class Request:
     file: FixtureFile
     target: Target
     case: str = ""
+    variables: Variables = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class _Compiler:
     opened: set[str] | None = None
     """The files that it opened as it started; None until its trace has been taken."""
     layers: list[str] | None = None
+    users: int = 0
 
 
 @dataclass
@@ -85,17 +91,22 @@ class Pool:
         self._cache = cache
         self._timeout = timeout
         self._warm = warm
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._closed = False
-        self._compilers: dict[tuple[str | Side, Target], _Compiler] = {}
-        self._files: dict[tuple[Side, FixtureFile, Target], _OpenFile] = {}
+        self._compilers: dict[tuple[str | Side, Target, frozenset[tuple[str, str]]], _Compiler] = {}
+        self._files: dict[tuple[Side, FixtureFile, Target, Variables], _OpenFile] = {}
         self._lost: list[Worker | Process] = []
         """These have been replaced, but a thread may still be using their channels."""
 
-    def start(self, side: Side, target: Target) -> _Compiler:
-        """The worker for `side`, which may still be warming up. Sides that share a compiler share it."""
-        overlay = side.overlay
-        key = (side if overlay or side.settings.setup else side.interpreter.executable, target)
+    def start(self, request: Request) -> _Compiler:
+        """The worker for `request`, which may still be warming up. Sides that share a compiler share it."""
+        side, target, overlay = request.side, request.target, request.side.overlay
+        variables = {name: str(side.root).join(parts) for name, parts in request.variables}
+        key = (
+            side if overlay or side.settings.setup else side.interpreter.executable,
+            target,
+            frozenset(variables.items()),
+        )
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -103,7 +114,10 @@ class Pool:
                 self._lost.append(lost := self._compilers.pop(key).worker)
                 lost.close()
             if key not in self._compilers:
-                env = {**side.env, **environment.pinned(target)}
+                threads = variables.pop(THREADS_VARIABLE, "").partition(",")[0]
+                if threads.isdecimal() and int(threads):
+                    target = replace(target, threads=int(threads))
+                env = {**side.env, **environment.pinned(target), **variables}
                 if overlay:
                     env["PYTHONPATH"] = ":".join(filter(None, [str(overlay.folder), env.get("PYTHONPATH")]))
                 launch = Launch(
@@ -113,8 +127,10 @@ class Pool:
                     keep=str(self._folder / "native"),
                     overlay=str(overlay.folder) if overlay else None,
                     overlaid=overlay.own if overlay else {},
+                    variables=[*variables],
                 )
                 self._compilers[key] = _Compiler(Worker(side.interpreter.executable, env, launch))
+            self._compilers[key] = self._compilers.pop(key)  # The least recently used stays first.
             return self._compilers[key]
 
     def run(self, request: Request) -> Reply:
@@ -128,9 +144,7 @@ class Pool:
             ) from None
 
     def _run(self, request: Request) -> Reply:
-        compiler = self.start(request.side, request.target)
-        worker = compiler.worker
-        with self._watching(worker):
+        with self._using(request) as compiler, self._watching(worker := compiler.worker):
             if not worker.wait_until_ready():
                 return self._failed_start(request, worker)
             with self._open(request, compiler) as (opened, server):
@@ -140,6 +154,21 @@ class Pool:
                     return self._job(request, worker, server, opened.layers)[0]
             # The file cannot fork, so the case imports it again for itself.
             return self._job(request, worker, worker.server, self._startup(request, compiler))[0]
+
+    @contextmanager
+    def _using(self, request: Request) -> Iterator[_Compiler]:
+        with self._lock:
+            compiler = self.start(request)
+            compiler.users += 1
+        try:
+            yield compiler
+        finally:
+            with self._lock:
+                compiler.users -= 1
+                idle = [key for key, other in self._compilers.items() if key[2] and not other.users]
+                for key in [] if self._closed else idle[:-_MAX_IDLE_VARIANTS]:
+                    self._lost.append(worker := self._compilers.pop(key).worker)
+                    worker.close()
 
     @contextmanager
     def _watching(self, worker: Worker) -> Iterator[None]:
@@ -156,7 +185,7 @@ class Pool:
     @contextmanager
     def timer(self, request: Request) -> Iterator[Ask]:
         """A process that stays, so that two sides can be timed in turns."""
-        worker = self.start(request.side, request.target).worker
+        worker = self.start(request).worker
         if not worker.wait_until_ready():
             raise TimerError(self._failed_start(request, worker).failure)
         process = worker.server.submit(_job_for(request, worker.new_folder()))
@@ -198,7 +227,7 @@ class Pool:
     def forget_file(self, request: Request) -> None:
         """Have the next request import a file again, whose import has failed."""
         with self._lock:
-            key = (request.side, request.file, request.target)
+            key = (request.side, request.file, request.target, request.variables)
             if key in self._files and self._files[key].server is None:
                 del self._files[key]
 
@@ -217,9 +246,8 @@ class Pool:
             raise CancelledError
         log = worker.server.tail.decode(errors="replace").strip()
         cause = log.splitlines()[-1] if log else worker.server.explain()
-        if (
-            request.side.overlay or request.side.settings.setup
-        ):  # The compiler is what is under test, so this is a result.
+        # The compiler, or the project's settings for it, are what is under test, so this is a result.
+        if request.side.overlay or request.side.settings.setup or request.variables:
             return Reply(None, f"The compiler does not load: {cause}\n{_scrubbed(log, request, worker)}")
         raise UsageError(
             f"torch does not load in {request.side.interpreter.executable}: {cause}",
@@ -240,7 +268,7 @@ class Pool:
 
     @contextmanager
     def _open(self, request: Request, compiler: _Compiler) -> Iterator[tuple[Reply, Process | None]]:
-        key = (request.side, request.file, request.target)
+        key = (request.side, request.file, request.target, request.variables)
         with self._lock:
             file = self._files[key] = self._files.pop(key) if key in self._files else _OpenFile()
             file.users += 1

@@ -16,7 +16,7 @@ import msgspec
 from codegen_diff.capture import environment, housekeeping
 from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.durations import Durations
-from codegen_diff.capture.pool import Ask, Pool, Request
+from codegen_diff.capture.pool import Ask, Pool, Request, Variables
 from codegen_diff.capture.pool import TimerError as TimerError
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.capture.slots import Slots
@@ -33,6 +33,7 @@ _GPU_BACKENDS = ("triton", "nvfuser")
 
 class _Answer(msgspec.Struct, Generic[T]):
     result: T
+    variables: dict[str, tuple[str, ...]] = {}
 
 
 class Session:
@@ -49,6 +50,8 @@ class Session:
         self._pool = Pool(folder, self._cache, timeout, warm)
         self._slots = Slots(jobs, folder / "native/headers")
         self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
+        self._variables: dict[tuple[Side, FixtureFile, Target, str], Variables] = {}
+        """What a case is known to set for the compiler; under an empty id, what the import of its file sets."""
         self._sides: dict[Side, str] = {}
 
     def __enter__(self) -> "Session":
@@ -84,7 +87,7 @@ class Session:
             opened = self._open(side, file, self._for_tests)
             if not opened.unstarted:
                 return opened
-            self._pool.forget_file(Request("open", side, file, self._for_tests))
+            self._pool.forget_file(self._with_variables(Request("open", side, file, self._for_tests)))
             return self._open(side, file, self._for_tests)
         opened = self._open(side, file, self.target if file.mentions_gpu else self._cpu)
         if (opened.error or opened.skipped) and not file.mentions_gpu and self.target != self._cpu:
@@ -113,7 +116,8 @@ class Session:
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
         """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
-        return self._pool.timer(Request("time", side, file, self._target_for(side, file, case), case.id))
+        request = Request("time", side, file, self._target_for(side, file, case), case.id)
+        return self._pool.timer(self._with_variables(request))
 
     def recall(self, key: str) -> bytes | None:
         return self._cache.recall(package_digest() + key) if self._cache else None
@@ -160,27 +164,42 @@ class Session:
         sound: Callable[[T], bool],
         salt: object = False,
     ) -> T:
+        """Run a job, and run it again if the project set variables that the worker's compiler was not loaded with."""
+        request = self._with_variables(request)
+        answer = self._answer(request, kind, failed, sound, salt)
+        if (variables := tuple(answer.variables.items())) != request.variables:
+            self._variables[request.side, request.file, request.target, request.case] = variables
+            answer = self._answer(replace(request, variables=variables), kind, failed, sound, salt)
+        return answer.result
+
+    def _with_variables(self, request: Request) -> Request:
+        file = (request.side, request.file, request.target)
+        of_file = self._variables.get((*file, ""), ())
+        return replace(request, variables=self._variables.get((*file, request.case), of_file))
+
+    def _answer(
+        self, request: Request, kind: type[T], failed: Callable[[str], T], sound: Callable[[T], bool], salt: object
+    ) -> _Answer[T]:
         """Only `sound` results are kept: a failure may be the machine's, and must not outlive its cause."""
         key, view = self._key(request, salt), View(request.side, request.file.suite)
         if self._cache and (found := self._cache.find(key, view)):
             self._reused[request.side].update(found.layers)
             return self._decode(found.result, kind)
-        self._pool.start(request.side, request.target)
+        self._pool.start(request)
         build = request.action == "verify"
         with self._slots.take_for_cpp() if build and request.case.endswith(_CPP) else self._slots.take(build):
             reply = self._pool.run(request)
         if request.action == "capture":
             self.durations.note(request.case, reply.seconds)
         if reply.answer is None:
-            return failed(reply.failure)
-        result = self._decode(reply.answer, kind)
-        if self._cache and reply.layers and sound(result):
+            return _Answer(failed(reply.failure), dict(request.variables))
+        answer = self._decode(reply.answer, kind)
+        if self._cache and reply.layers and sound(answer.result):
             self._cache.keep(key, reply.layers, reply.answer)
-        return result
+        return answer
 
-    def _decode(self, data: bytes, kind: type[T]) -> T:
-        answer: _Answer[T] = msgspec.json.decode(data, type=_Answer[kind])  # type: ignore[valid-type]
-        return answer.result
+    def _decode(self, data: bytes, kind: type[T]) -> _Answer[T]:
+        return msgspec.json.decode(data, type=_Answer[kind])  # type: ignore[valid-type]
 
     def _key(self, request: Request, salt: object) -> str:
         side, file = request.side, request.file
@@ -205,6 +224,7 @@ class Session:
             file.tests,
             file.suite == side.root,
             request.case,
+            request.variables,
             asdict(request.target),
             salt,
         ]

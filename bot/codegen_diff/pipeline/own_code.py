@@ -10,7 +10,7 @@ from codegen_diff.checkout import lfs
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.caveats import some
-from codegen_diff.pipeline.provenance import Provenance, files_that_differ, is_same
+from codegen_diff.pipeline.provenance import Provenance, files_that_differ, is_same, may_be_installed_as
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.report.schema import CaseResult
 
@@ -82,7 +82,7 @@ class _Judge:
             if path not in self._own and path not in self._explained
             if all((root / path).is_file() and (root / path).stat().st_size for root in self._roots)
             if any(
-                is_same(other / path, namesake)
+                is_same(other / path, namesake) and may_be_installed_as(other / path, namesake)
                 for seen, other in zip(self._both, reversed(self._roots), strict=True)
                 for namesake in seen.namesakes(path)
             )

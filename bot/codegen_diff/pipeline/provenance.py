@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -136,6 +137,19 @@ def is_same(one: Path, other: Path) -> bool:
         return filecmp.cmp(one, other, shallow=False)
     except OSError:
         return False
+
+
+def may_be_installed_as(ours: Path, theirs: Path) -> bool:
+    """Whether a module has the same place in both packages. A build may rename a package, and move any other file.
+
+    It tells `lib/ops.py`, installed as `acme/ops.py`, from a file that was once taken from `torch/utils/ops.py`.
+    """
+    return ours.suffix != ".py" or not _packages_of(ours) or _packages_of(ours)[:-1] == _packages_of(theirs)[:-1]
+
+
+def _packages_of(module: Path) -> list[str]:
+    """Name the packages that hold `module`, the innermost first."""
+    return [folder.name for folder in takewhile(lambda folder: (folder / "__init__.py").is_file(), module.parents)]
 
 
 def files_that_differ(paths: Iterable[str], roots: tuple[Path, Path]) -> Iterator[str]:

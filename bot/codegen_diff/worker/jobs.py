@@ -18,7 +18,7 @@ from codegen_diff.decorator import FixtureError, TooManyCasesError
 from codegen_diff.errors import MachineError
 from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, receive, send
 from codegen_diff.records import Capture, Verification
-from codegen_diff.worker import backends, compiler, discover, doubts, imports, machine
+from codegen_diff.worker import backends, compiler, discover, doubts, imports, machine, variables
 from codegen_diff.worker.places import Places
 from codegen_diff.worker.server import serve, silence
 from codegen_diff.worker.startup import Reads
@@ -64,6 +64,7 @@ class Runner:
     def _collect(self, job: Job, proceed: Callable[..., None]) -> None:
         imports.enter_side(job, self._launch.overlay)
         doubts.watch(None)
+        variables.watch()
         compiler.seed()
         if not find_spec("pytest"):
             return proceed(Opened(error=f"pytest is not installed for {sys.executable}.", unstarted=True))
@@ -76,6 +77,7 @@ class Runner:
         try:
             imports.enter_side(job, self._launch.overlay)
             doubts.watch(path)
+            variables.watch()
             compiler.seed()
             module = discover.import_file(path, job.name, job.pythonpath)
             self._found, stray = discover.find_cases(module, job.file, job.name)
@@ -153,7 +155,12 @@ class Runner:
             send(channel, {"answer": {}, "error": Places(job, self._launch).describe(error)})
 
     def _write(self, job: Job, result: Opened | Capture | Verification) -> None:
-        answer = {"result": asdict(result), "doubted": doubts.doubted, "opened": self._reads.so_far().opened}
+        answer = {
+            "result": asdict(result),
+            "doubted": doubts.doubted,
+            "opened": self._reads.so_far().opened,
+            "variables": variables.set_by_the_project(job),
+        }
         # Lone surrogates, from a file name or a fixture's own text, are not JSON that the controller accepts.
         data = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
         partial = Path(job.folder, RESULT + ".partial")

@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 
 from codegen_diff.protocol import Launch, Target, Trace, send
-from codegen_diff.worker import gpu, loaders, machine, supervisor
+from codegen_diff.worker import gpu, loaders, machine, supervisor, variables
 from codegen_diff.worker.server import serve, silence
 from codegen_diff.worker.startup import Reads
 
@@ -42,15 +42,16 @@ def _serve(requests: socket.socket, line: socket.socket, launch: Launch) -> None
     reads = Reads()
     loaders.install(Path(launch.keep, "bytecode"))
     loaders.own(*launch.overlaid)
-    gpu.before_torch(launch)
-    from codegen_diff.worker import backends, compiler, imports
-    from codegen_diff.worker.hooks import chores
-    from codegen_diff.worker.jobs import Runner
+    with variables.loading_the_compiler(launch):
+        gpu.before_torch(launch)
+        from codegen_diff.worker import backends, compiler, imports
+        from codegen_diff.worker.hooks import chores
+        from codegen_diff.worker.jobs import Runner
 
-    chores.skip(gpu=launch.target.gpu != "none")
-    compiler.load(launch)
-    if launch.warm:
-        backends.load("inductor")
+        chores.skip(gpu=launch.target.gpu != "none")
+        compiler.load(launch)
+        if launch.warm:
+            backends.load("inductor")
     imports.take_stock()
     with line:
         if supervisor.start_tracing(line, launch.scratch, reads.so_far()):

@@ -1,0 +1,80 @@
+"""Notice the environment variables that a project sets for the compiler.
+
+torch reads most of them once, as it loads, and a worker has loaded it before any code of the project runs. So a job
+reports them, and the controller repeats the job in a worker that was started with them.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+from codegen_diff.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Job, Launch
+
+_COMPILERS = ("torch", "torchgen", "triton", "codegen_diff")
+_READ_NATIVELY = re.compile(r"TORCH_(ALLOW|BLAS|CUDNN|LINALG|MKLDNN)_.*")
+
+_looked_for: set[str] = set()
+_initial: dict[str, str] = {}
+_assigned: set[str] = set()
+
+
+@contextmanager
+def loading_the_compiler(launch: Launch) -> Iterator[None]:
+    """Note the variables that the compiler looks for in vain, since not all of them have its prefixes."""
+    look_up = os._Environ.__getitem__
+
+    def noting(environ: Any, name: str) -> Any:
+        try:
+            return look_up(environ, name)
+        except KeyError:
+            if _is_compiler(sys._getframe(1)):
+                _looked_for.add(name)
+            raise
+
+    os._Environ.__getitem__ = noting  # type: ignore[method-assign,assignment]
+    try:
+        yield
+    finally:
+        os._Environ.__getitem__ = look_up  # type: ignore[method-assign]
+    # The project must find them unset, as it did when it set them. Native code still sees one thread, and so can fork.
+    for name in {*launch.variables, THREADS_VARIABLE}:
+        os.environ.pop(name, None)
+    os.putenv(THREADS_VARIABLE, "1")
+    _looked_for.update(launch.variables)
+
+
+def watch() -> None:
+    """From here on, the project's code runs."""
+    _initial.update(os.environ)
+    sys.addaudithook(_audit)
+
+
+def set_by_the_project(job: Job) -> dict[str, list[str]]:
+    """Return those that the compiler reads as it loads, each with its value split where the side's root stands."""
+    return {
+        name: value.split(job.root)
+        for name in sorted(_assigned)
+        if name in _looked_for or COMPILER_VARIABLE.fullmatch(name) or _READ_NATIVELY.fullmatch(name)
+        if name == THREADS_VARIABLE or not HARMLESS_VARIABLE.fullmatch(name)
+        # A job's own folder is gone before another worker could use it.
+        if (value := os.environ.get(name)) is not None and value != _initial.get(name) and job.folder not in value
+    }
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "os.putenv" and not _is_compiler(sys._getframe(1)):
+        _assigned.add(os.fsdecode(arguments[0]))
+
+
+def _is_compiler(frame: FrameType | None) -> bool:
+    """Whether the nearest caller outside the standard library is the compiler, or the worker."""
+    while frame:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in sys.stdlib_module_names:
+            return package in _COMPILERS
+        frame = frame.f_back
+    return False
