@@ -242,10 +242,11 @@ def test_another_version_of_ours_reuses_nothing(bench, monkeypatch):
 
 @pytest.mark.parametrize("question", ["cpu_count", "sched_getaffinity"])
 def test_a_host_with_other_cores_reuses_nothing(bench, monkeypatch, question):
+    monkeypatch.setattr(Pool, "start", lambda *_: pytest.fail("captured again"))
+    bench.compare(bench.start, shared=False, keyword="with_a_pass")
     monkeypatch.setattr(os, question, lambda *process: range(999) if process else 999)
-    monkeypatch.setattr(Pool, "run", lambda *_: pytest.fail("captured again"))
     with pytest.raises(pytest.fail.Exception, match="captured again"):
-        bench.compare(bench.start, keyword="not starts_a_process")
+        bench.compare(bench.start, shared=False, keyword="with_a_pass")
 
 
 def test_an_unchanged_case_is_parsed_once_and_its_sources_are_still_written(bench, tmp_path, monkeypatch):
