@@ -68,3 +68,5 @@ def _warm_up() -> None:
     device = "cuda" if gpu.is_virtual() else "cpu"
     with inductor.stopping_before_the_build(), choices.fixed(), torch.no_grad():
         torch.compile(sample)(torch.ones(4, 32, device=device), torch.ones(24, 32, device=device))
+    if device == "cpu":  # The C++ compiler's flags need it. It takes 0.2 s, and searches the installed distributions.
+        import_module("torch.utils.cpp_extension")
