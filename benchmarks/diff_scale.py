@@ -11,8 +11,8 @@ import sys
 import time
 from pathlib import Path
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Source
 
 RECORDED = Path(__file__).parents[1] / "tests" / "recorded"

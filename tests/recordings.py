@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Source
 
 RECORDED = Path(__file__).parent / "recorded"

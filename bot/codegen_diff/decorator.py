@@ -10,8 +10,9 @@ from enum import Enum
 from itertools import islice, product
 from typing import Any, TypeVar, overload
 
+from codegen_diff import backends
 from codegen_diff.errors import suggest
-from codegen_diff.records import BACKENDS, COUNTER_PREFIX, DEVICES, MAX_CASES, METRICS
+from codegen_diff.records import COUNTER_PREFIX, DEVICES, MAX_CASES, METRICS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Bounds = tuple[int | None, int | None]
@@ -91,7 +92,7 @@ def fixture(function: Any = None, /, **keywords: Any) -> Any:
             Fixture(
                 function=function,
                 module=_importing(),
-                backends=_names("backend", keywords.get("backends", ["inductor"]), BACKENDS),
+                backends=_names("backend", keywords.get("backends", backends.DEFAULT), backends.NAMES),
                 devices=_names("device", keywords.get("devices", ["cpu"]), DEVICES),
                 params={name: _labelled(name, values) for name, values in _mapping("params", keywords).items()},
                 options=_mapping("options", keywords),

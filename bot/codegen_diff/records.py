@@ -24,7 +24,6 @@ WHOLE_FILE = "(import)"
 """In a case id, stands for the fixtures of a file that cannot be imported, whose names are not known."""
 ATTEMPTED = "compile_attempted"
 """A counter that is set if a test set out to compile something, whether or not that worked."""
-BACKENDS = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
 DEVICES = ("cpu", "cuda")
 MAX_CASES = 100_000
 
@@ -129,7 +128,7 @@ class Source:
     name: str
     """A file name, unique within the capture, such as `graph0.py`."""
     format: str
-    """Chooses the parser: `inductor` for a Python module of Inductor's, `text` for what has no parser of its own."""
+    """The folder of `backends` whose parser reads it, or `text` for what has no parser of its own."""
     text: str
     title: str = ""
     """For the listing's header: `inference`, `forward` or `backward` for a graph, else the generator's own name."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Source
 
 RECORDED = Path(__file__).with_name("recorded") / "nvfuser"

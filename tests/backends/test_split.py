@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
 from codegen_diff.decorator import FixtureError
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture
 from codegen_diff.worker.backends.operators import split
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from codegen_diff import filecheck, gate
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.checks import Assertions, check, weakened
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Case, Comment, Limit, Source
 
 CASE = Case("f::f@custom:cpu", "fixtures/f.py", 1, "f", "custom", "cpu")

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from unidiff import PatchSet
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Resources, Source
 from recordings import changed_lines, cpp_kernel, diff, edited, graph, recording
 

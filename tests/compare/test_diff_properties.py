@@ -7,8 +7,8 @@ from functools import cache
 
 import pytest
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.listing import parse
 from recordings import NAMES, changed_lines, recording, rewritten
 
 FAMILIES = [

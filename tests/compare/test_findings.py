@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.difference import between
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, GraphBreak, Location, PatternMatch, Recompile, Resources, Source
 from recordings import cpp_kernel, graph
 from regressions import pairs

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
 from codegen_diff.errors import UsageError
 from codegen_diff.github.acceptance import digest
-from codegen_diff.listing import parse
 from codegen_diff.records import Capture, Source
 from codegen_diff.report.schema import Facts, SideFacts, SideResult, Tuning
 from reports import case, check, finding, report, section, side

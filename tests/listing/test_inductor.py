@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from codegen_diff.listing import Buffer, parse
+from codegen_diff.backends.parsing import parse
+from codegen_diff.listing import Buffer
 from codegen_diff.records import Capture, Origin, Resources, Source
 from recordings import NAMES, cpp_kernel, edited, graph, recording
 

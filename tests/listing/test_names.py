@@ -1,7 +1,7 @@
 import pytest
 
+from codegen_diff.backends.inductor.parse.symbols import order_expressions
 from codegen_diff.listing.code import resolve
-from codegen_diff.listing.symbols import order_expressions
 from codegen_diff.listing.tokens import strip_paths
 
 

@@ -1,15 +1,15 @@
 """The pairs in this folder, and how each must be reported. Run as a module, it records their captures."""
 
 import re
-import sys
 import tempfile
 from pathlib import Path
-from unittest.mock import patch
 
 import msgspec
 
+from codegen_diff.backends.parsing import parse
 from codegen_diff.checkout.changes import Changes
-from codegen_diff.listing import parse
+from codegen_diff.pipeline import working_tree
+from codegen_diff.pipeline.options import Options
 from codegen_diff.records import Capture
 from projects import Project
 
@@ -71,21 +71,17 @@ def recorded(name, folder, backwards=False):
 
 
 def record():
-    from codegen_diff import cli
-    from codegen_diff.compare import case
-
-    def keep(base, head, *rest, result=case.result):
-        text = msgspec.json.format(msgspec.json.encode([base.capture, head.capture]), indent=1).decode()
-        portable = re.sub(r"(?<=[\s'\"])/(?:[\w.+-]+/)+", "/path/", text)
-        (FOLDER / head.assertions.case.fixture / "captures.json").write_text(f"{portable}\n")
-        return result(base, head, *rest)
-
-    with tempfile.TemporaryDirectory() as scratch, patch.object(case, "result", keep):
+    both = []
+    with tempfile.TemporaryDirectory() as scratch:
         project = Project(Path(scratch, "project"), Path(scratch, "cache"))
         commit(project)
-        words, _ = project.command("compare", "HEAD~", "HEAD", "--verify", "none", "--repo", project.root)
-        sys.argv[1:] = [*words[words.index("compare") :], *sys.argv[1:]]
-        cli.main()
+        for revision in ("main~", "main"):
+            project.git("checkout", "-q", revision)
+            both.append(working_tree.dump(Options(repo=project.root, cache_dir=project.cache)))
+    for name in NAMES:
+        data = msgspec.json.encode([side[f"regressions::{name}@inductor:cpu"] for side in both])
+        portable = re.sub(r"(?<=[\s'\"])/(?:[\w.+-]+/)+", "/path/", msgspec.json.format(data, indent=1).decode())
+        (FOLDER / name / "captures.json").write_text(f"{portable}\n")
 
 
 if __name__ == "__main__":

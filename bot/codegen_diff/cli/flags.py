@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from codegen_diff import backends
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.selection import Selection, parse_shard
-from codegen_diff.records import BACKENDS, DEVICES
+from codegen_diff.records import DEVICES
 from codegen_diff.settings import GPUS, VERIFY, choose, conditions, refuse_nested
 
 _CASES, _MACHINE = "Which cases", "Where and how"
@@ -39,7 +40,7 @@ Backend = Annotated[
     typer.Option(
         metavar="NAME",
         help="Only this backend; may be repeated.",
-        autocompletion=_completing(BACKENDS),
+        autocompletion=_completing(backends.NAMES),
         rich_help_panel=_CASES,
     ),
 ]
@@ -102,7 +103,7 @@ def options(values: Mapping[str, Any]) -> Options:
         cached=not given.get("no_cache"),
         selection=Selection(
             keyword=given.get("keyword"),
-            backends=_several("--backend", given.get("backend", ()), BACKENDS),
+            backends=_several("--backend", given.get("backend", ()), backends.NAMES),
             devices=_several("--device", given.get("device", ()), DEVICES),
             shard=parse_shard(given.get("shard", "1/1")),
         ),

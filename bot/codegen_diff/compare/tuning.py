@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codegen_diff.listing import Listing
-from codegen_diff.listing.site import without_names
+from codegen_diff.listing.context import without_names
 from codegen_diff.records import Capture, Decision
 from codegen_diff.report.schema import Finding, Tuning
 

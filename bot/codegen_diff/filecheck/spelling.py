@@ -9,9 +9,10 @@ import unicodedata
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from codegen_diff import backends
 from codegen_diff.errors import UsageError
 from codegen_diff.filecheck.directive import COUNTED, Kind
-from codegen_diff.records import BACKENDS, DEVICES
+from codegen_diff.records import DEVICES
 
 CHECK = "CHECK"
 
@@ -20,7 +21,11 @@ SUFFIX = rf"(?:(?P<kind>{'|'.join(_KINDS)})|(?P<counted>-COUNT-(?:EXACTLY-)?)(?P
 
 _TARGETS = [
     name.upper()
-    for name in (*DEVICES, *BACKENDS, *(f"{backend}-{device}" for backend in BACKENDS for device in DEVICES))
+    for name in (
+        *DEVICES,
+        *backends.NAMES,
+        *(f"{backend}-{device}" for backend in backends.NAMES for device in DEVICES),
+    )
 ]
 _LONGEST_NAME = 80
 _NOTE = re.compile(r"\W*(?:NOTE|TODO|FIXME|XXX|HACK|NB|COM|RUN)\b")
@@ -127,7 +132,7 @@ def _misspelt(name: str, modifier: str, known: Collection[str]) -> UsageError:
     prefix, suffix = _split(name)
     written = f"`{name}{modifier}:`"
     if prefix in _TARGETS and prefix not in known:
-        what = "device" if prefix.lower() in DEVICES else "backend" if prefix.lower() in BACKENDS else "pair"
+        what = "device" if prefix.lower() in DEVICES else "backend" if prefix.lower() in backends.NAMES else "pair"
         keyword = {"device": "`devices`", "backend": "`backends`", "pair": "`backends` and `devices`"}[what]
         return UsageError(
             f"{written} would never run: no case of this fixture has the prefix {prefix}.",

@@ -1,6 +1,5 @@
-"""Parses what a case generated, once, into a listing of typed sections."""
+"""A listing holds what a case generated as typed sections. Each backend's parser builds it with the tools here."""
 
 from codegen_diff.listing.model import Buffer, Call, Kernel, Listing, Loop, Parameter, Section, Unit, Wrapper
-from codegen_diff.listing.parser import parse
 
-__all__ = ["Buffer", "Call", "Kernel", "Listing", "Loop", "Parameter", "Section", "Unit", "Wrapper", "parse"]
+__all__ = ["Buffer", "Call", "Kernel", "Listing", "Loop", "Parameter", "Section", "Unit", "Wrapper"]

@@ -1,13 +1,13 @@
 """A listing and its typed sections: all that later stages know of generated code."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Literal
 
 from codegen_diff.listing.code import Code
 from codegen_diff.listing.tokens import tokenize
-from codegen_diff.records import Binding, Capture, Origin, Resources
+from codegen_diff.records import Binding, Capture, Origin, Resources, Source
 
 Size = int | str
 """A number, or an expression in symbols such as `s27*s77`."""
@@ -224,3 +224,17 @@ class Listing:
             for section in unit.sections:
                 lines += [f"== {section.title} ==", *section.lines]
         return "".join(f"{line}\n" for line in lines)
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the sources of one format are read. A backend's `parse` module defines one as `FORMAT`."""
+
+    parse: Callable[[list[Source], str], Unit]
+    """It takes the sources of one unit and the graph's name, and raises `ParseError` for code that it does not know."""
+    graph: bool = False
+    """Its units are graphs."""
+    unit: Callable[[str], str] = str
+    """Neighbouring sources whose names give the same value are one unit."""
+    volatile: str = ""
+    """A pattern for what differs between two runs. It is dropped from code that has to be diffed as text."""

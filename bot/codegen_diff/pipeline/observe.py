@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from codegen_diff import listing
+from codegen_diff.backends.parsing import parse
 from codegen_diff.capture.session import Session
 from codegen_diff.compare import case, difference
 from codegen_diff.compare.case import Difference, Observed
@@ -43,7 +43,7 @@ def _excused(side: Capture | None, other: Capture | None) -> Capture | None:
 def _parsed(entry: Entry, captured: Capture, like: Observed | None = None) -> Observed:
     if like and like.capture == captured:
         return Observed(entry.assertions, like.capture, like.listing)
-    return Observed(entry.assertions, captured, None if captured.error or captured.skipped else listing.parse(captured))
+    return Observed(entry.assertions, captured, None if captured.error or captured.skipped else parse(captured))
 
 
 def verified(session: Session, entry: Entry, observed: Observed) -> Observed:

@@ -10,10 +10,11 @@ from codegen_diff.capture.session import Session
 from codegen_diff.compare import case
 from codegen_diff.compare.case import Observed
 from codegen_diff.pipeline import observe, sides, suite
-from codegen_diff.pipeline.options import Options, Progress
+from codegen_diff.pipeline.options import Options, Progress, Quiet
 from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.suite import Entry
 from codegen_diff.pipeline.threads import in_parallel
+from codegen_diff.records import Capture
 from codegen_diff.report.schema import CaseResult
 
 
@@ -34,6 +35,11 @@ def observations(options: Options, progress: Progress, strict: bool) -> list[Obs
 
         progress.stage("Capturing", len(found))
         return in_parallel(capture, found, session)
+
+
+def dump(options: Options) -> dict[str, Capture]:
+    """Return what the worker reports of each case, by its id. The tests' recordings are made with this."""
+    return {each.assertions.case.id: each.capture for each in observations(options, Quiet(), strict=False)}
 
 
 def check(options: Options, progress: Progress) -> list[CaseResult]:

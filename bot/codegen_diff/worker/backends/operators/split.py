@@ -67,7 +67,7 @@ def sources(folder: Path, pieces: Mapping[str, str], selective: bool = False) ->
 
 def _source(name: str, title: str, text: str) -> Source:
     known = not name.endswith((".yaml", ".json"))
-    return Source(name, "operators" if known else "text", text, title, kernels=len(_REGISTRATION.findall(text)))
+    return Source(name, "torchgen" if known else "text", text, title, kernels=len(_REGISTRATION.findall(text)))
 
 
 def _joined(places: dict[str, list[str]]) -> str:

@@ -5,12 +5,12 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
+from codegen_diff.backends.inductor.parse.cpp_kernel import parse_cpp_kernel
+from codegen_diff.backends.inductor.parse.triton_kernel import ALIAS, DECORATOR, DEF, PREAMBLE, parse_triton_kernel
 from codegen_diff.listing.code import verbatim
-from codegen_diff.listing.cpp_kernel import parse_cpp_kernel
+from codegen_diff.listing.context import GraphContext, anonymous
 from codegen_diff.listing.model import Kernel
-from codegen_diff.listing.site import Site, anonymous
 from codegen_diff.listing.tokens import PYTHON_STRING, ParseError, code_lines, unclosed
-from codegen_diff.listing.triton_kernel import ALIAS, DECORATOR, DEF, PREAMBLE, parse_triton_kernel
 
 _UP_TO_MARGIN = re.compile(
     rf"""(?:[^'"#\n]+|{PYTHON_STRING}|#[^\n]*|['"]|\n(?=[\s#]|(?:else|elif|except|finally)\b))*\n?""", re.DOTALL
@@ -38,7 +38,7 @@ class Module:
     harness: str = ""
 
 
-def parse_module(site: Site, text: str) -> Module:
+def parse_module(context: GraphContext, text: str) -> Module:
     module = Module()
     statements = _statements(text)
     at = 0
@@ -52,22 +52,22 @@ def parse_module(site: Site, text: str) -> Module:
             definition = decorator and DEF.search(code, decorator.end())
             if not definition:
                 raise ParseError("a Triton function belongs to no kernel")
-            module.kernels.append(parse_triton_kernel(site, definition[1], code))
+            module.kernels.append(parse_triton_kernel(context, definition[1], code))
         elif statement.startswith(PREAMBLE) or (_SUPPORT.match(statement) and not _holds_cpp(statement)):
-            site.add_preamble([line for line in code_lines(statement, "python")[1] if not _PER_MODEL.match(line)])
+            context.add_preamble([line for line in code_lines(statement, "python")[1] if not _PER_MODEL.match(line)])
         elif _HARNESS.match(statement):
             module.harness += f"{statement}\n"
         elif statement.startswith("class Runner:"):
             for method in _METHOD.split(statement):
                 if method.startswith(("class Runner:", "    def __init__(", "    def recursively_apply_fns(")):
-                    site.add_preamble(code_lines(method, "python")[1])
+                    context.add_preamble(code_lines(method, "python")[1])
                 else:
                     module.host.append(textwrap.dedent(method))
         elif (call := _COMPILE.match(statement)) and call[2] in ("triton", "cpp_pybinding", "cpp"):
             parse = parse_triton_kernel if call[2] == "triton" else parse_cpp_kernel
-            module.kernels.append(parse(site, call[1], max(strings(statement), key=len, default="")))
+            module.kernels.append(parse(context, call[1], max(strings(statement), key=len, default="")))
         elif call and "multi_kernel" not in call[2]:
-            module.kernels.append(_foreign_kernel(site, call[1], statement))
+            module.kernels.append(_foreign_kernel(context, call[1], statement))
         elif _holds_cpp(statement):
             module.cpp += [string for string in strings(statement) if "\n" in string]
         else:
@@ -82,13 +82,13 @@ def strings(statement: str) -> list[str]:
     return [node.value for node in nodes if isinstance(node.value, str)]
 
 
-def _foreign_kernel(site: Site, name: str, statement: str) -> Kernel:
+def _foreign_kernel(context: GraphContext, name: str, statement: str) -> Kernel:
     """One in a language that has no parser here, such as CUTLASS or Halide."""
     written = statement.rstrip().split("\n")
     while written[-1].startswith("#") or not written[-1].strip():  # the provenance of what follows
         written.pop()
     code = verbatim(anonymous(line, name) for line in written)
-    return site.kernel(Kernel(name=name, language="text", lines=tuple(written), code=code, body=tuple(written)))
+    return context.kernel(Kernel(name=name, language="text", lines=tuple(written), code=code, body=tuple(written)))
 
 
 def _holds_cpp(statement: str) -> bool:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from codegen_diff.backends.inductor.parse.cpp_module import CppModule
+from codegen_diff.backends.inductor.parse.examples import Examples
+from codegen_diff.backends.inductor.parse.steps import Phase, Step, arrange, launch
 from codegen_diff.listing.code import resolve
-from codegen_diff.listing.cpp_module import CppModule
-from codegen_diff.listing.harness import Examples
+from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.model import Buffer, Call, CallKind, Wrapper
-from codegen_diff.listing.site import Site
 from codegen_diff.listing.sizes import buffer
-from codegen_diff.listing.steps import Phase, Step, arrange, launch
 from codegen_diff.listing.tokens import ParseError, code_lines, indent_of, split_items, unclosed
 
 _ARRAY = re.compile(r"\s*(?:static constexpr|const) int64_t \*?(int_array_\d+)(?:\[\])? ?= ?(\{.*\}|nullptr);$")
@@ -35,7 +35,7 @@ _PROXY = re.compile(rf"Original ATen: \[(?:.*, )?([\w.]+)\]\n(?:(?!.*Original AT
 _BOOKKEEPING = re.compile(r"\s*(?:reset\(|AtenTensorHandle \w+;|RAIIAtenTensorHandle |.*assert_size_stride|[{}]$)")
 
 
-def parse_cpp_wrapper(site: Site, module: CppModule, examples: Examples, *, exported: bool) -> Wrapper:
+def parse_cpp_wrapper(context: GraphContext, module: CppModule, examples: Examples, *, exported: bool) -> Wrapper:
     """An `exported` model's callers pass its inputs by position, so there their order counts."""
     if not module.host:
         raise ParseError("it has no entry function")
@@ -43,11 +43,11 @@ def parse_cpp_wrapper(site: Site, module: CppModule, examples: Examples, *, expo
     shown, bare = code_lines(text, "cpp")
     if _DISPATCHED[0] in text:
         bare = code_lines(_PROXY.sub(r'\g<0>"\1", ', text), "cpp")[1]
-    reader = _Reader(site, module, examples, exported)
+    reader = _Reader(context, module, examples, exported)
     lines = arrange([step for line in bare for step in reader.read(line)], reader.kernels, "reset({});")
     return Wrapper(
         name="wrapper",
-        graph=site.graph,
+        graph=context.graph,
         language="cpp",
         lines=tuple(shown),
         code=resolve(lines, "cpp", kernels=reader.kernels, minor=set(filter(_BOOKKEEPING.match, lines))),
@@ -58,8 +58,8 @@ def parse_cpp_wrapper(site: Site, module: CppModule, examples: Examples, *, expo
 
 
 class _Reader:
-    def __init__(self, site: Site, module: CppModule, examples: Examples, exported: bool) -> None:
-        self.site = site
+    def __init__(self, context: GraphContext, module: CppModule, examples: Examples, exported: bool) -> None:
+        self.context = context
         self.kernels = {kernel.name: kernel for kernel in module.kernels}
         self.examples = examples
         self.exported = exported
@@ -123,7 +123,7 @@ class _Reader:
         elif called := _classify(function, arguments):
             results = [_handle(item) for item in arguments if item.startswith("&") and item.endswith("_handle")]
             result = results[0] if results else arguments[0] if function.endswith("_out") and arguments else None
-            self.calls.append(Call(*called, tuple(arguments), result, self.site.origins.get(result or "")))
+            self.calls.append(Call(*called, tuple(arguments), result, self.context.origins.get(result or "")))
         return None
 
 

@@ -1,22 +1,18 @@
-"""Hands each source to the parser of its format. What a parser cannot read stays as text."""
+"""Hand each source to the parser of its format. What a parser cannot read stays as text."""
 
 import re
 from dataclasses import replace
 from itertools import groupby
 
-from codegen_diff.listing.formats import FORMATS, text
+from codegen_diff import backends
+from codegen_diff.listing import text
 from codegen_diff.listing.metrics import measure
-from codegen_diff.listing.model import Kernel, Listing, Unit
+from codegen_diff.listing.model import Format, Kernel, Listing, Unit
 from codegen_diff.listing.tokens import ParseError, strip_paths
 from codegen_diff.listing.training import link
 from codegen_diff.records import Capture, Source
 
-# What differs between two runs of one compiler on one program, or names the user's variables.
-_VOLATILE = re.compile(
-    r"^[ \t]*(?:#|//) (?:AOT ID|kernel path|Original path|Source node to|Graph fragment|  |(?:\w+ )*Source Nodes).*\n"
-    r"|(?<=\)) [0-9a-f]{8,}$",
-    re.MULTILINE,
-)
+_TEXT = Format(text.parse)
 
 
 def parse(capture: Capture) -> Listing:
@@ -24,20 +20,20 @@ def parse(capture: Capture) -> Listing:
     notes = []
     graphs = 0
     visible = text.visible_names([source for source in capture.sources if source.format == "text"])
-    for _, group in groupby(capture.sources, key=_unit):
+    for _, group in groupby(capture.sources, key=lambda source: (source.format, _format(source).unit(source.name))):
         sources = list(group)
-        known = FORMATS.get(sources[0].format)
-        graph = f"graph {graphs}" if known and known.graph else ""
-        graphs += bool(graph)
+        known = _format(sources[0])
+        graph = f"graph {graphs}" if known.graph else ""
+        graphs += known.graph
         try:
-            if not known:
+            if known is _TEXT and sources[0].format != "text":
                 raise ParseError(f"there is no parser for the format `{sources[0].format}`")
-            unit = text.parse(sources, graph, visible) if known.parse is text.parse else known.parse(sources, graph)
+            unit = text.parse(sources, graph, visible) if known is _TEXT else known.parse(sources, graph)
             if known.graph:
                 _check_kernels(unit, sources)
         except (ParseError, SyntaxError, ValueError, LookupError, RecursionError) as error:
             notes.append(f"`{sources[0].name}` could not be parsed ({error}), so it is diffed as text.")
-            steady = [replace(source, text=strip_paths(_VOLATILE.sub("", source.text))) for source in sources]
+            steady = [replace(each, text=strip_paths(re.sub(known.volatile, "", each.text))) for each in sources]
             unit = text.parse(steady, graph)
         digests = {name: digest for source in sources for name, digest in source.digests.items()}
         units.append(replace(unit, calls=tuple(sources[0].calls), digests=digests))
@@ -46,9 +42,8 @@ def parse(capture: Capture) -> Listing:
     )
 
 
-def _unit(source: Source) -> tuple[str, str]:
-    known = FORMATS.get(source.format)
-    return source.format, known.unit(source.name) if known else source.name
+def _format(source: Source) -> Format:
+    return backends.module(source.format, "parse").FORMAT if backends.has(source.format, "parse") else _TEXT
 
 
 def _check_kernels(unit: Unit, sources: list[Source]) -> None:

@@ -3,9 +3,9 @@
 import re
 
 from codegen_diff.listing.code import resolve
+from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.ir import numbered
-from codegen_diff.listing.model import Kernel, Section, Unit
-from codegen_diff.listing.site import Site
+from codegen_diff.listing.model import Format, Kernel, Section, Unit
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
 from codegen_diff.records import Source
 
@@ -17,18 +17,14 @@ _GROUP = re.compile(r"prim::\w+Group_(\d+)")
 _SOURCE_LINE = re.compile(r" # .*:\d+:\d+$", re.MULTILINE)
 
 
-def unit(name: str) -> str:
-    return name.partition(".")[0]
-
-
 def parse(sources: list[Source], graph: str) -> Unit:
     """The kernels that one call generated, and last its graph."""
-    site = Site.of(graph, sources)
-    kernels = [site.kernel(_kernel(site, source)) for source in sources[:-1]]
-    return Unit(sections=(*kernels, _graph(sources[-1], kernels)), preamble=tuple(site.preamble))
+    context = GraphContext.of(graph, sources)
+    kernels = [context.kernel(_kernel(context, source)) for source in sources[:-1]]
+    return Unit(sections=(*kernels, _graph(sources[-1], kernels)), preamble=tuple(context.preamble))
 
 
-def _kernel(site: Site, source: Source) -> Kernel:
+def _kernel(context: GraphContext, source: Source) -> Kernel:
     entries = list(_ENTRY.finditer(source.text))
     if not entries:
         raise ParseError("it has no entry function")
@@ -36,7 +32,7 @@ def _kernel(site: Site, source: Source) -> Kernel:
     # The legacy fuser's preamble calls `sqrtf`, so an assertion that saw it could not fail.
     text, *epilogue = _RUNTIME.split(source.text[entry.start() :])
     support = "".join([source.text[: entry.start()], *epilogue]).replace(source.title, "kernel")
-    site.add_preamble([line for line in code_lines(support, "cpp")[1] if "kernel_kernel(" not in line])
+    context.add_preamble([line for line in code_lines(support, "cpp")[1] if "kernel_kernel(" not in line])
     shown, bare = code_lines(text, "cpp")
     loop_ir = source.name.endswith(".stmt")
     whole = "\n".join(shown if loop_ir else bare)  # There an allocation's type and size are a comment.
@@ -64,3 +60,6 @@ def _graph(source: Source, kernels: list[Kernel]) -> Section:
         bare = _GROUP.sub(lambda group: f"@{kernels[int(group[1])].name}", outer).splitlines()
     code = numbered(bare, _VALUE, kernels={f"@{kernel.name}" for kernel in kernels})
     return Section(name=source.title, language="text", lines=tuple(lines), code=code)
+
+
+FORMAT = Format(parse, unit=lambda name: name.partition(".")[0])

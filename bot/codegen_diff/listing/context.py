@@ -11,7 +11,7 @@ _CONSTEXPR = re.compile(r"\b(?!num_(?:warps|stages|ctas)=|maxnreg=)\w+=")
 
 
 @dataclass(frozen=True)
-class Site:
+class GraphContext:
     """A graph being parsed: what the worker recorded of it, and the preamble found so far."""
 
     graph: str
@@ -20,7 +20,7 @@ class Site:
     preamble: dict[str, None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, graph: str, sources: list[Source]) -> "Site":
+    def of(cls, graph: str, sources: list[Source]) -> "GraphContext":
         origins = {name: origin for source in sources for name, origin in source.origins.items()}
         return cls(graph, origins, {name: used for source in sources for name, used in source.resources.items()})
 

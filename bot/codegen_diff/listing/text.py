@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from codegen_diff.listing import visibility
 from codegen_diff.listing.code import Code, resolve, verbatim
-from codegen_diff.listing.formats import visibility
 from codegen_diff.listing.model import Section, Unit
 from codegen_diff.listing.tokens import tokenize
 from codegen_diff.records import Source

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from codegen_diff.backends.inductor.parse.examples import Examples
+from codegen_diff.backends.inductor.parse.steps import Phase, Step, arrange, launch
 from codegen_diff.listing.code import resolve
-from codegen_diff.listing.harness import Examples
+from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.model import Buffer, Call, CallKind, Kernel, Wrapper
-from codegen_diff.listing.site import Site
 from codegen_diff.listing.sizes import buffer, evaluate
-from codegen_diff.listing.steps import Phase, Step, arrange, launch
 from codegen_diff.listing.tokens import ParseError, code_lines, indent_of, join_brackets, split_items
 
 _CONSTANT = re.compile(r"^(\w+) = None  # (.*?)(?: [0-9a-f]{8,})?$", re.MULTILINE)
@@ -26,9 +26,9 @@ _NAMESPACES = {"torch.ops.": "", "aten.": "aten.", "inductor_ops.": "inductor.",
 _BOOKKEEPING = re.compile(r"\s*(?:del |assert_|args\.clear|\w*stream\d+ = )")
 
 
-def parse_python_wrapper(site: Site, host: list[str], kernels: list[Kernel], examples: Examples) -> Wrapper:
+def parse_python_wrapper(context: GraphContext, host: list[str], kernels: list[Kernel], examples: Examples) -> Wrapper:
     shown, bare = host_lines(host)
-    reader = _Reader(site, {kernel.name: kernel for kernel in kernels}, examples)
+    reader = _Reader(context, {kernel.name: kernel for kernel in kernels}, examples)
     steps = [step for line in bare for step in reader.read(line)]
     if not reader.entered:
         raise ParseError("it has no `call` function")
@@ -36,7 +36,7 @@ def parse_python_wrapper(site: Site, host: list[str], kernels: list[Kernel], exa
     minor = set(filter(_BOOKKEEPING.match, lines))
     return Wrapper(
         name="wrapper",
-        graph=site.graph,
+        graph=context.graph,
         language="python",
         lines=tuple(shown),
         code=resolve(lines, "python", kernels=reader.kernels, declared=reader.inputs, fixed={"call"}, minor=minor),
@@ -55,8 +55,8 @@ def host_lines(host: list[str]) -> tuple[list[str], list[str]]:
 
 
 class _Reader:
-    def __init__(self, site: Site, kernels: dict[str, Kernel], examples: Examples) -> None:
-        self.site = site
+    def __init__(self, context: GraphContext, kernels: dict[str, Kernel], examples: Examples) -> None:
+        self.context = context
         self.kernels = kernels
         self.examples = examples
         self.entered = False
@@ -104,7 +104,7 @@ class _Reader:
             self.allocations.append(self._allocation(target, function, arguments))
         elif called := _classify(function):
             result = target or next((item[4:] for item in arguments if item.startswith("out=")), None)
-            self.calls.append(Call(*called, tuple(arguments), result, self.site.origins.get(result or "")))
+            self.calls.append(Call(*called, tuple(arguments), result, self.context.origins.get(result or "")))
         yield Step(line)
 
     def _asserts(self, indent: str, function: str, arguments: list[str]) -> Iterator[Step]:

@@ -5,13 +5,13 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from codegen_diff.backends.inductor.parse.cpp_kernel import ENTRY, parse_cpp_kernel
+from codegen_diff.backends.inductor.parse.python_module import strings
+from codegen_diff.backends.inductor.parse.triton_kernel import parse_triton_kernel
 from codegen_diff.listing.code import resolve
-from codegen_diff.listing.cpp_kernel import ENTRY, parse_cpp_kernel
+from codegen_diff.listing.context import GraphContext, anonymous, extended
 from codegen_diff.listing.model import Kernel
-from codegen_diff.listing.python_module import strings
-from codegen_diff.listing.site import Site, anonymous, extended
 from codegen_diff.listing.tokens import CPP_STRING, ParseError, code_lines, strip_comments
-from codegen_diff.listing.triton_kernel import parse_triton_kernel
 
 _TRITON = re.compile(r"async_compile\.triton\('(\w+)', '''.*?''', device_str='\w+'\)", re.DOTALL)
 _LAUNCHER = re.compile(r"\bvoid call_(\w+)\(")
@@ -31,7 +31,7 @@ class CppModule:
     support: list[str] = field(default_factory=list)
 
 
-def parse_cpp_module(site: Site, texts: list[str]) -> CppModule:
+def parse_cpp_module(context: GraphContext, texts: list[str]) -> CppModule:
     module = CppModule()
     launchers = {}
     triton: list[tuple[str, str]] = []
@@ -45,7 +45,7 @@ def parse_cpp_module(site: Site, texts: list[str]) -> CppModule:
                 module.support += pending or []
                 pending = [item]
             elif "{" in bare and (entry := ENTRY.search(head)):
-                module.kernels.append(parse_cpp_kernel(site, entry[1], "".join([*(pending or []), item])))
+                module.kernels.append(parse_cpp_kernel(context, entry[1], "".join([*(pending or []), item])))
                 pending = [] if pending is not None else None
             elif _HOST.search(bare):
                 module.host.append(item)
@@ -55,11 +55,11 @@ def parse_cpp_module(site: Site, texts: list[str]) -> CppModule:
                 (module.support if pending is None else pending).append(item)
         module.support += pending or []
     for name, source in dict(triton).items():
-        kernel = parse_triton_kernel(site, name, source)
+        kernel = parse_triton_kernel(context, name, source)
         module.kernels.append(_with_launcher(kernel, launchers.pop(name, "")))
     module.host[:0] = launchers.values()
     names = {kernel.name for kernel in module.kernels}
-    site.add_preamble([_general(line, names) for line in code_lines("\n".join(module.support), "cpp")[1]])
+    context.add_preamble([_general(line, names) for line in code_lines("\n".join(module.support), "cpp")[1]])
     return module
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 
 from codegen_diff.listing.code import Code, Line
+from codegen_diff.listing.context import GraphContext, extended, without_names
 from codegen_diff.listing.ir import numbered
-from codegen_diff.listing.model import Kernel, Parameter, Stage, Unit
-from codegen_diff.listing.site import Site, extended, without_names
+from codegen_diff.listing.model import Format, Kernel, Parameter, Stage, Unit
 from codegen_diff.listing.sizes import dtype_named
 from codegen_diff.listing.tokens import ParseError, code_lines, split_items, strip_paths
 from codegen_diff.records import Source
@@ -31,10 +31,6 @@ class TritonKernel(Kernel):
         return f"kernel {self.name} ttgir"
 
 
-def unit(name: str) -> str:
-    return name.rpartition(".")[0]
-
-
 def parse(sources: list[Source], graph: str) -> Unit:
     texts = {source.name.rpartition(".")[2]: strip_paths(source.text) for source in sources}
     if texts.keys() != {"launch", "ttgir", "ptx"} or not (function := _FUNCTION.search(texts["ttgir"])):
@@ -42,7 +38,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
     name, own = sources[0].title, function[1]
     kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
     # A lone config shows in the code itself. Its label has the user's names, and renaming one is no change.
-    kernel = Site.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None, hand_written=True)
+    kernel = GraphContext.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None, hand_written=True)
     figures = [
         f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
         for used in kernel.resources
@@ -105,3 +101,6 @@ def _ptx(name: str, own: str, text: str) -> Stage:
     ]
     code = numbered(bare, _PTX, minor=lambda line: line in ("{", "}", ")"))
     return Stage(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)
+
+
+FORMAT = Format(parse, unit=lambda name: name.rpartition(".")[0])

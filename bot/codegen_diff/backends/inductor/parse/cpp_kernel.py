@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
+from codegen_diff.backends.inductor.parse.parameters import order_parameters
 from codegen_diff.listing.code import resolve
+from codegen_diff.listing.context import GraphContext, anonymous
 from codegen_diff.listing.model import Kernel, Loop, Parameter
-from codegen_diff.listing.parameters import order_parameters
-from codegen_diff.listing.site import Site, anonymous
 from codegen_diff.listing.sizes import dtype_named, size_of
 from codegen_diff.listing.tokens import ParseError, code_lines, split_items, tokenize
 
@@ -17,8 +17,8 @@ _VECTOR = re.compile(r"at::vec::|_mm\d+_|_vec\b")
 _BOOKKEEPING = re.compile(r" *(?:[{}]$|(?:std::atomic<int> )?inductor_cpu_|int tid =|#pragma GCC ivdep)")
 
 
-def parse_cpp_kernel(site: Site, name: str, text: str) -> Kernel:
-    shown, bare = (site.without_preamble(lines, "#include") for lines in code_lines(text, "cpp"))
+def parse_cpp_kernel(context: GraphContext, name: str, text: str) -> Kernel:
+    shown, bare = (context.without_preamble(lines, "#include") for lines in code_lines(text, "cpp"))
     whole = anonymous("\n".join(bare), name)
     entries = list(ENTRY.finditer(whole))
     if not entries:
@@ -34,7 +34,7 @@ def parse_cpp_kernel(site: Site, name: str, text: str) -> Kernel:
     lines = [*helpers, opening, *signature, ")", *ordered]
     minor = {opening, ")", *filter(_BOOKKEEPING.match, set(lines))}
     loops, regions = _loops(body)
-    return site.kernel(
+    return context.kernel(
         Kernel(
             name=name,
             language="cpp",

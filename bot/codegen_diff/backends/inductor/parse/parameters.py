@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from codegen_diff.listing.symbols import order_expressions, rank_symbols
+from codegen_diff.backends.inductor.parse.symbols import order_expressions, rank_symbols
 
 _ROLES = ("in_out_ptr", "in_ptr", "out_ptr", "ks")
 _POINTER = re.compile(r"(?:in_out|in|out)_ptr\d+")

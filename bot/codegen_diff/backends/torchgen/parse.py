@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from codegen_diff.listing.code import SEPARATOR, Code, Line
-from codegen_diff.listing.model import Section, Unit
+from codegen_diff.listing.model import Format, Section, Unit
 from codegen_diff.listing.tokens import code_lines, tokenize
 from codegen_diff.records import Source
 
@@ -26,3 +26,6 @@ def parse(sources: list[Source], graph: str) -> Unit:
 
 def _is_minor(line: str) -> bool:
     return not line.strip(" \t{}(),;")
+
+
+FORMAT = Format(parse)

@@ -3,9 +3,9 @@
 import re
 
 from codegen_diff.listing.code import resolve
+from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.ir import numbered
-from codegen_diff.listing.model import Kernel, Section, Unit
-from codegen_diff.listing.site import Site
+from codegen_diff.listing.model import Format, Kernel, Section, Unit
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
 from codegen_diff.records import Source
 
@@ -25,9 +25,9 @@ def parse(sources: list[Source], graph: str) -> Unit:
             _statements([_POSITIONS.sub("", line) for line in lines if not _POSITIONS.fullmatch(line)]), _NAME
         )
         return Unit(sections=(Section(name=source.title, language="text", lines=tuple(lines), code=code),))
-    site = Site.of(graph, sources)
+    context = GraphContext.of(graph, sources)
     call = source.title.removeprefix("CUDA")
-    kernels = [site.kernel(_kernel(found[1], call, found[0])) for found in _KERNEL.finditer(source.text)]
+    kernels = [context.kernel(_kernel(found[1], call, found[0])) for found in _KERNEL.finditer(source.text)]
     if len(kernels) != source.kernels:
         raise ParseError(f"the compiler defined {source.kernels} kernels and {len(kernels)} were found")
     shown, bare = code_lines(_KERNEL.sub("", source.text), "cpp")
@@ -48,3 +48,6 @@ def _kernel(name: str, call: str, text: str) -> Kernel:
 def _statements(lines: list[str]) -> list[str]:
     """nvFuser starts a new line at each operator."""
     return _CONTINUED.sub(" ", "\n".join(lines)).split("\n")
+
+
+FORMAT = Format(parse)

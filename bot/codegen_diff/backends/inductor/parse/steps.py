@@ -6,8 +6,8 @@ from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
+from codegen_diff.backends.inductor.parse.symbols import SYMBOL, order_expressions, rank_symbols
 from codegen_diff.listing.model import Kernel
-from codegen_diff.listing.symbols import SYMBOL, order_expressions, rank_symbols
 from codegen_diff.listing.tokens import indent_of
 
 _WORD = re.compile(r"[^\W\d]\w*")

@@ -4,10 +4,10 @@ import ast
 import re
 from functools import lru_cache
 
+from codegen_diff.backends.inductor.parse.parameters import order_parameters
 from codegen_diff.listing.code import resolve
+from codegen_diff.listing.context import GraphContext, anonymous
 from codegen_diff.listing.model import Kernel, Parameter
-from codegen_diff.listing.parameters import order_parameters
-from codegen_diff.listing.site import Site, anonymous
 from codegen_diff.listing.sizes import dtype_named
 from codegen_diff.listing.tokens import ParseError, code_lines, join_brackets, split_items, tokenize
 
@@ -35,17 +35,17 @@ _HARNESS = re.compile(r"^def get_args\(\):", re.MULTILINE)
 _POSITION = re.compile(r"\((\d{1,6}),\)")
 
 
-def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
+def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
     decorator = DECORATOR.search(text)
     if not decorator:
         raise ParseError(f"`{name}` has no `triton_heuristics` decorator")
     keywords, end = split_items(text, decorator.end())
     settings = _settings(keywords)
     shown_before, before = (
-        site.without_preamble(lines, *PREAMBLE) for lines in code_lines(text[: decorator.start()], "python")
+        context.without_preamble(lines, *PREAMBLE) for lines in code_lines(text[: decorator.start()], "python")
     )
     following = code_lines(_HARNESS.split(text[end:])[0], "python")
-    shown_after, after = (site.without_preamble(lines, *PREAMBLE) for lines in following)
+    shown_after, after = (context.without_preamble(lines, *PREAMBLE) for lines in following)
     shown = (*shown_before, *_decorator(decorator[1], settings), *shown_after)
     body = (*before, *after)
 
@@ -93,7 +93,7 @@ def parse_triton_kernel(site: Site, name: str, text: str) -> Kernel:
     minor = {line for line in header if line.startswith(("        ", "    }", ")")) or line.endswith("{")}
     settings = {"heuristic": decorator[1], **settings}
     configs = split_items(settings["configs"])[0] if settings.get("configs", "").startswith("[{") else []
-    return site.kernel(
+    return context.kernel(
         Kernel(
             name=name,
             language="python",

@@ -1,0 +1,47 @@
+"""The registry of backends. Each is a folder here, in which the names of the files show where they run:
+
+__init__.py         `TRAITS`. Both processes import it, so it imports no compiler.
+capture.py          In the worker: `capture(subject)`, and optionally `build` and `offer_choices`.
+hooks.py            In the worker: all that touches the compiler's private interfaces.
+preload.py          In the worker, before it forks: `load(config)` pins and warms the compiler. Optional.
+in_tests.py         In the worker: `observing` records what an existing test compiles. Optional.
+parse.py            In the controller: `FORMAT` reads the sources whose format is the folder's name. Optional.
+"""
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from codegen_diff.backends.traits import Traits
+
+NAMES = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
+DEFAULT = NAMES[0]
+
+
+def traits(backend: str) -> Traits:
+    found: Traits = import_module(_folder(backend)).TRAITS
+    return found
+
+
+def needs_card(backend: str, device: str) -> bool:
+    """Whether a case is compiled for a card, real or virtual."""
+    return device != "cpu" or traits(backend).always_needs_card
+
+
+def module(backend: str, file: str) -> Any:
+    return import_module(f"{_folder(backend)}.{file}")
+
+
+def modules(file: str) -> list[Any]:
+    """Import an optional file of each backend that has it."""
+    return [module(name, file) for name in NAMES if has(name, file)]
+
+
+@cache
+def has(backend: str, file: str) -> bool:
+    return bool(find_spec(_folder(backend)) and find_spec(f"{_folder(backend)}.{file}"))
+
+
+def _folder(backend: str) -> str:
+    return f"{__name__}.{backend.replace('-', '_')}"

@@ -1,0 +1,5 @@
+"""Any other generator: the callable returns `{name: source}`."""
+
+from codegen_diff.backends.traits import Traits
+
+TRAITS = Traits()

@@ -1,0 +1,5 @@
+"""ExecuTorch's generator, which turns `functions.yaml` into declarations and unboxed kernels."""
+
+from codegen_diff.backends.traits import Traits
+
+TRAITS = Traits(distribution="executorch")

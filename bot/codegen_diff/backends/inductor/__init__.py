@@ -1,0 +1,5 @@
+"""`torch.compile` with Inductor."""
+
+from codegen_diff.backends.traits import Traits
+
+TRAITS = Traits(builds_cpp=True)

@@ -1,0 +1,5 @@
+"""NNC, TorchScript's tensor-expression fuser."""
+
+from codegen_diff.backends.traits import Traits
+
+TRAITS = Traits(keywords=())

@@ -1,0 +1,1 @@
+"""What `jit-fuser` and `nnc` share: both run a scriptable function, or TorchScript IR text."""
