@@ -12,7 +12,8 @@ from typing import Any, TypeVar, overload
 
 from codegen_diff import backends
 from codegen_diff.errors import suggest
-from codegen_diff.records import COUNTER_PREFIX, DEVICES, MAX_CASES, METRICS
+from codegen_diff.listing.metrics import METRICS
+from codegen_diff.records import COUNTER_PREFIX, DEVICES, MAX_CASES
 
 F = TypeVar("F", bound=Callable[..., Any])
 Bounds = tuple[int | None, int | None]

@@ -7,18 +7,6 @@ No record holds the path of a checkout, except inside `Source.text`, which is ve
 from dataclasses import dataclass, field
 from typing import Literal
 
-METRICS = (
-    "graphs",
-    "kernels",
-    "loop_nests",
-    "extern_calls",
-    "fallback_calls",
-    "allocations",
-    "allocated_bytes",
-    "registers",
-    "spills",
-    "shared_memory",
-)
 COUNTER_PREFIX = "counters."
 WHOLE_FILE = "(import)"
 """In a case id, stands for the fixtures of a file that cannot be imported, whose names are not known."""
@@ -26,6 +14,7 @@ ATTEMPTED = "compile_attempted"
 """A counter that is set if a test set out to compile something, whether or not that worked."""
 DEVICES = ("cpu", "cuda")
 MAX_CASES = 100_000
+Syntax = Literal["python", "cpp"]
 
 
 @dataclass(frozen=True, order=True)
@@ -116,8 +105,8 @@ class Binding:
 class Dependency:
     """Something outside the generated code that decides what is built or launched: a helper, a grid, or flags."""
 
-    language: str
-    """A Pygments lexer's name."""
+    syntax: Syntax | None
+    """It is None for plain text, in which every name counts."""
     text: str
 
 
@@ -181,7 +170,7 @@ class Candidate:
 class Decision:
     """A choice that the compiler would make by timing."""
 
-    kind: Literal["template", "launch-config", "padding", "triton"]
+    kind: Literal["template", "launch-config", "padding", "hand-written"]
     operator: str
     shapes: str
     candidates: list[Candidate]

@@ -37,9 +37,8 @@ def parse(capture: Capture) -> Listing:
             unit = text.parse(steady, graph)
         digests = {name: digest for source in sources for name, digest in source.digests.items()}
         units.append(replace(unit, calls=tuple(sources[0].calls), digests=digests))
-    return Listing(
-        capture=capture, units=tuple(link(units)), metrics=measure(capture, units, complete=not notes), notes=notes
-    )
+    listing = Listing(capture=capture, units=tuple(link(units)), notes=notes)
+    return replace(listing, metrics=measure(listing))
 
 
 def _format(source: Source) -> Format:

@@ -12,6 +12,7 @@ from codegen_diff.render import comment, html, terminal
 from codegen_diff.render.text import plain
 from codegen_diff.report import files
 from codegen_diff.report.schema import Report
+from codegen_diff.words import count
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -63,7 +64,7 @@ def show_bisection(found: "Bisection | None", repository: "Repository", conditio
 
     terminal.show(found.report, console())
     stepped = f", and stepped over {len(found.skipped)} that cannot run" if found.skipped else ""
-    print(f"\nTried {found.steps} commit{'s' * (found.steps != 1)} for `{found.condition}`{stepped}.")
+    print(f"\nTried {count(found.steps, 'commit')} for `{found.condition}`{stepped}.")
     first, *others = found.suspects
     print(f"The first bad commit is {title(first)}")
     if others:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from codegen_diff import filecheck
 from codegen_diff.listing import Listing
+from codegen_diff.listing.metrics import METRICS
 from codegen_diff.records import COUNTER_PREFIX, Case, Limit
 from codegen_diff.report.schema import Check, Outcome
-
-# A fixture's limits cover all its devices, and these exist on one only.
-_ONLY_ON = {"loop_nests": "cpu", "registers": "cuda", "spills": "cuda", "shared_memory": "cuda"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,8 @@ class Assertions:
 
     def limits(self) -> list[Limit]:
         others = self.devices - {self.case.device}
-        return [limit for limit in self.case.limits if _ONLY_ON.get(limit.metric) not in others]
+        elsewhere = {name for name, metric in METRICS.items() if metric.device in others}
+        return [limit for limit in self.case.limits if limit.metric not in elsewhere]
 
     def stated(self) -> list[tuple[int, str]]:
         """The line and text of each."""

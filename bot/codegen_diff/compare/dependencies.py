@@ -18,6 +18,6 @@ def changed(base: Listing, head: Listing) -> Iterator[tuple[Section, Section]]:
 
 
 def _section(title: str, dependency: Dependency) -> Section:
-    lines, language = dependency.text.splitlines(), dependency.language
-    code = verbatim(lines) if language == "text" else resolve(lines, language)
-    return Section(name=title, language=language, lines=tuple(lines), code=code)
+    lines, syntax = dependency.text.splitlines(), dependency.syntax
+    code = resolve(lines, syntax) if syntax else verbatim(lines)
+    return Section(name=title, language=syntax or "text", lines=tuple(lines), code=code)

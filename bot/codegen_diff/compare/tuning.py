@@ -81,7 +81,7 @@ def _apart(decisions: list[Decision], others: list[Decision]) -> list[Decision]:
 
 def _identity(decision: Decision) -> list[tuple[str, str]]:
     """The candidates of a hand-written kernel stay the same when a constexpr is renamed."""
-    hand_written = decision.kind == "triton" or (decision.kind == "launch-config" and not decision.shapes)
+    hand_written = decision.kind == "hand-written" or (decision.kind == "launch-config" and not decision.shapes)
     return sorted((without_names(name) if hand_written else name, code) for name, code in _digests(decision).items())
 
 

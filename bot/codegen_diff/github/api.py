@@ -11,7 +11,7 @@ import msgspec
 from github.Requester import Requester
 
 from codegen_diff.errors import UsageError
-from codegen_diff.report.clipping import clip
+from codegen_diff.words import clip
 from github import Github
 
 T = TypeVar("T")

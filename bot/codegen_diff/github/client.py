@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from codegen_diff.github.api import Api, GitHubError
 from codegen_diff.github.event import Branch
-from codegen_diff.report.clipping import clip
+from codegen_diff.words import clip
 from github import Auth, Github
 
 T = TypeVar("T")

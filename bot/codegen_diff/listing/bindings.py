@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from codegen_diff.listing.tokens import CLOSERS, OPENERS, tokenize
+from codegen_diff.records import Syntax
 
 USE, BIND, PARAMETER, MEMBER, OPEN, CLOSE = range(6)
 
@@ -33,9 +34,9 @@ class Lexed(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 16)
-def lex(line: str, language: str) -> Lexed:
+def lex(line: str, syntax: Syntax) -> Lexed:
     whole = tokenize(line)
-    roles = _python_roles(whole) if language == "python" else _cpp_roles(whole)
+    roles = _python_roles(whole) if syntax == "python" else _cpp_roles(whole)
     indent = len(line) - len(line.lstrip())
     if "'" not in line and '"' not in line:
         return Lexed(whole, tuple([(i, whole[i], role) for i, role in roles.items()]), indent)

@@ -7,6 +7,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from codegen_diff.listing.bindings import BIND, CLOSE, MEMBER, OPEN, PARAMETER, USE, lex
+from codegen_diff.records import Syntax
 
 SEPARATOR = "\x1f"
 SLOT = "\n"
@@ -60,7 +61,7 @@ def verbatim(lines: Iterable[str]) -> Code:
 
 def resolve(
     lines: Sequence[str],
-    language: str,
+    syntax: Syntax,
     *,
     kernels: Container[str] = (),
     declared: Collection[str] = (),
@@ -73,26 +74,26 @@ def resolve(
     are compared as they stand, as is any name that the code does not declare.
     """
     lines = [line.replace(SLOT, " ") for line in lines]
-    code, escaped, members = _resolve(lines, language, kernels, declared, fixed, minor)
-    if language == "python" and escaped:
+    code, escaped, members = _resolve(lines, syntax, kernels, declared, fixed, minor)
+    if syntax == "python" and escaped:
         # Python's blocks are not scopes. They are taken for scopes, so that the branches of one kernel can be
         # numbered apart, except for names that turn out to be used outside their block.
-        return _resolve(lines, language, kernels, {*declared, *escaped}, fixed, minor)[0]
-    if language == "cpp" and members:
-        return _resolve(lines, language, kernels, declared, {*fixed, *members}, minor)[0]
+        return _resolve(lines, syntax, kernels, {*declared, *escaped}, fixed, minor)[0]
+    if syntax == "cpp" and members:
+        return _resolve(lines, syntax, kernels, declared, {*fixed, *members}, minor)[0]
     return code
 
 
 def _resolve(
     lines: Sequence[str],
-    language: str,
+    syntax: Syntax,
     kernels: Container[str],
     declared: Collection[str],
     fixed: Collection[str],
     minor: Container[str],
 ) -> tuple[Code, set[str], set[str]]:
     """Also gives the declared names that are used out of scope, and those that are used as members."""
-    python = language == "python"
+    python = syntax == "python"
     variables: list[str] = []
     visible = {name: -1 for name in declared if name not in fixed}  # -1: not numbered yet
     scopes: list[tuple[int, list[tuple[str, int | None]]]] = [(-1, [])]  # an indent, and the names that it hides
@@ -108,7 +109,7 @@ def _resolve(
                 visible[name] = hidden
 
     for text in lines:
-        tokens, events, indent = lex(text, language)
+        tokens, events, indent = lex(text, syntax)
         if python:
             while indent <= scopes[-1][0]:
                 close()
@@ -145,14 +146,14 @@ def _resolve(
             names.append(number)
         if python and (block or tokens[-1:] == (":",)):
             scopes.append((indent, block))
-        result.append(_line(text, language, tuple(slots), tuple(names), text in minor))
+        result.append(_line(text, syntax, tuple(slots), tuple(names), text in minor))
     return Code(tuple(result), tuple(variables)), free.intersection(variables), members.intersection(variables)
 
 
 @lru_cache(maxsize=1 << 16)
-def _line(text: str, language: str, slots: tuple[int, ...], names: tuple[int | str, ...], minor: bool) -> Line:
+def _line(text: str, syntax: Syntax, slots: tuple[int, ...], names: tuple[int | str, ...], minor: bool) -> Line:
     """Kernels have most of their lines in common, and sharing them saves most of the time and memory."""
-    tokens, _, indent = lex(text, language)
+    tokens, _, indent = lex(text, syntax)
     shape = list(tokens)
     pieces = []
     position = copied = done = 0
@@ -163,6 +164,6 @@ def _line(text: str, language: str, slots: tuple[int, ...], names: tuple[int | s
         shape[slot] = SLOT
         copied, done = position, slot + 1
     pieces.append(text[copied:])
-    if language == "python":
+    if syntax == "python":
         shape.insert(0, " " * indent)
     return Line(SEPARATOR.join(shape), names, SLOT.join(pieces), minor)

@@ -31,12 +31,12 @@ class GraphContext:
         self.add_preamble([line for line in lines if line.startswith(starts)])
         return [line for line in lines if not line.startswith(starts)]
 
-    def kernel(self, parsed: Kernel, *, with_configs: bool = True, hand_written: bool = False) -> Kernel:
+    def kernel(self, parsed: Kernel, *, with_configs: bool = True) -> Kernel:
         """Adds the worker's records. Resources are compared too, as they can change while the text does not."""
         resources = tuple(self.resources.get(parsed.name, ()))
         figures = [_figures(used, used.config * with_configs) for used in resources]
         lines = resolve(figures, "python", minor=figures).lines
-        if hand_written:
+        if parsed.hand_written or parsed.whole_function:
             shapes = [_figures(used, without_names(used.config) * with_configs) for used in resources]
             lines = tuple(sorted(line._replace(shape=shape) for line, shape in zip(lines, shapes, strict=True)))
         code = extended(parsed.code, Code(lines)) if figures else parsed.code

@@ -1,45 +1,68 @@
-"""The figures of a listing. One that does not apply, or cannot be known, is left out and never given as zero."""
+"""The registry of metrics. One that does not apply, or cannot be known, is left out and never given as zero."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from codegen_diff.listing.model import Kernel, Unit, Wrapper
-from codegen_diff.records import METRICS, Capture
+from codegen_diff.listing.model import Listing, Wrapper
+from codegen_diff.records import Resources
 
-
-def measure(capture: Capture, units: Sequence[Unit], *, complete: bool) -> dict[str, int]:
-    """`complete`: every source was parsed."""
-    sections = [section for unit in units for section in unit.sections]
-    kernels = [section for section in sections if isinstance(section, Kernel)]
-    wrappers = [section for section in sections if isinstance(section, Wrapper)]
-    if capture.uncompiled:
-        return dict.fromkeys(("graphs", "kernels"), 0)
-    metrics = {}
-    if graphs := sum(bool(unit.graph) for unit in units):
-        metrics["graphs"] = graphs
-    counts = [source.kernels for source in capture.sources if source.kernels is not None]
-    if complete and (kernels or wrappers):
-        metrics["kernels"] = len(kernels)
-    elif counts and len(counts) == len(capture.sources):
-        metrics["kernels"] = sum(counts)
-    if complete and wrappers:
-        metrics |= _host(wrappers)
-        if not kernels or any(kernel.language == "cpp" for kernel in kernels):
-            metrics["loop_nests"] = sum(len(kernel.loops) for kernel in kernels)
-    resources = [used for source in capture.sources for configs in source.resources.values() for used in configs]
-    if resources:
-        metrics["registers"] = max(used.registers for used in resources)
-        metrics["spills"] = max(used.spills for used in resources)
-        metrics["shared_memory"] = max(used.shared_memory for used in resources)
-    return {name: metrics[name] for name in METRICS if name in metrics}
+Measure = Callable[[Listing], int | None]
 
 
-def _host(wrappers: list[Wrapper]) -> dict[str, int]:
-    sizes = [buffer.bytes for wrapper in wrappers for buffer in wrapper.allocations]
-    metrics = {
-        "extern_calls": sum(len(wrapper.extern_calls) for wrapper in wrappers),
-        "fallback_calls": sum(len(wrapper.fallback_calls) for wrapper in wrappers),
-        "allocations": len(sizes),
-    }
-    if None not in sizes:
-        metrics["allocated_bytes"] = sum(filter(None, sizes))
-    return metrics
+@dataclass(frozen=True)
+class Metric:
+    measure: Measure
+    device: str | None = None
+    """The one device that has it. A fixture's limit on it does not apply to the fixture's other devices."""
+
+
+def _graphs(listing: Listing) -> int | None:
+    return 0 if listing.capture.uncompiled else len(listing.graphs) or None
+
+
+def _kernels(listing: Listing) -> int | None:
+    if listing.capture.uncompiled:
+        return 0
+    if not listing.notes and (listing.kernels or listing.wrappers):
+        return len(listing.kernels)
+    return _total([source.kernels for source in listing.capture.sources])
+
+
+def _loop_nests(listing: Listing) -> int | None:
+    kernels = listing.kernels
+    applies = listing.wrappers and not listing.notes and (not kernels or any(each.made_of_loops for each in kernels))
+    return sum(len(kernel.loops) for kernel in kernels) if applies else None
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return sum(filter(None, counts)) if counts and None not in counts else None
+
+
+def _over_wrappers(count: Callable[[Wrapper], int | None]) -> Measure:
+    return lambda listing: None if listing.notes else _total([count(wrapper) for wrapper in listing.wrappers])
+
+
+def _highest(figure: Callable[[Resources], int]) -> Measure:
+    def measure(listing: Listing) -> int | None:
+        configs = (configs for source in listing.capture.sources for configs in source.resources.values())
+        return max((figure(used) for each in configs for used in each), default=None)
+
+    return measure
+
+
+METRICS = {
+    "graphs": Metric(_graphs),
+    "kernels": Metric(_kernels),
+    "loop_nests": Metric(_loop_nests, device="cpu"),
+    "extern_calls": Metric(_over_wrappers(lambda wrapper: len(wrapper.extern_calls))),
+    "fallback_calls": Metric(_over_wrappers(lambda wrapper: len(wrapper.fallback_calls))),
+    "allocations": Metric(_over_wrappers(lambda wrapper: len(wrapper.allocations))),
+    "allocated_bytes": Metric(_over_wrappers(lambda wrapper: _total([0, *(b.bytes for b in wrapper.allocations)]))),
+    "registers": Metric(_highest(lambda used: used.registers), device="cuda"),
+    "spills": Metric(_highest(lambda used: used.spills), device="cuda"),
+    "shared_memory": Metric(_highest(lambda used: used.shared_memory), device="cuda"),
+}
+
+
+def measure(listing: Listing) -> dict[str, int]:
+    return {name: value for name, metric in METRICS.items() if (value := metric.measure(listing)) is not None}

@@ -40,6 +40,11 @@ class Stage(Section):
 
     kind: ClassVar[str] = "kernel"
 
+    @property
+    def access_bits(self) -> dict[str, int]:
+        """Give the width of its widest global `load` and `store`, where it shows them."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Loop:
@@ -79,7 +84,13 @@ class Kernel(Section):
     order: tuple[tuple[int, ...], ...] = ()
     """The positions of its parameters in the order that `code` has them. Those in one group are interchangeable."""
     loops: tuple[Loop, ...] = ()
-    """The outermost loop of each nest. C++ only."""
+    """The outermost loop of each nest, if it is made of those."""
+    made_of_loops: bool = False
+    """It loops over its elements, and is not launched over a grid."""
+    hand_written: bool = False
+    """It is the project's own Triton source, which Inductor passes on."""
+    whole_function: bool = False
+    """Its origin is the first line of a function, all of which it was compiled from."""
     parallel_regions: tuple[int, ...] = ()
     """For each `omp parallel`, how many loops stand around it."""
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -105,6 +116,14 @@ class Kernel(Section):
     @cached_property
     def tokens(self) -> tuple[str, ...]:
         return tuple(token for statement in self.statements for token in statement)
+
+    @property
+    def computes_in_float64(self) -> bool:
+        return "double" in self.tokens or "float64" in self.tokens
+
+    @property
+    def has_int64_addresses(self) -> bool:
+        return any("program_id" in statement and "int64" in statement for statement in self.statements)
 
 
 @dataclass(frozen=True)
@@ -195,8 +214,9 @@ class Unit:
 class Listing:
     capture: Capture
     units: tuple[Unit, ...]
-    metrics: dict[str, int]
     notes: list[str]
+    """Each says that a source could be read only as text."""
+    metrics: dict[str, int] = field(default_factory=dict)
 
     @cached_property
     def sections(self) -> list[Section]:

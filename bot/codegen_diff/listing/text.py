@@ -10,7 +10,7 @@ from codegen_diff.listing import visibility
 from codegen_diff.listing.code import Code, resolve, verbatim
 from codegen_diff.listing.model import Section, Unit
 from codegen_diff.listing.tokens import tokenize
-from codegen_diff.records import Source
+from codegen_diff.records import Source, Syntax
 
 _LANGUAGES = {
     "c": ".c",
@@ -24,7 +24,7 @@ _LANGUAGES = {
     "yaml": ".yaml .yml",
 }
 _TEMPORARY = re.compile(r"\b(?:_?tmp|buf|(?:in_out|in|out)_ptr|arg\d+_)\d+\b")
-_SYNTAX = {"c": "cpp", "cpp": "cpp", "cuda": "cpp", "python": "python"}
+_SYNTAX: dict[str, Syntax] = {"c": "cpp", "cpp": "cpp", "cuda": "cpp", "python": "python"}
 _BY_SUFFIX = {suffix: language for language, suffixes in _LANGUAGES.items() for suffix in suffixes.split()}
 
 

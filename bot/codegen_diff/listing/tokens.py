@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from codegen_diff.records import Syntax
+
 _STRING = r"""(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*')"""
 _LONG_STRING = r"""(?:'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|\"\"\"[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*\"\"\")"""
 PYTHON_STRING = f"(?:{_LONG_STRING}|{_STRING})"
@@ -37,11 +39,11 @@ def tokenize(line: str) -> tuple[str, ...]:
     return tuple(_TOKEN.findall(line))
 
 
-def strip_comments(text: str, language: str) -> str:
+def strip_comments(text: str, syntax: Syntax) -> str:
     """Keeps the number of lines."""
-    if not ("#" in text if language == "python" else "//" in text or "/*" in text):
+    if not ("#" in text if syntax == "python" else "//" in text or "/*" in text):
         return text
-    return _COMMENTS[language].sub(lambda m: "\n" * m[0].count("\n") or " " if m["comment"] else m[0], text)
+    return _COMMENTS[syntax].sub(lambda m: "\n" * m[0].count("\n") or " " if m["comment"] else m[0], text)
 
 
 def strip_paths(text: str) -> str:
@@ -54,9 +56,9 @@ def strip_paths(text: str) -> str:
     return "\n".join(_PATH.sub(r"<path>\1", line) if _PATH_HINT.search(line) else line for line in lines)
 
 
-def code_lines(text: str, language: str) -> tuple[list[str], list[str]]:
+def code_lines(text: str, syntax: Syntax) -> tuple[list[str], list[str]]:
     """The lines that hold code: as they are written, and without their comments."""
-    pairs = zip(text.split("\n"), strip_comments(text, language).split("\n"), strict=True)
+    pairs = zip(text.split("\n"), strip_comments(text, syntax).split("\n"), strict=True)
     kept = [(written.rstrip(), bare.rstrip()) for written, bare in pairs if bare and not bare.isspace()]
     return [written for written, _ in kept], [bare for _, bare in kept]
 

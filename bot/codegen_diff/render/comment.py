@@ -9,8 +9,9 @@ from codegen_diff.render.edits import Edit
 from codegen_diff.render.markdown import block, folded, inline, link, table
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import Mark, Outline, Place, Row, Subject, outline, shortened
-from codegen_diff.render.text import Code, Phrase, code, count, ends, excerpt, joined, visible
+from codegen_diff.render.text import Code, Phrase, code, ends, excerpt, joined, visible
 from codegen_diff.report.schema import Report
+from codegen_diff.words import count
 
 MARKS: dict[Mark, str] = {"failure": "❌", "worse": "🔻", "warning": "⚠️", "better": "🟢", "neutral": "▫️"}
 WIDTH = 200

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from codegen_diff.render.text import Phrase, code, count, excerpt, transition
-from codegen_diff.report.clipping import focused
+from codegen_diff.render.text import Phrase, code, excerpt, transition
 from codegen_diff.report.schema import CaseResult, SectionPair
+from codegen_diff.words import count, focused
 
 _HEADER = re.compile(r"@@ [-+,\d ]+ @@")
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from codegen_diff.render.rows import grouped
-from codegen_diff.render.text import Code, Phrase, code, count, joined
+from codegen_diff.render.text import Code, Phrase, code, joined
 from codegen_diff.report.schema import CaseResult
+from codegen_diff.words import count
 
 
 class Names:

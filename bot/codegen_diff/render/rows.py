@@ -10,8 +10,9 @@ from typing import Literal, TypeVar
 from codegen_diff import gate
 from codegen_diff.render import edits
 from codegen_diff.render.edits import Change, Edit
-from codegen_diff.render.text import SENTENCE, Phrase, brief, code, count, joined, prose
+from codegen_diff.render.text import SENTENCE, Phrase, brief, code, joined, prose
 from codegen_diff.report.schema import CaseResult, Check, Condition, Finding, Report, SideResult
+from codegen_diff.words import count
 
 Mark = Literal["failure", "worse", "warning", "better", "neutral"]
 T = TypeVar("T")

@@ -5,9 +5,9 @@ import shlex
 from collections import Counter
 
 from codegen_diff import gate
-from codegen_diff.render.text import NAME, Code, Phrase, brief, code, count, joined, prose, transition
-from codegen_diff.report.clipping import contrasted, focused
+from codegen_diff.render.text import NAME, Code, Phrase, brief, code, joined, prose, transition
 from codegen_diff.report.schema import CaseResult, Condition, Report, Side, Tuning
+from codegen_diff.words import contrasted, count, focused
 
 LABEL = "codegen-accepted"
 _STEPS: dict[Condition, str] = {

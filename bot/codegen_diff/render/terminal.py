@@ -11,8 +11,9 @@ from codegen_diff.render import edits, summary
 from codegen_diff.render.edits import Edit
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import Mark, Row, check_rows, outline, ranked, shortened, status_rows
-from codegen_diff.render.text import SENTENCE, count, ends, flat, joined, plain
+from codegen_diff.render.text import SENTENCE, ends, flat, joined, plain
 from codegen_diff.report.schema import CaseResult, Report
+from codegen_diff.words import count
 
 # Words, so that nothing depends on colour.
 LABELS: dict[Mark, tuple[str, str]] = {

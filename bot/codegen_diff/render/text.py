@@ -2,7 +2,7 @@
 
 import re
 
-from codegen_diff.report.clipping import clip, contrasted
+from codegen_diff.words import clip, contrasted, count
 
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 # GitHub's runner trims a line and compares by culture, which skips some characters. So only ASCII counts here, and
@@ -60,10 +60,6 @@ def flat(phrase: Phrase) -> str:
 
 def joined(phrases: list[Phrase], separator: str) -> Phrase:
     return tuple(piece for phrase in phrases for piece in (separator, *phrase))[1:]
-
-
-def count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def excerpt(lines: list[str], most: int, width: int) -> list[str]:

@@ -72,7 +72,7 @@ class _Timer:
             elif self._subject.case.backend == "triton":
                 for launch, milliseconds in launches.tuned_launches(self._subject):
                     candidates = list(map(Candidate, launch.configs))
-                    decision = Decision("triton", launch.kernel.name, triton.shapes(launch), candidates, "")
+                    decision = Decision("hand-written", launch.kernel.name, triton.shapes(launch), candidates, "")
                     listen(Offer(decision, milliseconds))
             else:
                 with launches.offering(listen):

@@ -22,6 +22,9 @@ _DERIVED = re.compile(r"\s*(?:\.reg\s.*%\w+<\d+>;|\.loc\s|\.file\s|\$L__(?:tmp|f
 _DEBUG_SECTION = re.compile(r"^\s*\.section\s+\.debug_.*?\}", re.MULTILINE | re.DOTALL)
 _SETTING = re.compile(r"(\w+)=(.*?)(?= \w+=|$)")
 _POINTER = re.compile(r"!tt\.ptr<(\w+)")
+# Triton's IR writes a tensor's type as one word, such as `128xf64`.
+_IR_DOUBLE = re.compile(r"(?:\d+x)*f64")
+_ACCESS = re.compile(r"\b(ld|st)\.global[\w.:]*?(?:\.v(\d))?\.[a-z](\d+)\s")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +32,24 @@ class TritonKernel(Kernel):
     @property
     def title(self) -> str:
         return f"kernel {self.name} ttgir"
+
+    @property
+    def computes_in_float64(self) -> bool:
+        """To narrow an argument is not to compute in its type."""
+        return any(any(map(_IR_DOUBLE.fullmatch, line)) for line in self.statements if "truncf" not in line)
+
+    @property
+    def has_int64_addresses(self) -> bool:
+        return any(token.endswith("xi64") for line in self.statements if "addptr" in line for token in line)
+
+
+class _Ptx(Stage):
+    @property
+    def access_bits(self) -> dict[str, int]:
+        found = sorted(
+            (int(lanes or 1) * int(bits), kind) for kind, lanes, bits in _ACCESS.findall("\n".join(self.lines))
+        )
+        return {"load" if kind == "ld" else "store": bits for bits, kind in found}
 
 
 def parse(sources: list[Source], graph: str) -> Unit:
@@ -38,7 +59,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
     name, own = sources[0].title, function[1]
     kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
     # A lone config shows in the code itself. Its label has the user's names, and renaming one is no change.
-    kernel = GraphContext.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None, hand_written=True)
+    kernel = GraphContext.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None)
     figures = [
         f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
         for used in kernel.resources
@@ -62,6 +83,7 @@ def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
     return TritonKernel(
         name=name,
         language="mlir",
+        whole_function=True,
         lines=(*launches, *lines),
         code=extended(Code(tuple(map(_launch_line, launches))), code),
         body=tuple(lines[at + 1 :]),
@@ -100,7 +122,7 @@ def _ptx(name: str, own: str, text: str) -> Stage:
         if not _DERIVED.match(line)
     ]
     code = numbered(bare, _PTX, minor=lambda line: line in ("{", "}", ")"))
-    return Stage(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)
+    return _Ptx(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)
 
 
 FORMAT = Format(parse, unit=lambda name: name.rpartition(".")[0])

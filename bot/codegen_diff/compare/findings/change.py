@@ -8,10 +8,10 @@ from functools import cached_property
 from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.diff import Pair
 from codegen_diff.compare.findings.profile import Profile, elements, operator, operators
-from codegen_diff.compare.findings.words import became, count, size
 from codegen_diff.listing import Call, Kernel, Section, Wrapper
 from codegen_diff.records import Location, PatternMatch
 from codegen_diff.report.schema import Effect
+from codegen_diff.words import became, count, size
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Change:
         """From pairs of sections or calls; by default, from the kernels and calls that were regrouped."""
         chosen = list(self._regrouped if pairs is None else pairs)
         base, head = ([stack for pair in chosen for stack in _stacks(pair[side])] for side in (0, 1))
-        written = any(getattr(item, "language", "") == "mlir" for pair in chosen for item in pair[:2])
+        written = any(isinstance(item, Kernel) and item.whole_function for pair in chosen for item in pair[:2])
         return Evidence(base=base, head=head, words=frozenset(words) or self._telling, whole=written)
 
     @cached_property

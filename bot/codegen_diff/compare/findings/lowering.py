@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
 from codegen_diff.compare.findings.profile import Profile
-from codegen_diff.compare.findings.words import became, count, names
 from codegen_diff.listing import Call
+from codegen_diff.words import became, count, names
 
 _TORCH = ("aten.", "prims.")
 # These tidy a graph or guard its numerics. They come and go with its spelling, and save nothing that shows.

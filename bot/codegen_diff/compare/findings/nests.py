@@ -29,7 +29,7 @@ def passes(kernel: Kernel) -> int:
 
 def copies(kernel: Kernel) -> list[Copy]:
     found = []
-    for nest in _nests(kernel.statements) if kernel.language == "cpp" else [kernel.statements]:
+    for nest in _nests(kernel.statements) if kernel.made_of_loops else [kernel.statements]:
         if all(map(_loads, computed(nest))) and any(True for _ in computed(nest)) and not any(map(_accumulates, nest)):
             accesses = (statement for statement in nest if any(map(_POINTER.fullmatch, statement)))
             found.append(Copy(any(not _STRIDED.isdisjoint(statement) for statement in accesses)))
@@ -37,7 +37,7 @@ def copies(kernel: Kernel) -> list[Copy]:
 
 
 def reductions(kernel: Kernel) -> int:
-    if kernel.language != "cpp":
+    if not kernel.made_of_loops:
         stated = kernel.settings.get("inductor_meta.num_reduction", "")
         return int(stated) if stated.isdigit() else 0
     targets = (target for target, _ in _assignments(kernel.statements)) if "tmp_acc0" in kernel.tokens else ()

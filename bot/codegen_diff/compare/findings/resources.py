@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from codegen_diff.compare.diff import Pair
 from codegen_diff.compare.findings.change import Change, Claim
-from codegen_diff.compare.findings.words import count, size
 from codegen_diff.listing import Kernel
 from codegen_diff.records import Resources
 from codegen_diff.report.schema import Effect
+from codegen_diff.words import count, size
 
 # With no more than this, a multiprocessor still holds all the threads that it can.
 _FREE_REGISTERS = 32

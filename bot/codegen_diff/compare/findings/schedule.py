@@ -1,7 +1,6 @@
 """How a kernel uses the machine: vector units, threads and launch settings."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from math import prod
@@ -9,16 +8,15 @@ from math import prod
 from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import operators
-from codegen_diff.compare.findings.words import count, names
-from codegen_diff.listing import Kernel, Loop, Section
-from codegen_diff.report.clipping import contrasted
+from codegen_diff.listing import Kernel, Loop
+from codegen_diff.listing.model import Stage
 from codegen_diff.report.schema import Effect
+from codegen_diff.words import contrasted, count, names
 
 Worsened = Callable[[Kernel, Kernel], bool]
 
 _SHORTEST_VECTOR_LOOP = 8
 _FEWER_PROGRAMS = 8
-_ACCESS = re.compile(r"\b(ld|st)\.global[\w.:]*?(?:\.v(\d))?\.[a-z](\d+)\s")
 _MOST_SETTINGS = 3
 _VALUE_WIDTH = 50
 
@@ -34,9 +32,9 @@ def vectorization(change: Change) -> Iterator[Claim]:
 
 
 def access_width(change: Change) -> Iterator[Claim]:
-    """Of a user's Triton kernel, whose PTX shows how much each load and store moves."""
-    pairs = [(old, new) for old, new, _ in change.edited if old and new and new.language == "ptx"]
-    widths = [(_widest(old), _widest(new), new.name) for old, new in pairs]
+    """The machine code of a hand-written kernel shows how much each load and store moves."""
+    pairs = [(old, new) for old, new, _ in change.edited if isinstance(old, Stage) and isinstance(new, Stage)]
+    widths = [(old.access_bits, new.access_bits, new.name) for old, new in pairs]
     moves = [
         (after[access] > before[access], access, before[access], after[access], name)
         for before, after, name in widths
@@ -45,7 +43,7 @@ def access_width(change: Change) -> Iterator[Claim]:
     ]
     if moves:
         wider, access, before, after, name = min(moves)
-        topic = f"Global {'loads' if access == 'ld' else 'stores'} are {'wider' if wider else 'narrower'}"
+        topic = f"Global {access}s are {'wider' if wider else 'narrower'}"
         figures = [f"{before} bits became {after} in `{name}`"]
         yield Claim("vectorization", "better" if wider else "worse", topic, figures, change.evidence(change.edited))
 
@@ -84,14 +82,6 @@ def _relaunched(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:
     # Another config has another grid as a matter of course.
     shared = [name for name in old.launch if name in new.launch and (name != "grid" or old.tuning == new.tuning)]
     return {name: (old.launch[name], new.launch[name]) for name in shared if old.launch[name] != new.launch[name]}
-
-
-def _widest(section: Section) -> dict[str, int]:
-    """In bits, under `ld` and `st`."""
-    found: dict[str, int] = {}
-    for access, lanes, bits in _ACCESS.findall("\n".join(section.lines)):
-        found[access] = max(found.get(access, 0), int(lanes or 1) * int(bits))
-    return found
 
 
 def _first(change: Change, kind: str, *tests: tuple[Worsened, str, str]) -> Iterator[Claim]:

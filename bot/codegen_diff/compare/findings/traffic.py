@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
 from codegen_diff.compare.findings.lowering import splits_at_custom_operator, telling
 from codegen_diff.compare.findings.profile import Profile, operators
-from codegen_diff.compare.findings.words import became, count, names, size
 from codegen_diff.listing import Buffer, Kernel
+from codegen_diff.words import became, count, names, size
 
 _COPYING = ("clone", "contiguous", "repeat", "repeat_interleave", "cat", "stack", "copy", "copy_")
 _REORDERING = ("contiguous", "reshape", "flatten", "transpose", "permute", "t", "T", "mT", "channels_last")
@@ -48,7 +48,7 @@ def memory(change: Change) -> Iterator[Claim]:
         return
     base, head = change.base, change.head
     evidence = change.evidence(words=_COPYING)
-    copies = became(base.copies, head.copies, "copy")
+    copies = became(base.copies, head.copies, "copy", "copies")
     figures = [change.memory_figures or became(len(base.allocations), len(head.allocations), "buffer"), copies]
     if _wasteful(change):
         topic = "Data is copied more often" if head.copies > base.copies else "More memory is allocated"
@@ -71,7 +71,7 @@ def layout(change: Change) -> Iterator[Claim]:
         copies, transposes = (measure(side.head) - measure(side.base) for measure in (_relayouts, _transposes))
         if copies > 0 and (asked or not side.grew):
             topic = "A new copy changes a tensor's layout" if worse else "A copy to another layout is gone"
-            figures = [count(copies, "copy") if copies > 1 else "", change.kernel_figures]
+            figures = [count(copies, "copy", "copies") if copies > 1 else "", change.kernel_figures]
         elif transposes > 0 and copies == 0 and not side.grew:
             topic = f"Kernels {'now' if worse else 'no longer'} read and write in different orders"
             figures = [f"in {count(transposes, 'kernel')}"]

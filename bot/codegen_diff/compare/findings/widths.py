@@ -1,21 +1,18 @@
 """The types of values and of indices."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import Profile, elements
-from codegen_diff.compare.findings.words import count, names
 from codegen_diff.listing import Buffer, Kernel
 from codegen_diff.listing.tokens import tokenize
 from codegen_diff.report.schema import Effect
+from codegen_diff.words import count, names
 
 _BITS = {"float8": 8, "float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
 _DOUBLE = ("float64", "double")
-# Triton's IR writes a tensor's type as one word, such as `128xf64`.
-_IR_DOUBLE = re.compile(r"(?:\d+x)*f64")
 _FLOAT_WORDS = (*_BITS, "float", "half", "double", "autocast", "dtype")
 _INTEGER_WORDS = ("int32", "int64", "int", "long")
 
@@ -79,7 +76,7 @@ def double_arguments(change: Change) -> Iterator[Claim]:
 
 
 def _double_scalars(kernel: Kernel) -> set[str]:
-    own = kernel.parameters if "custom_kernel" in kernel.settings else ()
+    own = kernel.parameters if kernel.hand_written else ()
     return {parameter.name for parameter in own if parameter.dtype == "float64" and not parameter.pointer}
 
 
@@ -108,12 +105,6 @@ def index_width(change: Change) -> Iterator[Claim]:
             return
 
 
-def _doubles(kernel: Kernel) -> bool:
-    if kernel.language == "mlir":  # To narrow an argument is not to compute in its type.
-        return any(any(map(_IR_DOUBLE.fullmatch, line)) for line in kernel.statements if "truncf" not in line)
-    return "double" in kernel.tokens or "float64" in kernel.tokens
-
-
 def _double_buffers(side: Profile) -> list[Buffer]:
     return [buffer for buffer in side.inputs + side.allocations if buffer.dtype == "float64" and buffer.shape]
 
@@ -122,11 +113,11 @@ def _in_double(side: Profile) -> list[Kernel]:
     """Dynamo passes a Python float that varies as a float64 scalar, which a kernel narrows at once."""
     scalars = {w.graph for w in side.listing.wrappers if any(b.dtype == "float64" and not b.shape for b in w.inputs)}
     plain = bool(_double_buffers(side))
-    return [kernel for kernel in side.launches if _doubles(kernel) and (plain or kernel.graph not in scalars)]
+    return [kernel for kernel in side.launches if kernel.computes_in_float64 and (plain or kernel.graph not in scalars)]
 
 
 def _double_spreads(change: Change) -> bool:
-    reached = any(_doubles(new) and not _doubles(old) for old, new in change.kernels)
+    reached = any(new.computes_in_float64 and not old.computes_in_float64 for old, new in change.kernels)
     return reached and len(_in_double(change.head)) > len(_in_double(change.base))
 
 
@@ -155,20 +146,12 @@ def _widened_tensors(change: Change) -> int:
 
 
 def _widened(old: Kernel, new: Kernel) -> bool:
-    if old.language != "cpp" and _addresses_widely(new) and not _addresses_widely(old):
+    if new.has_int64_addresses and not old.has_int64_addresses:
         return True
     if not any("int32" in kind for kind in {*old.tokens, *(parameter.dtype for parameter in old.parameters)}):
         return False
     before, after = _integers(old), _integers(new)
     return after["int32"] < before["int32"] and after["int64"] > before["int64"]
-
-
-def _addresses_widely(kernel: Kernel) -> bool:
-    if kernel.language == "mlir":
-        return any(
-            token.endswith("xi64") for statement in kernel.statements if "addptr" in statement for token in statement
-        )
-    return any("program_id" in statement and "int64" in statement for statement in kernel.statements)
 
 
 def _integers(kernel: Kernel) -> Counter[str]:

@@ -109,7 +109,7 @@ def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
 
 def _decision(name: str, launch: Launch) -> Decision:
     candidates = [Candidate(label, _digest(kernel)) for label, kernel in launch.configs.items() if kernel is not None]
-    return Decision("triton", name, shapes(launch), candidates, launch.config or "")
+    return Decision("hand-written", name, shapes(launch), candidates, launch.config or "")
 
 
 def shapes(launch: Launch) -> str:

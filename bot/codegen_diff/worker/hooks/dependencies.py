@@ -40,7 +40,7 @@ def of_triton_kernel(autotuner: Any, config: Any, compiled: Any) -> Iterator[Nam
     values = {name: getattr(compiled.metadata, name, None) for name in options if name not in _LISTED_OPTIONS}
     # Triton's cache gives a list for what was a tuple.
     lines = [f"{name} = {list(value) if isinstance(value, tuple) else value!r}" for name, value in values.items()]
-    yield "Triton compiler options", Dependency("text", "\n".join(lines))
+    yield "Triton compiler options", Dependency(None, "\n".join(lines))
 
 
 def of_cpp(code: str, *, wrapper: bool, exported: bool) -> Iterator[Named]:
@@ -63,7 +63,7 @@ def joined(found: set[Dependency]) -> Dependency:
     first, *others = sorted(found, key=lambda dependency: dependency.text)
     known = first.text.splitlines()
     more = [line for other in others for line in other.text.splitlines() if line not in known]
-    return Dependency(first.language, "\n".join([*known, *dict.fromkeys(more)]))
+    return Dependency(first.syntax, "\n".join([*known, *dict.fromkeys(more)]))
 
 
 def _flags(**settings: bool) -> Dependency:
@@ -72,7 +72,7 @@ def _flags(**settings: bool) -> Dependency:
     flags = [f"-{flag}" for flag in (*options.get_cflags(), *options.get_ldflags())]
     flags += [f"-D{name.strip()}" for name in options.get_definitions()]
     flags += [flag.strip() for flag in options.get_passthrough_args()]
-    return Dependency("text", "\n".join(flag for flag in flags if flag and os.sep not in flag))
+    return Dependency(None, "\n".join(flag for flag in flags if flag and os.sep not in flag))
 
 
 def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str) -> Iterator[Named]:
@@ -81,7 +81,7 @@ def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str
         inner = getattr(value, "fn", value)
         if isinstance(value, ModuleType):
             if value.__name__.partition(".")[0] == "triton":
-                yield f"name {spelling} in {_home(function, generated)}", Dependency("text", value.__name__)
+                yield f"name {spelling} in {_home(function, generated)}", Dependency(None, value.__name__)
         elif isinstance(inner, FunctionType):
             inner = inspect.unwrap(inner)
             package = inner.__module__.partition(".")[0]
@@ -93,7 +93,7 @@ def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str
                     yield f"helper {_home(inner, generated)}.{inner.__name__}", Dependency("python", _bare(text))
                 yield from _helpers(inner, text, seen, generated)
         elif function.__module__ != generated and isinstance(number := getattr(value, "value", value), (int, float)):
-            yield f"name {spelling} in {_home(function, generated)}", Dependency("text", repr(number))
+            yield f"name {spelling} in {_home(function, generated)}", Dependency(None, repr(number))
 
 
 def _home(function: FunctionType, generated: str) -> str:

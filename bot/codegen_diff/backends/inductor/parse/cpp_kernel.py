@@ -44,6 +44,7 @@ def parse_cpp_kernel(context: GraphContext, name: str, text: str) -> Kernel:
             parameters=tuple(parameters),
             order=order,
             loops=loops,
+            made_of_loops=True,
             parallel_regions=regions,
         )
     )

@@ -41,6 +41,7 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
         raise ParseError(f"`{name}` has no `triton_heuristics` decorator")
     keywords, end = split_items(text, decorator.end())
     settings = _settings(keywords)
+    hand_written = "custom_kernel" in settings
     shown_before, before = (
         context.without_preamble(lines, *PREAMBLE) for lines in code_lines(text[: decorator.start()], "python")
     )
@@ -50,7 +51,7 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
     body = (*before, *after)
 
     fixed = {"kernel"}
-    if "custom_kernel" in settings:
+    if hand_written:
         # Inductor imports what a user's kernel takes from Triton by name, so the import says what it computes.
         imports = [line for line in following[1] if ALIAS.fullmatch(line)]
         after, helper_keywords = _reformatted("\n".join([*after, *imports]))
@@ -63,7 +64,7 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
     names = [re.split(r"\W", declaration)[0] for declaration in declarations]
     rest = after[at + 1 :]
     order: tuple[tuple[int, ...], ...] = tuple((i,) for i in range(len(names)))
-    if "custom_kernel" not in settings:
+    if not hand_written:
         order, rest = order_parameters(names, rest)
     ordered = [i for group in order for i in group]
 
@@ -74,7 +75,7 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
         items = sorted(split_items(mutated)[0], key=lambda item: place.get(item, -1))
         compared["inductor_meta.mutated_arg_names"] = f"[{', '.join(items)}]"
     constexprs = [own for own, declaration in zip(names, declarations, strict=True) if "constexpr" in declaration]
-    if "custom_kernel" in settings:
+    if hand_written:
         compared = {key: _with_variables(value, names) for key, value in compared.items()}
     else:
         # The launcher finds block sizes and element counts by name, and so does a setting that quotes a parameter.
@@ -88,7 +89,7 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
     ]
     ending = ")" + after[at][end:]
     lines = [*join_brackets(before), *header, *after[:at], "def kernel(", *signature, ending, *rest]
-    if "custom_kernel" not in settings:
+    if not hand_written:
         lines = [anonymous(line, name) if name in line else line for line in lines]
     minor = {line for line in header if line.startswith(("        ", "    }", ")")) or line.endswith("{")}
     settings = {"heuristic": decorator[1], **settings}
@@ -105,8 +106,8 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
             settings=settings,
             launch=_launch(settings, configs, constexprs),
             tuning=configs[0] if len(configs) > 1 else None,
-        ),
-        hand_written="custom_kernel" in settings,
+            hand_written=hand_written,
+        )
     )
 
 

@@ -1,0 +1,60 @@
+"""Counts, sizes, lists and clipped text, as every message spells them. The Action's launcher imports this too."""
+
+from collections.abc import Iterable, Sequence
+from os.path import commonprefix
+
+_MOST_NAMES = 3
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def became(before: int, after: int, noun: str, many: str | None = None) -> str:
+    """Say how a count changed, or nothing if it did not."""
+    if before == after:
+        return ""
+    return (
+        f"{count(before, noun, many)} became {after:,}"
+        if before
+        else count(after, f"new {noun}", many and f"new {many}")
+    )
+
+
+def size(amount: float) -> str:
+    for unit in ("B", "KB", "MB"):
+        if amount < 1000:
+            return f"{amount:.{0 if unit == 'B' else 1}f} {unit}"
+        amount /= 1000
+    return f"{amount:,.1f} GB"
+
+
+def names(items: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(items))
+    shown = ", ".join(f"`{item}`" for item in distinct[:_MOST_NAMES])
+    return f"{shown} and {len(distinct) - _MOST_NAMES} more" if len(distinct) > _MOST_NAMES else shown
+
+
+def sentence(topic: str, *figures: str) -> str:
+    given = "; ".join(filter(None, figures))
+    joint = " " if given.startswith("in ") else "; " if ": " in topic else ": "
+    return f"{topic}{joint}{given}" if given else topic
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def focused(text: str, others: Sequence[str], width: int) -> str:
+    """`text` without its start, where clipping it would hide how it differs from the most like of `others`."""
+    if len(text) <= width and all(len(other) <= width for other in others):
+        return text
+    shared = max((len(commonprefix([text[:10_000], other])) for other in others), default=0)  # noqa: RUF071 (no paths)
+    return f"…{text[shared - width // 3 :]}" if shared > width * 2 // 3 else text
+
+
+def contrasted(before: str, after: str, width: int) -> tuple[str, str]:
+    """Each within `width`, and showing where the two part."""
+    if before == after:
+        return clip(before, width), clip(after, width)
+    return clip(focused(before, [after], width), width), clip(focused(after, [before], width), width)
