@@ -38,12 +38,12 @@ def run(fixture, arguments):
 def main(folder, out, device, *names):
     stop = contextlib.nullcontext()
     if names[:1] == ("--floor",):
-        from codegen_diff.worker.hooks.inductor import stopping_before_the_build
+        from codegen_diff.backends.inductor.hooks.stopping import before_the_build
 
         torch._inductor.config.cpp.vec_isa_ok = True
         torch._inductor.cpu_vec_isa.valid_vec_isa_list = lambda: [torch._inductor.cpu_vec_isa.VecAVX2()]
         torch._inductor.config.force_disable_caches = True
-        stop, names = stopping_before_the_build(), names[1:]
+        stop, names = before_the_build(), names[1:]
     sys.path.append(folder)
     for file in sorted(Path(folder).glob("*.py")):
         importlib.import_module(file.stem)

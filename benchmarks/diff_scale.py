@@ -13,7 +13,7 @@ from pathlib import Path
 
 from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.records import Capture, Source
+from codegen_diff.records.captures import Capture, Source
 
 RECORDED = Path(__file__).parents[1] / "tests" / "recorded"
 SAMPLES = {"C++": "torch-2.14/cpu-mlp", "Triton": "torch-2.16/cuda-misc"}

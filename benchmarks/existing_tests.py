@@ -21,7 +21,7 @@ from pathlib import Path
 from codegen_diff.capture import environment
 from codegen_diff.pipeline import working_tree
 from codegen_diff.pipeline.options import Options, Quiet
-from codegen_diff.protocol import Target
+from codegen_diff.records.protocol import Target
 
 OUTCOMES = """
 import torch._inductor.cpu_vec_isa as isa

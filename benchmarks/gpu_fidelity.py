@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))
 
-from codegen_diff.capture import environment  # noqa: E402
+from codegen_diff import devices  # noqa: E402
 from codegen_diff.compare.case import Observed  # noqa: E402
 from gpu import recordings  # noqa: E402
 
@@ -51,11 +51,11 @@ def main() -> None:
     if flags.record:
         kept = json.loads(recordings.RECORDINGS.read_text()) if recordings.RECORDINGS.exists() else {}
         digests = {case: recordings.digest(each.capture) for case, each in captured.items()}
-        kept[flags.card] = {"device": environment.gpu_name(), "torch": torch, "python": python, "cases": digests}
+        kept[flags.card] = {"device": devices.vendor().gpu_name(), "torch": torch, "python": python, "cases": digests}
         recordings.RECORDINGS.write_text(json.dumps(kept, indent=1, sort_keys=True) + "\n")
     virtual = observe(flags.card, verify=False)
     outcomes = Counter(_outcome(case, each, virtual[case], flags.out) for case, each in captured.items())
-    print(f"{environment.gpu_name()}, torch {torch}, {len(captured)} cases:", dict(outcomes))
+    print(f"{devices.vendor().gpu_name()}, torch {torch}, {len(captured)} cases:", dict(outcomes))
 
 
 def _outcome(case: str, real: Observed, virtual: Observed, out: Path | None) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.records import Capture, Source
+from codegen_diff.records.captures import Capture, Source
 
 RECORDED = Path(__file__).parent / "recorded"
 NAMES = sorted({str(path.parent.relative_to(RECORDED)) for path in RECORDED.glob("torch-*/*/graph0.*.txt")})

@@ -3,10 +3,9 @@ import enum
 import pytest
 
 from codegen_diff import decorator, fixture
-from codegen_diff.decorator import FixtureError
-from codegen_diff.records import Case
-from codegen_diff.worker import compiler
-from codegen_diff.worker.subject import Subject
+from codegen_diff.errors import FixtureError
+from codegen_diff.harness.subject import Subject
+from codegen_diff.records.cases import Case
 
 
 class Mode(enum.Enum):
@@ -78,7 +77,7 @@ class CpuTensor:
 
 
 def test_a_cuda_case_may_have_inputs_on_the_cpu_only_if_it_takes_the_device(monkeypatch):
-    monkeypatch.setattr(compiler, "seed", lambda: None)
+    monkeypatch.setattr("codegen_diff.harness.subject.seed", lambda: None)
     fixture(lambda **_: (abs, (CpuTensor(), 2)))
     declared, case = decorator.declared.pop(), Case("f", "f.py", 1, "f", "inductor", "cuda")
     with Subject(case, declared, {"device": "cuda"}, None, None).program() as program:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from codegen_diff.capture.environment import host_runs, inherited
+from codegen_diff.capture.environment import inherited
+from codegen_diff.devices.cpu import host_runs
 from projects import PYTHON
 
 pytestmark = [

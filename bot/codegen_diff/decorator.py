@@ -5,47 +5,16 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
-from itertools import islice, product
+from itertools import islice
 from typing import Any, TypeVar, overload
 
 from codegen_diff import backends
-from codegen_diff.errors import suggest
+from codegen_diff.errors import FixtureError, TooManyCasesError, suggest
 from codegen_diff.listing.metrics import METRICS
-from codegen_diff.records import COUNTER_PREFIX, DEVICES, MAX_CASES
+from codegen_diff.records.cases import COUNTER_PREFIX, DEVICES, MAX_CASES, Bounds, Fixture
 
 F = TypeVar("F", bound=Callable[..., Any])
-Bounds = tuple[int | None, int | None]
-
-
-class FixtureError(Exception):
-    """A fixture is declared or written wrongly. The message says how to mend it."""
-
-
-class TooManyCasesError(FixtureError):
-    """A file declares more cases than a side may have."""
-
-
-@dataclass(frozen=True)
-class Fixture:
-    function: Callable[..., Any]
-    module: str
-    """The module whose import declared it, wherever the function was written."""
-    backends: tuple[str, ...]
-    devices: tuple[str, ...]
-    params: dict[str, dict[str, Any]]
-    options: dict[str, Any]
-    mode: str | None
-    dynamic: Any
-    compile: bool
-    train: bool
-    limits: dict[str, Bounds]
-    verify: bool | dict[str, float]
-
-    def combinations(self) -> list[dict[str, str]]:
-        """Every choice of one label for each param."""
-        return [dict(zip(self.params, labels, strict=True)) for labels in product(*self.params.values())]
 
 
 declared: list[Fixture] = []

@@ -1,4 +1,4 @@
-"""The errors that end a command with exit status 2."""
+"""The errors that end a command with exit status 2, and those that decide one case."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -21,6 +21,22 @@ class UsageError(Exception):
 
 class MachineError(UsageError):
     """The machine failed, as when a process is killed or a disk is full. This says nothing about any case."""
+
+
+class FixtureError(Exception):
+    """A fixture is declared or written wrongly. The message says how to mend it."""
+
+
+class TooManyCasesError(FixtureError):
+    """A file declares more cases than a side may have."""
+
+
+class NoCodeError(FixtureError):
+    """The case ran, and its compiler generated nothing."""
+
+
+class UnavailableError(Exception):
+    """The case's backend or device is missing here, so the case is skipped."""
 
 
 def with_one_retry(attempt: Callable[[], T]) -> T:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from codegen_diff.errors import UsageError
 from codegen_diff.gate import judge, require_a_result
-from codegen_diff.records import WHOLE_FILE
+from codegen_diff.records.cases import WHOLE_FILE
 from codegen_diff.report.schema import CaseResult, Part, Report, Side
 
 SELECTORS = ("--device", "--backend")

@@ -1,6 +1,5 @@
 """A side's settings, from `codegen-diff.toml` or `[tool.codegen-diff]` in `pyproject.toml`."""
 
-import platform
 import re
 import sys
 from collections.abc import Iterable
@@ -10,6 +9,8 @@ from typing import Annotated, Any, get_args
 import msgspec
 
 from codegen_diff import gate
+from codegen_diff.devices import CARDS
+from codegen_diff.devices.cpu import CPU_ISAS
 from codegen_diff.errors import UsageError, suggest
 from codegen_diff.report.schema import Condition
 
@@ -19,9 +20,8 @@ else:
     import tomli as tomllib
 
 FILE = "codegen-diff.toml"
-GPUS = ("auto", "real", "none", "a100", "h100", "h200", "b200")
+GPUS = ("auto", "real", "none", *CARDS)
 VERIFY = ("none", "changed", "all")
-CPU_ISAS = {"x86_64": ("avx2", "avx512", "none"), "aarch64": ("neon", "none")}.get(platform.machine(), ("none",))
 
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):

@@ -208,9 +208,7 @@ def run(module_project):
     skipped = shutil.ignore_patterns("__pycache__", "packaged", "tools")
     shutil.copytree(torchgen, root / "torchgen", ignore=skipped)
     shutil.copytree(codegen, root / "executorch/codegen", ignore=skipped)
-    shutil.copytree(
-        Path(find_spec("codegen_diff").origin).parent / "worker/backends/operators/executorch", root / "own"
-    )
+    shutil.copytree(Path(find_spec("codegen_diff").origin).parent / "backends/executorch", root / "own")
     module_project.commit(BASE)
     _edit(root / "torchgen/gen.py", "inline {sig.defn(prefix=", "constexpr {sig.defn(prefix=")
     _edit(

@@ -7,7 +7,7 @@ import pytest
 
 from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.records import Capture, Source
+from codegen_diff.records.captures import Capture, Source
 
 RECORDED = Path(__file__).with_name("recorded") / "nvfuser"
 TITLES = {"fusion.ir": "fusion IR", "scheduled.ir": "scheduled IR", "kernels.cu": "CUDA"}

@@ -5,10 +5,10 @@ import textwrap
 import pytest
 
 from codegen_diff.backends.parsing import parse
+from codegen_diff.backends.torchgen import split
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.decorator import FixtureError
-from codegen_diff.records import Capture
-from codegen_diff.worker.backends.operators import split
+from codegen_diff.errors import FixtureError
+from codegen_diff.records.captures import Capture
 
 PIECES = {"int add() {\n  return 1;\n}\n": "aten::add", 'm.impl("add");': "aten::add", 'm.impl("sub");': "aten::sub"}
 FILE = """\

@@ -226,7 +226,7 @@ def test_every_file_of_our_own_package_is_in_the_keys(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "PACKAGE", package)
     seen = [digest()]
     assert seen == [installed]
-    for name in ("settings.py", "checkout/trees.py", "worker/gpu/runtime.c", "new/module.py"):
+    for name in ("settings.py", "checkout/trees.py", "devices/nvidia/runtime.c", "new/module.py"):
         (package / name).parent.mkdir(exist_ok=True)
         (package / name).write_text("edited")
         seen.append(digest())

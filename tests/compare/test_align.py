@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from codegen_diff.compare.sequence import common
-from codegen_diff.records import Capture, Source
+from codegen_diff.records.captures import Capture, Source
 from recordings import changed_lines, cpp_kernel, diff, edited, graph, recording, rewritten
 
 MLP = recording("torch-2.14/cpu-mlp")

@@ -6,7 +6,7 @@ import pytest
 
 from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.cause import Blame, Evidence
-from codegen_diff.records import Location
+from codegen_diff.records.captures import Location
 
 CASES = {
     "a traced line": """

@@ -7,7 +7,8 @@ import pytest
 from codegen_diff import filecheck, gate
 from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.checks import Assertions, check, weakened
-from codegen_diff.records import Capture, Case, Comment, Limit, Source
+from codegen_diff.records.captures import Capture, Source
+from codegen_diff.records.cases import Case, Comment, Limit
 
 CASE = Case("f::f@custom:cpu", "fixtures/f.py", 1, "f", "custom", "cpu")
 

@@ -5,7 +5,7 @@ from unidiff import PatchSet
 
 from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
-from codegen_diff.records import Capture, Resources, Source
+from codegen_diff.records.captures import Capture, Resources, Source
 from recordings import changed_lines, cpp_kernel, diff, edited, graph, recording
 
 MLP = recording("torch-2.14/cpu-mlp")

@@ -8,7 +8,7 @@ import pytest
 from codegen_diff.backends.parsing import parse
 from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.difference import between
-from codegen_diff.records import Capture, GraphBreak, Location, PatternMatch, Recompile, Resources, Source
+from codegen_diff.records.captures import Capture, GraphBreak, Location, PatternMatch, Recompile, Resources, Source
 from recordings import cpp_kernel, graph
 from regressions import pairs
 

@@ -3,7 +3,7 @@
 import pytest
 
 from codegen_diff.compare.inputs import counterparts
-from codegen_diff.records import NamedTensor
+from codegen_diff.records.captures import NamedTensor
 
 OTHER_MEANING = """
 import torch, triton, triton.language as tl

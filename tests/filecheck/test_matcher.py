@@ -4,7 +4,7 @@ from textwrap import dedent
 import pytest
 
 from codegen_diff.filecheck import parse, run, search
-from codegen_diff.records import Comment
+from codegen_diff.records.cases import Comment
 
 LISTING = """\
 graph 0: forward

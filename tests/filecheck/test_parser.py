@@ -4,7 +4,7 @@ import random
 import pytest
 
 from codegen_diff.filecheck import DirectiveError, idle_comments, parse, prefixes, run
-from codegen_diff.records import Comment
+from codegen_diff.records.cases import Comment
 
 KNOWN = prefixes("inductor", "cpu", ["float32", "64", "max-autotune", "None"]) | prefixes("aoti", "cpu", ["0.5", "-1"])
 

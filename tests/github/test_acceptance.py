@@ -7,7 +7,7 @@ from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
 from codegen_diff.errors import UsageError
 from codegen_diff.github.acceptance import digest
-from codegen_diff.records import Capture, Source
+from codegen_diff.records.captures import Capture, Source
 from codegen_diff.report.schema import Facts, SideFacts, SideResult, Tuning
 from reports import case, check, finding, report, section, side
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from codegen_diff.capture.environment import host_runs
+from codegen_diff.devices.cpu import host_runs
 
 pytestmark = [
     pytest.mark.compiler,

@@ -6,7 +6,7 @@ import pytest
 
 from codegen_diff.compare.tuning import changes
 from codegen_diff.pipeline.timing import Field, contest, duel
-from codegen_diff.records import Candidate, Capture, Decision
+from codegen_diff.records.captures import Candidate, Capture, Decision
 from codegen_diff.report.schema import Tuning
 
 SHAPES = "bfloat16[64, 61], bfloat16[61, 32]"

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from codegen_diff.capture.durations import Durations
 from codegen_diff.pipeline.order import longest_first
 from codegen_diff.pipeline.plan import Planned
-from codegen_diff.records import Case
+from codegen_diff.records.cases import Case
 
 NO_CHANGES = SimpleNamespace(paths=[])
 

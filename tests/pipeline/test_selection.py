@@ -8,7 +8,8 @@ from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.selection import Selection
 from codegen_diff.pipeline.suite import Entry, Suite
-from codegen_diff.records import Capture, Case
+from codegen_diff.records.captures import Capture
+from codegen_diff.records.cases import Case
 from codegen_diff.settings import Settings
 
 IDS = ["norms::rms[dtype=float32]@inductor:cpu", "norms::layer@aoti:cuda", "t.py::test_a[two words (1)]"]

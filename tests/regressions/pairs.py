@@ -10,7 +10,7 @@ from codegen_diff.backends.parsing import parse
 from codegen_diff.checkout.changes import Changes
 from codegen_diff.pipeline import working_tree
 from codegen_diff.pipeline.options import Options
-from codegen_diff.records import Capture
+from codegen_diff.records.captures import Capture
 from projects import Project
 
 FOLDER = Path(__file__).parent

@@ -32,7 +32,7 @@ def test_results_are_laid_out_as_they_were_traced(tracing_mode):
     import torch
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    from codegen_diff.worker.hooks.interpreter import stand_in
+    from codegen_diff.backends.inductor.hooks.interpreter import stand_in
 
     def function(x):
         negated = -x

@@ -10,7 +10,7 @@ from codegen_diff.listing.metrics import measure
 from codegen_diff.listing.model import Format, Kernel, Listing, Unit
 from codegen_diff.listing.tokens import ParseError, strip_paths
 from codegen_diff.listing.training import link
-from codegen_diff.records import Capture, Source
+from codegen_diff.records.captures import Capture, Source
 
 _TEXT = Format(text.parse)
 

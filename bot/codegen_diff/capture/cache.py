@@ -21,7 +21,7 @@ import msgspec
 from codegen_diff.capture.side import Side
 from codegen_diff.capture.states import MISSING, SPECIAL, Links, States
 from codegen_diff.capture.store import Store
-from codegen_diff.protocol import DISTRIBUTIONS, Trace, source_of_bytecode
+from codegen_diff.records.protocol import DISTRIBUTIONS, Trace, source_of_bytecode
 from codegen_diff.resources import PACKAGE
 
 _PACKAGE = str(PACKAGE)

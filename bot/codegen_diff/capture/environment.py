@@ -2,12 +2,12 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
-from codegen_diff.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Target
+from codegen_diff import devices
+from codegen_diff.devices import cpu
+from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Target
 
 _PYTHON = r"PYTHON(?!HOME$|USERBASE$|NOUSERSITE$).*|PYTEST_.*|COV(ERAGE|_CORE)_.*"
 _SECRETS = r"GITHUB_.*|GH_.*|ACTIONS_.*|INPUT_.*|SSH_.*"
@@ -62,50 +62,12 @@ def dropped_compiler_settings() -> list[str]:
 
 
 def pinned(target: Target) -> dict[str, str]:
-    variables = {
+    return {
         # One thread until a case begins, since a process with threads cannot fork.
         THREADS_VARIABLE: "1",
         "OPENBLAS_NUM_THREADS": "1",
         "OMP_WAIT_POLICY": "PASSIVE",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        **cpu.variables(target.cpu_isa),
+        **devices.vendor(target.gpu).variables(target.gpu),
     }
-    if target.cpu_isa in ("avx2", "avx512") and host_runs(target.cpu_isa):
-        variables["ATEN_CPU_CAPABILITY"] = target.cpu_isa
-        variables["ONEDNN_MAX_CPU_ISA"] = {"avx2": "AVX2", "avx512": "AVX512_CORE"}[target.cpu_isa]
-    if target.gpu == "none":
-        variables["CUDA_VISIBLE_DEVICES"] = ""
-    elif target.gpu == "real":
-        # So that asking whether there is a GPU does not start CUDA, after which a process cannot fork.
-        variables["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    else:
-        variables["CUDA_VISIBLE_DEVICES"] = "0"
-    return variables
-
-
-def host_runs(cpu_isa: str) -> bool:
-    needed = {"avx2": {"avx2", "fma"}, "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"}}
-    return needed.get(cpu_isa, set()) <= cpu_features()
-
-
-@cache
-def cpu_features() -> set[str]:
-    with Path("/proc/cpuinfo").open() as info:
-        return next(
-            (set(line.partition(":")[2].split()) for line in info if line.startswith(("flags", "Features"))), set()
-        )
-
-
-def has_gpu() -> bool:
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
-    return not hidden and any(Path("/dev").glob("nvidia[0-9]*"))
-
-
-@cache
-def gpu_name() -> str:
-    """Of the real card, with its driver's version left out."""
-    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-    query += [f"--id={visible.split(',')[0]}"] if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) else []
-    try:
-        return subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout.splitlines()[0]
-    except (OSError, subprocess.SubprocessError, IndexError):
-        return "NVIDIA GPU"

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from codegen_diff import backends
 from codegen_diff.errors import UsageError
 
 _PROBE = """
@@ -25,7 +27,6 @@ print(json.dumps({
     "torch": torch and torch.origin,
 }))
 """
-_GENERATORS = ("torch", "triton", "executorch", "nvfuser")
 _OLDEST_TORCH = (2, 10)
 
 
@@ -79,9 +80,10 @@ def inspect(python: str, env: Mapping[str, str], checkout: Path, needs_torch: bo
 
 
 def _versions(distributions: list[str]) -> dict[str, str]:
-    versions = {}
-    for name, _, version in (distribution.partition("-") for distribution in distributions):
-        generator = "nvfuser" if name.startswith("nvfuser") else name.removeprefix("pytorch_")
-        if generator in _GENERATORS:
-            versions[generator] = version
-    return versions
+    patterns = {"torch": "torch"} | {name: backends.traits(name).distribution for name in backends.NAMES}
+    return {
+        generator: version
+        for name, _, version in (distribution.partition("-") for distribution in distributions)
+        for generator, pattern in patterns.items()
+        if pattern and re.fullmatch(pattern, name)
+    }

@@ -18,7 +18,7 @@ from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
-from codegen_diff.protocol import RESULT, THREADS_VARIABLE, Action, Job, Launch, Target, Trace, send
+from codegen_diff.records.protocol import RESULT, THREADS_VARIABLE, Action, Job, Target, Trace, WorkerConfig, send
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -39,7 +39,7 @@ class TimerError(Exception):
 
 
 class _Remarks(msgspec.Struct):
-    doubted: bool
+    uncacheable: bool
     opened: list[str]
     """The files that the job opened, if the kernel cannot trace it."""
 
@@ -52,6 +52,7 @@ class Request:
     target: Target
     case: str = ""
     variables: Variables = ()
+    builds_cpp: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Pool:
                 env = {**side.env, **environment.pinned(target), **variables}
                 if overlay:
                     env["PYTHONPATH"] = ":".join(filter(None, [str(overlay.folder), env.get("PYTHONPATH")]))
-                launch = Launch(
+                config = WorkerConfig(
                     target=target,
                     warm=self._warm,
                     scratch=str(Path(tempfile.mkdtemp(prefix="codegen-diff-")).resolve()),
@@ -129,7 +130,7 @@ class Pool:
                     overlaid=overlay.own if overlay else {},
                     variables=[*variables],
                 )
-                self._compilers[key] = _Compiler(Worker(side.interpreter.executable, env, launch))
+                self._compilers[key] = _Compiler(Worker(side.interpreter.executable, env, config))
             self._compilers[key] = self._compilers.pop(key)  # The least recently used stays first.
             return self._compilers[key]
 
@@ -322,7 +323,7 @@ class Pool:
             untraced = Trace(remarks.opened, opened=remarks.opened)
             self.opened[request.side].update(view.opened(trace), view.opened(untraced))
             layers = None
-            if self._cache and below is not None and not remarks.doubted:
+            if self._cache and below is not None and not remarks.uncacheable:
                 layer = self._cache.layer(trace, view, process.started_ns)
                 layers = [*below, layer] if layer else None
             reply = Reply(answer, layers=layers, seconds=seconds)

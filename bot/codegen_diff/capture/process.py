@@ -20,9 +20,9 @@ from typing import Any
 import msgspec
 
 from codegen_diff.errors import MachineError
-from codegen_diff.protocol import Job, Launch, Trace, channel_pair, receive, send
+from codegen_diff.records.protocol import Job, Trace, WorkerConfig, channel_pair, receive, send
 
-_BOOT = Path(__file__).resolve().parents[1] / "worker" / "boot.py"
+_MAIN = Path(__file__).resolve().parents[1] / "worker" / "main.py"
 _LOG_TAIL = 6000
 _START_TIMEOUT = 600
 _MEMORY_SHARE = 0.75
@@ -176,8 +176,8 @@ class Process:
 class Worker:
     """A supervisor, and under it a server that holds a warm compiler."""
 
-    def __init__(self, python: str, env: Mapping[str, str], launch: Launch) -> None:
-        self.scratch = Path(launch.scratch)
+    def __init__(self, python: str, env: Mapping[str, str], config: WorkerConfig) -> None:
+        self.scratch = Path(config.scratch)
         self._lock = threading.Lock()
         self._starting = threading.Lock()
         self._started = False
@@ -188,9 +188,9 @@ class Worker:
         fds = [their_requests.fileno(), their_control.fileno()]
         with their_requests, their_control:
             self._supervisor = subprocess.Popen(
-                [python, str(_BOOT), *map(str, fds), json.dumps(asdict(launch))],
-                env={**env, "TMPDIR": launch.scratch, "TORCHINDUCTOR_CACHE_DIR": f"{launch.scratch}/inductor"},
-                cwd=launch.scratch,
+                [python, str(_MAIN), *map(str, fds), json.dumps(asdict(config))],
+                env={**env, "TMPDIR": config.scratch, "TORCHINDUCTOR_CACHE_DIR": f"{config.scratch}/inductor"},
+                cwd=config.scratch,
                 stdin=subprocess.DEVNULL,
                 stdout=their_log,
                 stderr=their_log,

@@ -13,7 +13,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from codegen_diff.capture import environment, housekeeping
+from codegen_diff import backends, devices
+from codegen_diff.capture import housekeeping
 from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.durations import Durations
 from codegen_diff.capture.pool import Ask, Pool, Request, Variables
@@ -21,14 +22,14 @@ from codegen_diff.capture.pool import TimerError as TimerError
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.capture.slots import Slots
 from codegen_diff.capture.store import digest
+from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
-from codegen_diff.protocol import Opened, Target
-from codegen_diff.records import Capture, Case, Verification
+from codegen_diff.records.captures import Capture, Verification
+from codegen_diff.records.cases import Case
+from codegen_diff.records.protocol import Opened, Target
 from codegen_diff.resources import package_digest
 
 T = TypeVar("T")
-_CPP = ("@inductor:cpu", "@aoti:cpu")
-_GPU_BACKENDS = ("triton", "nvfuser")
 
 
 class _Answer(msgspec.Struct, Generic[T]):
@@ -105,13 +106,14 @@ class Session:
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
         if file.tests is not None:  # Capturing a test has already built and run it.
             return Verification("none")
-        request = Request("verify", side, file, self._target_for(side, file, case), case.id)
+        cpp = case.device == "cpu" and backends.traits(case.backend).builds_cpp
+        request = Request("verify", side, file, self._target_for(side, file, case), case.id, builds_cpp=cpp)
         return self._ask(
             request,
             Verification,
             lambda cause: Verification("failed", cause),
             lambda got: got.outcome not in ("failed", "mismatch"),
-            sorted(environment.cpu_features()),
+            sorted(cpu.cpu_features()),
         )
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
@@ -149,7 +151,7 @@ class Session:
     def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
         if file.tests is not None:
             return self._for_tests
-        if case.device == "cuda" or case.backend in _GPU_BACKENDS or (side, file) in self._needs_gpu:
+        if backends.needs_card(case.backend, case.device) or (side, file) in self._needs_gpu:
             return self.target
         if file.mentions_gpu and self.target != self._cpu:
             without = self._open(side, file, self._cpu)
@@ -187,7 +189,7 @@ class Session:
             return self._decode(found.result, kind)
         self._pool.start(request)
         build = request.action == "verify"
-        with self._slots.take_for_cpp() if build and request.case.endswith(_CPP) else self._slots.take(build):
+        with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(build):
             reply = self._pool.run(request)
         if request.action == "capture":
             self.durations.note(request.case, reply.seconds)
@@ -228,7 +230,7 @@ class Session:
             asdict(request.target),
             salt,
         ]
-        job += [environment.gpu_name()] if request.target.gpu == "real" else []
+        job += [devices.vendor().gpu_name()] if request.target.gpu == "real" else []
         return digest(json.dumps([self._sides[side], job]).encode())
 
 

@@ -20,7 +20,7 @@ from codegen_diff.capture.process import Worker
 from codegen_diff.capture.side import Side
 from codegen_diff.capture.store import digest
 from codegen_diff.errors import UsageError
-from codegen_diff.protocol import EVERY_GROUP, Launch, Target, Trace
+from codegen_diff.records.protocol import EVERY_GROUP, Target, Trace, WorkerConfig
 
 _TIMEOUT = 6 * 3600
 _OUTPUTS = "outputs.json"
@@ -106,13 +106,13 @@ def _run(side: Side, command: str, built: Built) -> Trace:
     env |= side.variables_at(built.source)
     env["VIRTUAL_ENV"] = env["UV_PROJECT_ENVIRONMENT"] = str(built.folder / "env")
     env["PATH"] = os.pathsep.join([str(built.python.parent), env.get("PATH", os.defpath)])
-    launch = Launch(
+    config = WorkerConfig(
         target=Target(side.settings.cpu_isa, side.settings.threads, "none"),
         scratch=str(Path(tempfile.mkdtemp(prefix="codegen-diff-")).resolve()),
         keep=str(built.folder),
         command=f"cd {shlex.quote(str(built.source))} || exit\n{command}",
     )
-    worker = Worker(str(built.python), env, launch)
+    worker = Worker(str(built.python), env, config)
     try:
         worker.server.wait(_TIMEOUT)
         if not worker.server.ready:

@@ -9,7 +9,7 @@ import typer
 from codegen_diff import backends
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.selection import Selection, parse_shard
-from codegen_diff.records import DEVICES
+from codegen_diff.records.cases import DEVICES
 from codegen_diff.settings import GPUS, VERIFY, choose, conditions, refuse_nested
 
 _CASES, _MACHINE = "Which cases", "Where and how"

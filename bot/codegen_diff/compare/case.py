@@ -8,7 +8,7 @@ from codegen_diff import gate
 from codegen_diff.compare.checks import Assertions, check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing import Listing
-from codegen_diff.records import Capture, Verification
+from codegen_diff.records.captures import Capture, Verification
 from codegen_diff.report.schema import CaseResult, Facts, Finding, Ran, SectionPair, SideFacts, SideResult, Tuning
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from codegen_diff import filecheck
 from codegen_diff.listing import Listing
 from codegen_diff.listing.metrics import METRICS
-from codegen_diff.records import COUNTER_PREFIX, Case, Limit
+from codegen_diff.records.cases import COUNTER_PREFIX, Case, Limit
 from codegen_diff.report.schema import Check, Outcome
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from codegen_diff.listing import Listing, Section
 from codegen_diff.listing.code import resolve, verbatim
-from codegen_diff.records import Dependency
+from codegen_diff.records.captures import Dependency
 
 
 def changed(base: Listing, head: Listing) -> Iterator[tuple[Section, Section]]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from codegen_diff.listing import Kernel, Listing, Section, Unit, Wrapper
 from codegen_diff.listing.code import SLOT, Code, Line
-from codegen_diff.records import Binding, NamedTensor
+from codegen_diff.records.captures import Binding, NamedTensor
 
 
 def bound_code(base: Listing, head: Listing, found: Mapping[Section, Section]) -> dict[Section, Code]:

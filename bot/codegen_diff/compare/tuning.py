@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from codegen_diff.listing import Listing
 from codegen_diff.listing.context import without_names
-from codegen_diff.records import Capture, Decision
+from codegen_diff.records.captures import Capture, Decision
 from codegen_diff.report.schema import Finding, Tuning
 
 

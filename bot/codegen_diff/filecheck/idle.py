@@ -11,7 +11,7 @@ from codegen_diff.filecheck.directive import LINES_DOWN, Directive, Kind
 from codegen_diff.filecheck.matcher import run
 from codegen_diff.filecheck.pattern import plain_spaces
 from codegen_diff.filecheck.spelling import unknown_prefix
-from codegen_diff.records import Comment
+from codegen_diff.records.cases import Comment
 
 _REGEX_SYNTAX = re.compile(r"\\[.()\[\]bdsw]|\.[*+]|\[(?:0-9|a-z)\]|[a-z]{3}\|[a-z]{3}")
 _TRAILING_COMMENT = re.compile(r" # .*")

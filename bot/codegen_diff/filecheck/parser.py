@@ -15,7 +15,7 @@ from codegen_diff.filecheck.pattern import (
     plain_spaces,
 )
 from codegen_diff.filecheck.spelling import CHECK, SUFFIX, is_note, refuse_buried, refuse_lookalikes, refuse_misspelt
-from codegen_diff.records import Comment
+from codegen_diff.records.cases import Comment
 
 MAX_COUNT = 100_000
 

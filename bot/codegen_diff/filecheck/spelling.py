@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from codegen_diff import backends
 from codegen_diff.errors import UsageError
 from codegen_diff.filecheck.directive import COUNTED, Kind
-from codegen_diff.records import DEVICES
+from codegen_diff.records.cases import DEVICES
 
 CHECK = "CHECK"
 

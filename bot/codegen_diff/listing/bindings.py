@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from codegen_diff.listing.tokens import CLOSERS, OPENERS, tokenize
-from codegen_diff.records import Syntax
+from codegen_diff.records.captures import Syntax
 
 USE, BIND, PARAMETER, MEMBER, OPEN, CLOSE = range(6)
 

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from codegen_diff.listing.bindings import BIND, CLOSE, MEMBER, OPEN, PARAMETER, USE, lex
-from codegen_diff.records import Syntax
+from codegen_diff.records.captures import Syntax
 
 SEPARATOR = "\x1f"
 SLOT = "\n"

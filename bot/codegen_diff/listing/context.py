@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from codegen_diff.listing.code import Code, Line, resolve
 from codegen_diff.listing.model import Kernel
-from codegen_diff.records import Origin, Resources, Source
+from codegen_diff.records.captures import Origin, Resources, Source
 
 _CONSTEXPR = re.compile(r"\b(?!num_(?:warps|stages|ctas)=|maxnreg=)\w+=")
 

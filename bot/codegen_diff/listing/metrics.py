@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from codegen_diff.listing.model import Listing, Wrapper
-from codegen_diff.records import Resources
+from codegen_diff.records.captures import Resources
 
 Measure = Callable[[Listing], int | None]
 

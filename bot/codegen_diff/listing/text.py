@@ -10,7 +10,7 @@ from codegen_diff.listing import visibility
 from codegen_diff.listing.code import Code, resolve, verbatim
 from codegen_diff.listing.model import Section, Unit
 from codegen_diff.listing.tokens import tokenize
-from codegen_diff.records import Source, Syntax
+from codegen_diff.records.captures import Source, Syntax
 
 _LANGUAGES = {
     "c": ".c",

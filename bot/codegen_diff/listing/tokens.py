@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from codegen_diff.records import Syntax
+from codegen_diff.records.captures import Syntax
 
 _STRING = r"""(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*')"""
 _LONG_STRING = r"""(?:'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|\"\"\"[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*\"\"\")"""

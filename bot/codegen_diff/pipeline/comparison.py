@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import PurePosixPath
 from threading import Lock
 
-from codegen_diff import __version__, gate
-from codegen_diff.capture import environment
+from codegen_diff import __version__, backends, devices, gate
 from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import Side
 from codegen_diff.checkout.changes import uncommitted_digest
 from codegen_diff.checkout.git import Repository
+from codegen_diff.devices import cpu
 from codegen_diff.errors import with_one_retry
 from codegen_diff.pipeline import caveats, own_code, suite, timing
 from codegen_diff.pipeline import sides as preparing
@@ -57,7 +57,7 @@ def compare(
 
         asked = options.verify or sides.head.settings.verify
         verify, warnings = asked, []
-        if verify != "none" and not environment.host_runs(session.target.cpu_isa):
+        if verify != "none" and not cpu.host_runs(session.target.cpu_isa):
             verify, warnings = "none", [f"Nothing was verified: this CPU lacks {session.target.cpu_isa.upper()}."]
         observer = Observer(session, sides, output, verify, _sample(sides, planned))
 
@@ -163,8 +163,8 @@ def _describe(
 ) -> schema.Side:
     target = session.target
     settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads), "verify": verify}
-    if target.gpu != "none" and any(case.device == "cuda" or case.backend == "triton" for case in cases):
-        settings["gpu"] = environment.gpu_name() if target.gpu == "real" else f"virtual {target.gpu.upper()}"
+    if target.gpu != "none" and any(backends.needs_card(case.backend, case.device) for case in cases):
+        settings["gpu"] = devices.vendor().gpu_name() if target.gpu == "real" else f"virtual {target.gpu.upper()}"
     if side.settings.overlay:
         settings["overlay"] = ", ".join(side.settings.overlay)
     if side.settings.setup:

@@ -12,7 +12,7 @@ from codegen_diff.pipeline import unchanged
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.pipeline.suite import Entry
-from codegen_diff.records import ATTEMPTED, Capture
+from codegen_diff.records.captures import ATTEMPTED, Capture
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
 

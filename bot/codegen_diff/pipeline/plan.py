@@ -7,7 +7,7 @@ from codegen_diff.errors import UsageError, suggest
 from codegen_diff.pipeline import caveats
 from codegen_diff.pipeline.selection import Selection
 from codegen_diff.pipeline.suite import Entry, Suite, no_cases, require_pytest
-from codegen_diff.records import WHOLE_FILE, Case
+from codegen_diff.records.cases import WHOLE_FILE, Case
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError
-from codegen_diff.records import Case
+from codegen_diff.records.cases import Case
 
 Test = Callable[[str], bool]
 _MAX_NESTING = 100

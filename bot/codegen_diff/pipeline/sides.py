@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from codegen_diff import devices
 from codegen_diff import settings as settings_file
 from codegen_diff.capture import environment, interpreter, overlay
 from codegen_diff.capture.session import Session
@@ -19,7 +20,7 @@ from codegen_diff.checkout.changes import Changes
 from codegen_diff.checkout.git import GitError, Repository
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.options import Options, Progress, default_jobs
-from codegen_diff.protocol import Target
+from codegen_diff.records.protocol import Target
 from codegen_diff.settings import Settings
 
 WORKING_TREE = "working tree"
@@ -189,11 +190,11 @@ class _Maker:
 def _gpu(choice: str) -> str:
     if choice not in ("auto", "real"):
         return choice
-    if environment.has_gpu():
+    if devices.vendor().has_gpu():
         return "real"
     if choice == "real":
         raise UsageError(
-            "--gpu real needs an NVIDIA GPU, and none is visible here.",
+            "--gpu real needs a GPU, and none is visible here.",
             "Run on a machine with one (in a container, pass it in), or name a virtual card, as in --gpu h100.",
         )
-    return "h100"
+    return devices.DEFAULT_CARD

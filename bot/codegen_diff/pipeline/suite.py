@@ -5,15 +5,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from codegen_diff import filecheck
+from codegen_diff import backends, filecheck
 from codegen_diff.capture.session import Session
 from codegen_diff.capture.side import FixtureFile, Side, fixture_files
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.threads import in_parallel
-from codegen_diff.protocol import Opened
-from codegen_diff.records import MAX_CASES, WHOLE_FILE, Capture, Case
+from codegen_diff.records.captures import Capture
+from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
+from codegen_diff.records.protocol import Opened
 from codegen_diff.settings import Settings
 
 TESTS = "(pytest)"
@@ -93,7 +94,7 @@ def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool)
         if opened.error or opened.skipped:
             outcomes[file.name, file.path] = Capture(error=opened.error, skipped=opened.skipped)
         for (name, path), outcome in outcomes.items():
-            case = Case(f"{name}::{WHOLE_FILE}", path, 0, name, "inductor", "cpu")
+            case = Case(f"{name}::{WHOLE_FILE}", path, 0, name, backends.DEFAULT, "cpu")
             suite.unopened[name] = Entry(side, file, Assertions(case), outcome)
         suite.entries.update({found.case.id: Entry(side, file, found) for found in _assertions(file, opened, strict)})
         suite.missing.extend(opened.missing)

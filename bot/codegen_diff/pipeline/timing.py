@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass
 
 from msgspec.structs import replace
 
-from codegen_diff.capture import environment
+from codegen_diff import backends
 from codegen_diff.capture.pool import Ask
 from codegen_diff.capture.session import Session, TimerError
 from codegen_diff.compare.tuning import Change, changes, named
+from codegen_diff.devices import cpu
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.suite import Entry
 from codegen_diff.report.schema import CaseResult, Effect, Finding, Tuning
@@ -110,10 +111,10 @@ def _obstacle(session: Session, entry: Entry) -> str | None:
         return "a test cannot be timed, only a fixture"
     if entry.case.device == "cuda":
         return None if session.target.gpu == "real" else "the GPU is virtual"
-    if entry.case.backend == "triton":
+    if backends.traits(entry.case.backend).always_needs_card:
         return "its kernels are only compiled, since its device is not cuda"
     isa = session.target.cpu_isa
-    return None if environment.host_runs(isa) else f"this CPU lacks {isa.upper()}"
+    return None if cpu.host_runs(isa) else f"this CPU lacks {isa.upper()}"
 
 
 def _noted(result: CaseResult, note: str) -> CaseResult:

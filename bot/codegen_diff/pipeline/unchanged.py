@@ -5,7 +5,7 @@ import msgspec
 from codegen_diff.capture.session import Session
 from codegen_diff.capture.store import digest
 from codegen_diff.compare.checks import Assertions
-from codegen_diff.records import Capture
+from codegen_diff.records.captures import Capture
 from codegen_diff.report.schema import CaseResult
 
 

@@ -14,7 +14,7 @@ from codegen_diff.pipeline.options import Options, Progress, Quiet
 from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.suite import Entry
 from codegen_diff.pipeline.threads import in_parallel
-from codegen_diff.records import Capture
+from codegen_diff.records.captures import Capture
 from codegen_diff.report.schema import CaseResult
 
 

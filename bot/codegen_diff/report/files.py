@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from codegen_diff.errors import UsageError
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 from codegen_diff.report.schema import SCHEMA, Report
 
 REPORT, COMMENT, PAGE, ERROR = "report.json", "comment.md", "report.html", "error.txt"

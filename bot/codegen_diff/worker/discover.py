@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from codegen_diff import decorator
-from codegen_diff.decorator import Fixture, FixtureError, TooManyCasesError
-from codegen_diff.errors import suggest
-from codegen_diff.records import MAX_CASES, Case, Comment, Limit
+from codegen_diff.errors import FixtureError, TooManyCasesError, suggest
+from codegen_diff.records.cases import MAX_CASES, Case, Comment, Fixture, Limit
 from codegen_diff.worker import loaders
 
 _PACKAGE = "codegen_diff_fixtures"

@@ -7,26 +7,26 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, redirect_stderr
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from codegen_diff.protocol import Job, Launch, Opened
-from codegen_diff.records import ATTEMPTED, Capture, Case
-from codegen_diff.worker import compiler, machine
-from codegen_diff.worker.backends import triton
-from codegen_diff.worker.hooks import builds, triton_launches
-from codegen_diff.worker.places import Places
+from codegen_diff import backends
+from codegen_diff.devices import machine
+from codegen_diff.harness.places import Places
+from codegen_diff.harness.subject import seed
+from codegen_diff.records.captures import Capture
+from codegen_diff.records.cases import Case
+from codegen_diff.records.protocol import Job, Opened, WorkerConfig
 
 RunTest = Callable[[Job], Capture]
 _MAX_FAILURE = 8000
 
 
-def collect(job: Job, launch: Launch, then: Callable[[Opened, RunTest], None]) -> None:
+def collect(job: Job, config: WorkerConfig, then: Callable[[Opened, RunTest], None]) -> None:
     """Calls `then` inside pytest's session, where its fixtures, plugins and settings are live."""
-    plugin = _Plugin(job, launch, then)
+    plugin = _Plugin(job, config, then)
     ours = [
         *("--rootdir", job.root, "--confcutdir", job.root, "-o", f"cache_dir={job.folder}/pytest"),
         # Forked tests would share the file that pytest captures output in.
@@ -41,16 +41,16 @@ def collect(job: Job, launch: Launch, then: Callable[[Opened, RunTest], None]) -
             machine.abort_if_at_fault(error)
             status = pytest.ExitCode.INTERNAL_ERROR
             traceback.print_exc(file=errors)
-    said = Places(job, launch).scrub(errors.getvalue()).strip()[-_MAX_FAILURE:]
+    said = Places(job, config).scrub(errors.getvalue()).strip()[-_MAX_FAILURE:]
     causes = [line.removeprefix("E").strip() for line in said.splitlines() if line.startswith("E ") or "error:" in line]
     cause = (causes or said.splitlines() or [f"it ended with status {int(status)}"])[-1]
     then(Opened(error=f"pytest could not start: {cause}\n{said}", unstarted=True), plugin.run)
 
 
 class _Plugin:
-    def __init__(self, job: Job, launch: Launch, then: Callable[[Opened, RunTest], None]) -> None:
+    def __init__(self, job: Job, config: WorkerConfig, then: Callable[[Opened, RunTest], None]) -> None:
         self._job = job
-        self._launch = launch
+        self._config = config
         self._then = then
         self._opened = Opened()
         self._wanted: list[tuple[Path, str]] = []
@@ -99,14 +99,16 @@ class _Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        device = "cuda" if self._launch.target.gpu == "real" else "cpu"
+        device = "cuda" if self._config.target.gpu == "real" else "cpu"
         self._items = {item.nodeid: item for item in session.items if self._is_wanted(item)}
         for node_id, item in self._items.items():
             file, name = node_id.partition("::")[0], getattr(item, "originalname", item.name)
             line = (item.location[1] or 0) + 1 if item.location[0] == file else 0
-            self._opened.cases.append(Case(node_id, file, line, name, "inductor", device))
+            self._opened.cases.append(Case(node_id, file, line, name, backends.DEFAULT, device))
         self._opened.cases.sort(key=lambda case: case.id)
-        builds.share_between_tests(self._launch, warm=self._launch.warm and self._job.action == "open")
+        for backend in backends.modules("in_tests"):
+            if hasattr(backend, "prepare"):
+                backend.prepare(self._config, warm=self._config.warm and self._job.action == "open")
         self._then(self._opened, self.run)
         # Not through pytest's own ending, which would write the project's reports into its checkout.
         sys.stdout.flush()
@@ -119,19 +121,14 @@ class _Plugin:
         item = self._items.get(job.case)
         if item is None:
             return Capture(error="pytest did not collect this test the second time. Give its parameters fixed ids.")
-        places = Places(job, self._launch)
-        compiler.begin_case()
-        compiler.seed()
-        has_triton = self._launch.target.gpu != "none" and find_spec("triton")
-        with builds.observing(places, self._launch) as observed, ExitStack() as stack:
-            launches = stack.enter_context(triton_launches.watching(launching=True)) if has_triton else []
+        places = Places(job, self._config)
+        seed()
+        with ExitStack() as stack:
+            observers = [stack.enter_context(b.observing(places, self._config)) for b in backends.modules("in_tests")]
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        capture, launched = observed(), triton.describe(launches, places)
-        capture = replace(
-            capture, sources=capture.sources + launched.sources, decisions=capture.decisions + launched.decisions
-        )
-        if builds.attempted():
-            capture = replace(capture, counters={**capture.counters, ATTEMPTED: 1})
+        parts: list[Capture] = [observed() for observed in observers]
+        sources = [source for part in parts for source in part.sources]
+        capture = replace(parts[0], sources=sources, decisions=[each for part in parts for each in part.decisions])
         if failed := [report for report in self._reports if report.failed]:
             return replace(capture, error=self._failure(failed[0], places))
         skipped = [report for report in self._reports if report.skipped and not hasattr(report, "wasxfail")]
@@ -152,8 +149,8 @@ class _Plugin:
         crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
         errors = [line.removeprefix("E").strip() for line in text.splitlines() if line.startswith("E ")]
         cause = (crash.strip().splitlines()[:1] or errors[-1:] or text.splitlines()[:1] or ["it failed"])[0]
-        return (places or Places(self._job, self._launch)).scrub(f"{cause[:1000]}\n{text[-_MAX_FAILURE:]}")
+        return (places or Places(self._job, self._config)).scrub(f"{cause[:1000]}\n{text[-_MAX_FAILURE:]}")
 
     def _skip_reason(self, report: pytest.TestReport | pytest.CollectReport) -> str:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
-        return Places(self._job, self._launch).scrub(reason.removeprefix("Skipped: ")) or "the test skipped itself"
+        return Places(self._job, self._config).scrub(reason.removeprefix("Skipped: ")) or "the test skipped itself"

@@ -1,7 +1,6 @@
 """Make a process import one side's code and no other checkout's, and prove that it did."""
 
 import os
-import site
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
@@ -9,20 +8,14 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from codegen_diff.protocol import Job
+from codegen_diff.harness.places import is_installed
+from codegen_diff.records.protocol import Job
 from codegen_diff.worker import loaders
 
-# A virtual environment often lies inside the checkout, and its packages belong to no side.
-ENVIRONMENT = [
-    os.path.realpath(folder)
-    for folder in (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
-] + [os.path.realpath(entry) for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))]
-
-_INSTALLED = tuple(f"{folder}/" for folder in ENVIRONMENT)
 _OURS = ("codegen_diff", "__main__", "__mp_main__")
 _seen: set[str] = set()
-_unproven: dict[str, str] = {}
-"""The files of modules that are not installed in the environment, until `prove` has passed them."""
+_unchecked: dict[str, str] = {}
+"""The files of modules that are not installed in the environment, until `require_own_modules` has passed them."""
 
 
 class WrongCheckoutError(Exception):
@@ -31,10 +24,6 @@ class WrongCheckoutError(Exception):
 
 def inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder + "/")
-
-
-def is_installed(path: str) -> bool:
-    return f"{path}/".startswith(_INSTALLED)
 
 
 def enter_side(job: Job, overlay: str | None) -> None:
@@ -50,7 +39,7 @@ def enter_side(job: Job, overlay: str | None) -> None:
         sys.meta_path.insert(0, finder)
 
 
-def take_stock() -> None:
+def note_loaded() -> None:
     """Note the modules that are loaded, so that a forked process need look only at those that it adds.
 
     Looking at a module copies its pages, and there are thousands.
@@ -59,20 +48,20 @@ def take_stock() -> None:
         _seen.add(name)
         file = _file_of(sys.modules.get(name))
         if file and isinstance(name, str) and not is_installed(file) and name.partition(".")[0] not in _OURS:
-            _unproven[name] = file
+            _unchecked[name] = file
 
 
-def prove(job: Job) -> None:
+def require_own_modules(job: Job) -> None:
     """Raise if any module came from another checkout."""
-    take_stock()
+    note_loaded()
     finder = _Redirect(job)
-    for name, file in _unproven.items():
+    for name, file in _unchecked.items():
         if finder.moved(file):
             raise WrongCheckoutError(
                 f"{name} was imported from {file}, which is not this side's checkout. "
                 "Remove what loads it by an absolute path or at interpreter start-up."
             )
-    _unproven.clear()
+    _unchecked.clear()
 
 
 def _file_of(module: object) -> str | None:

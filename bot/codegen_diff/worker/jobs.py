@@ -14,20 +14,22 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from codegen_diff.decorator import FixtureError, TooManyCasesError
-from codegen_diff.errors import MachineError
-from codegen_diff.protocol import MAX_SOURCE_BYTES, RESULT, Job, Launch, Opened, receive, send
-from codegen_diff.records import Capture, Verification
-from codegen_diff.worker import backends, compiler, discover, doubts, imports, machine, variables
-from codegen_diff.worker.places import Places
+from codegen_diff import backends
+from codegen_diff.backends.traits import COMPILER_KEYWORDS
+from codegen_diff.devices import approximation, gpu, machine
+from codegen_diff.errors import FixtureError, MachineError, NoCodeError, TooManyCasesError, UnavailableError
+from codegen_diff.harness.places import Places
+from codegen_diff.harness.subject import Subject, seed
+from codegen_diff.records.captures import Capture, Verification
+from codegen_diff.records.protocol import MAX_SOURCE_BYTES, RESULT, Job, Opened, WorkerConfig, receive, send
+from codegen_diff.worker import discover, imports, uncacheable, variables, verification
+from codegen_diff.worker.reads import Reads
 from codegen_diff.worker.server import serve, silence
-from codegen_diff.worker.startup import Reads
-from codegen_diff.worker.subject import NoCodeError, Subject, UnavailableError
 
 
 class Runner:
-    def __init__(self, launch: Launch, reads: Reads) -> None:
-        self._launch = launch
+    def __init__(self, config: WorkerConfig, reads: Reads) -> None:
+        self._config = config
         self._reads = reads
         self._opened: Opened | None = None
         self._found: dict[str, discover.Found] = {}
@@ -42,12 +44,15 @@ class Runner:
             if job.action == "open":
                 self._write(job, opened)
                 # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
-                forkable = bool(opened.cases) and _thread_count() <= threads and compiler.can_fork(self._launch)
+                forkable = bool(opened.cases) and _thread_count() <= threads and gpu.can_fork()
                 silence()
                 send(channel, {"ready": forkable})
                 if forkable:
                     serve(channel, self.run)
-            elif job.action == "capture":
+                return
+            for preload in backends.modules("preload"):
+                preload.begin_case()
+            if job.action == "capture":
                 self._write(job, self._capture(job, opened))
             elif job.action == "verify":
                 self._write(job, self._verify(job, opened))
@@ -62,31 +67,31 @@ class Runner:
             self._collect(job, proceed)
 
     def _collect(self, job: Job, proceed: Callable[..., None]) -> None:
-        imports.enter_side(job, self._launch.overlay)
-        doubts.watch(None)
+        imports.enter_side(job, self._config.overlay)
+        uncacheable.watch(None)
         variables.watch()
-        compiler.seed()
+        seed()
         if not find_spec("pytest"):
             return proceed(Opened(error=f"pytest is not installed for {sys.executable}.", unstarted=True))
         from codegen_diff.worker import existing_tests
 
-        return existing_tests.collect(job, self._launch, proceed)
+        return existing_tests.collect(job, self._config, proceed)
 
     def _open(self, job: Job) -> Opened:
         path = Path(job.suite, job.file)
         try:
-            imports.enter_side(job, self._launch.overlay)
-            doubts.watch(path)
+            imports.enter_side(job, self._config.overlay)
+            uncacheable.watch(path)
             variables.watch()
-            compiler.seed()
+            seed()
             module = discover.import_file(path, job.name, job.pythonpath)
             self._found, stray = discover.find_cases(module, job.file, job.name)
-            imports.prove(job)
+            imports.require_own_modules(job)
         except TooManyCasesError as error:
             return Opened(error=str(error), over_limit=True)
         except BaseException as error:
             machine.abort_if_at_fault(error)
-            places = Places(job, self._launch)
+            places = Places(job, self._config)
             return Opened(skipped=_reason(error)) if _is_skip(error) else Opened(error=places.describe(error))
         return Opened([found.case for found in self._found.values()], stray)
 
@@ -95,21 +100,18 @@ class Runner:
             raise FixtureError(
                 f"{job.file} did not define this case when it was imported again. Make its params fixed."
             )
-        compiler.begin_case()
         found = self._found[job.case]
-        if found.case.device == "cuda" and self._launch.target.gpu == "none":
-            raise UnavailableError("it needs a GPU, and --gpu is none")
-        return Subject(found.case, found.fixture, found.arguments, Places(job, self._launch), self._launch.target)
+        return Subject(found.case, found.fixture, found.arguments, Places(job, self._config), self._config.target)
 
     def _capture(self, job: Job, opened: Opened) -> Capture:
         if opened.unstarted:  # It did start when the tests were collected.
             raise MachineError(str(opened.error), "Run the comparison again.")
         if opened.error or opened.skipped:
             return Capture(error=opened.error, skipped=opened.skipped)
-        places = Places(job, self._launch)
+        places = Places(job, self._config)
         try:
             capture = self._run_test(job) if self._run_test else self._capture_fixture(job)
-            imports.prove(job)
+            imports.require_own_modules(job)
             _check_size(capture)
         except BaseException as error:
             machine.abort_if_at_fault(error)
@@ -123,24 +125,31 @@ class Runner:
 
     def _capture_fixture(self, job: Job) -> Capture:
         subject = self._subject(job)
-        capture = backends.load(subject.case.backend).capture(subject)
+        backend = subject.case.backend
+        # The fixture would seem to test what it does not, unless the keyword is meant for another of its backends.
+        for keyword in COMPILER_KEYWORDS if len(subject.fixture.backends) == 1 else ():
+            if getattr(subject.fixture, keyword) and keyword not in backends.traits(backend).keywords:
+                raise FixtureError(f"The {backend} backend does not take `{keyword}`. Remove it.")
+        if backends.needs_card(backend, subject.case.device):
+            gpu.require()
+        with gpu.skipping_what_needs_hardware():
+            capture: Capture = backends.module(backend, "capture").capture(subject)
         if not capture.uncompiled and not any(source.text.strip() for source in capture.sources):
             raise FixtureError("It generated no code, so there is nothing to compare.")
-        return capture
+        return replace(capture, approximate=approximation.reasons())
 
     def _verify(self, job: Job, opened: Opened) -> Verification:
         if opened.error:
             return Verification("failed", opened.error)
         try:
-            subject = self._subject(job)
-            verification = backends.load(subject.case.backend).verify(subject)
-            imports.prove(job)
+            verified = verification.verify(self._subject(job))
+            imports.require_own_modules(job)
         except NoCodeError:
             return Verification("none")
         except BaseException as error:
             machine.abort_if_at_fault(error)
-            return Verification("failed", Places(job, self._launch).describe(error))
-        return verification
+            return Verification("failed", Places(job, self._config).describe(error))
+        return verified
 
     def _time(self, job: Job, channel: socket.socket) -> None:
         from codegen_diff.worker import timing
@@ -152,12 +161,12 @@ class Runner:
                     send(channel, {"answer": answer(question)})
         except BaseException as error:
             machine.abort_if_at_fault(error)
-            send(channel, {"answer": {}, "error": Places(job, self._launch).describe(error)})
+            send(channel, {"answer": {}, "error": Places(job, self._config).describe(error)})
 
     def _write(self, job: Job, result: Opened | Capture | Verification) -> None:
         answer = {
             "result": asdict(result),
-            "doubted": doubts.doubted,
+            "uncacheable": uncacheable.noticed,
             "opened": self._reads.so_far().opened,
             "variables": variables.set_by_the_project(job),
         }
@@ -187,7 +196,10 @@ def _thread_count() -> int:
 
 def _is_skip(error: BaseException) -> bool:
     # pytest is not imported to ask: the project may not have it.
-    return isinstance(error, unittest.SkipTest) or (type(error).__name__, type(error).__module__) in (
+    return isinstance(error, (unittest.SkipTest, UnavailableError)) or (
+        type(error).__name__,
+        type(error).__module__,
+    ) in (
         ("Skipped", "builtins"),
         ("Skipped", "_pytest.outcomes"),
     )

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from codegen_diff.protocol import DISTRIBUTIONS
+from codegen_diff.records.protocol import DISTRIBUTIONS
 
 _bytecode = Path()
 _sides: list[str] = []

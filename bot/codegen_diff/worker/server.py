@@ -10,8 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from codegen_diff.protocol import Job, receive, send
-from codegen_diff.worker import machine
+from codegen_diff.devices import machine
+from codegen_diff.records.protocol import Job, receive, send
 
 Handler = Callable[[Job, socket.socket], None]
 

@@ -1,48 +1,64 @@
-"""Record what the server reads while it loads the compiler.
+"""Start a worker: its supervisor, then the server that holds the warm compiler."""
 
-The tracer would add half again to that time, so it starts only afterwards. Up to then Python's audit events name the
-files and folders, and the memory map names the native libraries. The compiler's fingerprint covers the rest.
-Where the kernel cannot trace, the recording goes on, and tells which files each job opened.
-"""
-
+import gc
+import json
 import os
-import sys
+import socket
+import subprocess
+import traceback
 from pathlib import Path
-from typing import Any
 
-from codegen_diff.protocol import Trace, source_of_bytecode
-from codegen_diff.worker import loaders
+from codegen_diff import backends
+from codegen_diff.devices import gpu, machine
+from codegen_diff.records.protocol import Target, Trace, WorkerConfig, send
+from codegen_diff.worker import imports, loaders, supervisor, variables
+from codegen_diff.worker.reads import Reads
+from codegen_diff.worker.server import serve, silence
 
-_WATCHED = frozenset({"open", "os.listdir", "os.scandir"})
+
+def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
+    fields = json.loads(settings)
+    config = WorkerConfig(**{**fields, "target": Target(**fields["target"])})
+    requests = socket.socket(fileno=int(server_fd))
+    requests.set_inheritable(False)
+    line = supervisor.fork_under_supervision(socket.socket(fileno=int(supervisor_fd)), requests, config)
+    send(requests, {"pid": os.getpid()})
+    if config.command is not None:
+        supervisor.start_tracing(line, config.scratch, Trace())
+        if subprocess.call(config.command, shell=True) == 0:
+            send(requests, {"ready": True})
+        return
+    machine.report_to(requests)
+    try:
+        _serve(requests, line, config)
+    except Exception as error:
+        machine.abort_if_at_fault(error)
+        traceback.print_exc()
+        os._exit(1)
 
 
-class Reads:
-    def __init__(self) -> None:
-        self._watched = _WATCHED
-        self._opened: set[str] = set()
-        self._listed: set[str] = set()
-        sys.addaudithook(self._audit)
+def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -> None:
+    # Importing torch makes a million objects that never die. Collecting them is wasted time here, and in a child it
+    # would copy every page that holds one.
+    gc.disable()
+    reads = Reads()
+    loaders.install(Path(config.keep, "bytecode"))
+    loaders.own(*config.overlaid)
+    with variables.loading_the_compiler(config):
+        gpu.before_torch(config.target.gpu, Path(config.keep))
+        from codegen_diff.worker.jobs import Runner
 
-    def stop(self) -> None:
-        """An audit hook cannot be removed, so it is left with nothing to watch."""
-        self._watched = frozenset()
+        gpu.after_torch()
+        for preload in backends.modules("preload"):
+            preload.load(config)
+    imports.note_loaded()
+    with line:
+        if supervisor.start_tracing(line, config.scratch, reads.so_far()):
+            reads.stop()
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 100)
+    gc.enable()
 
-    def so_far(self) -> Trace:
-        """Return what has been read, which is nothing once the tracer has taken over."""
-        if not self._watched:
-            return Trace()
-        mapped = (
-            line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()
-        )
-        paths = {*self._opened, *(path for path in mapped if path.startswith("/") and ".so" in path)}
-        paths = {*map(source_of_bytecode, paths)}
-        # An overlay's folders are asked for one name at a time, which raises no event.
-        return Trace(sorted(paths), sorted({*self._listed, *loaders.searched()}), opened=sorted(paths))
-
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in self._watched and isinstance(arguments[0], (str, bytes, os.PathLike)):
-            path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
-            if event != "open":
-                self._listed.add(path)
-            elif arguments[2] & os.O_ACCMODE != os.O_WRONLY:
-                self._opened.add(path)
+    silence()
+    send(requests, {"ready": True})
+    serve(requests, Runner(config, reads).run)

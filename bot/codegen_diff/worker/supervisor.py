@@ -12,14 +12,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
-from codegen_diff.protocol import Launch, Trace, channel_pair, receive, send
+from codegen_diff.records.protocol import Trace, WorkerConfig, channel_pair, receive, send
 from codegen_diff.worker import tracer
 
 _PR_SET_CHILD_SUBREAPER = 36
 _EARLIER = "earlier.json"
 
 
-def fork_under_supervision(control: socket.socket, requests: socket.socket, launch: Launch) -> socket.socket:
+def fork_under_supervision(control: socket.socket, requests: socket.socket, config: WorkerConfig) -> socket.socket:
     """Return in a new child, with its line to the parent, which stays behind as its supervisor."""
     # Orphans come back to us, so that not even a daemon that a fixture starts is left running.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -27,7 +27,7 @@ def fork_under_supervision(control: socket.socket, requests: socket.socket, laun
     if (child := os.fork()) != 0:
         theirs.close()
         requests.close()
-        _supervise(control, ours, child, Path(launch.scratch))
+        _supervise(control, ours, child, Path(config.scratch))
     control.close()
     ours.close()
     os.setpgid(0, 0)

@@ -16,12 +16,13 @@ from typing import Any
 
 import torch
 
-from codegen_diff.records import Candidate, Decision, Verification
-from codegen_diff.worker import backends, eager
-from codegen_diff.worker.backends import triton
-from codegen_diff.worker.hooks import choices, launches, wrapped
-from codegen_diff.worker.hooks.templates import Offer
-from codegen_diff.worker.subject import Program, Subject, UnavailableError
+from codegen_diff import backends
+from codegen_diff.errors import UnavailableError
+from codegen_diff.harness import calls
+from codegen_diff.harness.runnable import Offer
+from codegen_diff.harness.subject import Subject
+from codegen_diff.records.captures import Candidate, Decision, Verification
+from codegen_diff.worker import verification
 
 _WARM_UP_PASSES = 3
 """CUDA graphs are recorded on the second."""
@@ -42,7 +43,6 @@ class _KeptOpen(Subject):
 class _Timer:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._backend = backends.load(subject.case.backend)
         self._offers: dict[int, Offer] = {}
 
     def answer(self, question: dict[str, Any]) -> dict[str, Any]:
@@ -66,39 +66,19 @@ class _Timer:
                     # Now, since a template's first run needs the graph that is being compiled.
                     times[index] = {each.name: _measure(offer, each.name) for each in decision.candidates}
 
-        with choices.fixed(listen):
-            if all(decision.kind in ("template", "padding") for decision in wanted):
-                self._backend.capture(self._subject)
-            elif self._subject.case.backend == "triton":
-                for launch, milliseconds in launches.tuned_launches(self._subject):
-                    candidates = list(map(Candidate, launch.configs))
-                    decision = Decision("hand-written", launch.kernel.name, triton.shapes(launch), candidates, "")
-                    listen(Offer(decision, milliseconds))
-            else:
-                with launches.offering(listen):
-                    self._backend.verify(self._subject)
+        backends.module(self._subject.case.backend, "capture").offer_choices(self._subject, wanted, listen)
         return times
 
     @cached_property
     def _once(self) -> Callable[[], None]:
-        """A backend says how to build a case by what it passes to `eager.verify`."""
-        built = []
-
-        def keep(_: Any, subject: Subject, build: Callable[[Program], Any], accepts: Any = callable, **__: Any) -> Any:
-            with subject.program(accepts) as program:
-                built.append(eager.repeatable(build(program), program, subject.fixture.train))
+        subject, runnable = self._subject, verification.build(self._subject)
+        if isinstance(runnable, Verification):
+            raise UnavailableError(f"the {subject.case.backend} backend gives nothing to run")
+        with runnable.settings(), subject.program(runnable.accepts) as program:
+            once = calls.repeatable(runnable.compiled(program), program, subject.fixture.train)
             for _ in range(_WARM_UP_PASSES):
-                built[0]()
-            return Verification("ran")
-
-        if self._subject.case.backend == "triton":
-            keep(None, self._subject, lambda program: program.callable)
-        else:
-            with wrapped((eager, "verify"), keep):
-                self._backend.verify(self._subject)
-        if not built:
-            raise UnavailableError(f"the {self._subject.case.backend} backend gives nothing to run")
-        return built[0]
+                once()
+        return once
 
     def _sample(self) -> float:
         once = self._once
@@ -133,8 +113,7 @@ def _answers(offered: Decision, wanted: Decision) -> bool:
 def _measure(offer: Offer, candidate: str) -> float | None:
     """None for a candidate that the autotuner would drop: it does not build, does not fit or spills."""
     try:
-        with choices.really_timing():
-            milliseconds = offer.milliseconds(candidate)
+        milliseconds = offer.milliseconds(candidate)
     except Exception:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()  # After a fault this raises too, and nothing more can be timed.

@@ -15,7 +15,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from codegen_diff.protocol import DISTRIBUTIONS, EVERY_GROUP, Trace
+from codegen_diff.records.protocol import DISTRIBUTIONS, EVERY_GROUP, Trace
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from codegen_diff.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Job, Launch
+from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Job, WorkerConfig
 
 _COMPILERS = ("torch", "torchgen", "triton", "codegen_diff")
 _READ_NATIVELY = re.compile(r"TORCH_(ALLOW|BLAS|CUDNN|LINALG|MKLDNN)_.*")
@@ -23,7 +23,7 @@ _assigned: set[str] = set()
 
 
 @contextmanager
-def loading_the_compiler(launch: Launch) -> Iterator[None]:
+def loading_the_compiler(config: WorkerConfig) -> Iterator[None]:
     """Note the variables that the compiler looks for in vain, since not all of them have its prefixes."""
     look_up = os._Environ.__getitem__
 
@@ -41,10 +41,10 @@ def loading_the_compiler(launch: Launch) -> Iterator[None]:
     finally:
         os._Environ.__getitem__ = look_up  # type: ignore[method-assign]
     # The project must find them unset, as it did when it set them. Native code still sees one thread, and so can fork.
-    for name in {*launch.variables, THREADS_VARIABLE}:
+    for name in {*config.variables, THREADS_VARIABLE}:
         os.environ.pop(name, None)
     os.putenv(THREADS_VARIABLE, "1")
-    _looked_for.update(launch.variables)
+    _looked_for.update(config.variables)
 
 
 def watch() -> None:

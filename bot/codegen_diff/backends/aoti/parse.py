@@ -9,7 +9,7 @@ from codegen_diff.backends.inductor.parse.examples import parse_examples
 from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.model import Format, Unit
 from codegen_diff.listing.tokens import strip_paths
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 
 
 def parse(sources: list[Source], graph: str) -> Unit:

@@ -7,7 +7,7 @@ from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Format, Kernel, Section, Unit
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 
 # Tensors, scalars, and iteration domains, as in `T2_g_float[iblockIdx.x28{i0}]`.
 _NAME = re.compile(r"\b(?:T(?=\d+(?:_|\b))|[bcdfi](?=\d+\b)|[a-z][A-Za-z.]+(?=\d+\{))(?P<name>\d+)")

@@ -5,7 +5,7 @@ from itertools import groupby
 from codegen_diff.listing.code import SEPARATOR, Code, Line
 from codegen_diff.listing.model import Format, Section, Unit
 from codegen_diff.listing.tokens import code_lines, tokenize
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 
 _PLACE = "//== "
 """The worker's heading for the file and the namespaces that a piece stands in."""

@@ -7,7 +7,7 @@ from codegen_diff.listing.context import GraphContext
 from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Format, Kernel, Section, Unit
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 
 _ENTRY = re.compile(r'^(?:static void |extern "C" __global__\s+void |void )(\w+)(?=\()', re.MULTILINE)
 _RUNTIME = re.compile(r"^#ifdef _WIN32", re.MULTILINE)

@@ -9,7 +9,7 @@ from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Format, Kernel, Parameter, Stage, Unit
 from codegen_diff.listing.sizes import dtype_named
 from codegen_diff.listing.tokens import ParseError, code_lines, split_items, strip_paths
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 
 _FUNCTION = re.compile(r"tt\.func public @([\w$.]+)(?=\()")
 _LOCATION = re.compile(r""" loc\((?:[^()"]|"(?:\\.|[^"\\])*"|\((?:[^()"]|"(?:\\.|[^"\\])*"|\([^()]*\))*\))*\)""")

@@ -8,7 +8,7 @@ from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.cause.edits import Edit, edits
 from codegen_diff.compare.cause.flow import Flow
 from codegen_diff.compare.cause.source import Statement
-from codegen_diff.records import Location
+from codegen_diff.records.captures import Location
 from codegen_diff.report.schema import SourceLine
 
 Side = Literal["base", "head"]

@@ -9,7 +9,7 @@ from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.diff import Pair
 from codegen_diff.compare.findings.profile import Profile, elements, operator, operators
 from codegen_diff.listing import Call, Kernel, Section, Wrapper
-from codegen_diff.records import Location, PatternMatch
+from codegen_diff.records.captures import Location, PatternMatch
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import became, count, size
 

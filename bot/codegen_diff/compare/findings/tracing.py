@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from codegen_diff.compare.cause import Evidence
 from codegen_diff.compare.findings.change import Change, Claim
-from codegen_diff.records import GraphBreak, Recompile
+from codegen_diff.records.captures import GraphBreak, Recompile
 from codegen_diff.words import became, clip
 
 T = TypeVar("T", GraphBreak, Recompile)

@@ -12,7 +12,7 @@ from codegen_diff.listing.code import resolve
 from codegen_diff.listing.context import GraphContext, extended
 from codegen_diff.listing.model import Format, Unit, Wrapper
 from codegen_diff.listing.tokens import strip_paths
-from codegen_diff.records import Source
+from codegen_diff.records.captures import Source
 
 _PROGRAM = re.compile(r"# AOT ID: \['(\d+)_")
 # These comments and addresses differ between two runs on one program, or name the user's variables.

@@ -1,0 +1,39 @@
+"""Stop AOTInductor once it has generated code."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from codegen_diff.probing import find, wrapped
+
+
+class _Generated(BaseException):
+    """Not an Exception, which the compiler would take for a failure of its own."""
+
+
+@dataclass
+class Output:
+    """What AOTInductor would build."""
+
+    wrapper: str = ""
+    kernels: str = ""
+    proxied: str | None = None
+    """JSON: the arguments of the operators that are called through the proxy executor."""
+
+
+@contextmanager
+def watching(outputs: list[Output], build: bool) -> Iterator[None]:
+    """Without `build`, the block ends at the first model's code."""
+
+    def note(original: Callable[..., Any], graph: Any, wrapper: str, kernels: str, *args: Any, **kwargs: Any) -> Any:
+        outputs.append(Output(wrapper, kernels, args[0] if args else kwargs.get("serialized_extern_kernel_nodes")))
+        if not build:
+            raise _Generated
+        return original(graph, wrapper, kernels, *args, **kwargs)
+
+    try:
+        with wrapped(find("torch._inductor.codecache:AotCodeCompiler.compile"), note):
+            yield
+    except _Generated:
+        pass

@@ -1,0 +1,1 @@
+"""All that touches the private interfaces of Dynamo and Inductor."""

@@ -1,0 +1,103 @@
+"""Compile Inductor's Triton kernels for the card's architecture, to learn their launch configs and what they need."""
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from codegen_diff.backends.inductor.hooks import dependencies
+from codegen_diff.devices import gpu
+from codegen_diff.probing import get
+from codegen_diff.records.captures import Candidate, Decision, Resources
+
+# Inductor's own default: it will not time a config that spills more.
+_SPILL_THRESHOLD = 16
+_binaries: list[str] = []
+
+
+@dataclass(frozen=True)
+class Measured:
+    resources: list[Resources]
+    decision: Decision | None
+    dependencies: list[dependencies.Named]
+
+
+def keep_binaries(folder: Path) -> None:
+    _binaries[:] = [str(folder)]
+
+
+def compile_once(original: Callable[..., Any], autotuner: Any, config: Any) -> Any:
+    """Sides and runs share these binaries. Triton's key covers the kernel and Triton itself, and no text is kept."""
+    if torch._inductor.config.aot_inductor.emit_multi_arch_kernel:  # It needs the PTX.
+        return original(autotuner, config)
+    knobs = get("triton:knobs")
+    with knobs.cache.scope(), knobs.compilation.scope(), gpu.toolchain().keeping_figures():
+        knobs.cache.dir = _binaries[0]
+        knobs.compilation.store_binary_only = True
+        knobs.compilation.disable_line_info = True  # It would hold the path of the job that came first.
+        return original(autotuner, config)
+
+
+def measure(definition: str) -> Measured | None:
+    """Build configs in Inductor's order, up to the first that its autotuner would accept. None if it is not Triton."""
+    autotuner = _load(definition)
+    if autotuner is None:
+        return None
+    configs = autotuner.configs or [result.config for result in autotuner.compile_results]
+    room = get("triton.runtime:driver").active.utils.get_device_properties(0)["max_shared_mem"]
+    refusals = (get("triton.runtime.errors:OutOfResources"), get("triton.runtime.errors:PTXASError"))
+    threshold = autotuner.inductor_meta.get("spill_threshold", _SPILL_THRESHOLD)
+    built: list[Resources] = []
+    needs: list[dependencies.Named] = []
+    refusal = None
+    for config in configs:
+        try:
+            compiled = autotuner._precompile_config(config).kernel
+            used = gpu.toolchain().resources(compiled, config_name(config))
+            if used.shared_memory > room:
+                raise refusals[0](used.shared_memory, room, "shared memory")
+        except refusals as error:
+            refusal = error
+            continue
+        built.append(used)
+        needs += dependencies.of_triton_kernel(autotuner, config, compiled)
+        if autotuner.custom_kernel or used.spills <= threshold:
+            listed = used
+            break
+    else:
+        if not built:
+            raise RuntimeError(f"No launch config of {autotuner.fn.__name__} builds: {refusal}")
+        listed = built[0]
+    if autotuner.heuristic_type.name == "TEMPLATE":  # Its config was chosen with the template.
+        return Measured(built, None, needs)
+    candidates = [Candidate(name) for name in dict.fromkeys(map(config_name, configs))]
+    return Measured(built, Decision("launch-config", *subject(autotuner), candidates, listed.config), needs)
+
+
+def subject(autotuner: Any) -> tuple[str, str]:
+    """A decision's operator and shapes. A user's own kernel has no shapes."""
+    name = autotuner.inductor_meta.get("kernel_name") or autotuner.fn.__name__
+    hints = ", ".join(f"{axis.rstrip('_')} ≤ {size}" for axis, size in (autotuner.size_hints or {}).items())
+    return re.sub(r"_\d+$", "", name), hints
+
+
+def config_name(config: Any) -> str:
+    settings = {**dict(sorted(config.kwargs.items())), "num_stages": config.num_stages, "num_warps": config.num_warps}
+    return " ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def _load(definition: str) -> Any:
+    """A kernel is defined by a call that takes its source as a string or, in newer releases, by that source itself."""
+    if "@triton.jit" not in definition:
+        return None
+    if definition.lstrip().startswith("async_compile.triton("):
+        call: Any = ast.parse(definition.strip(), mode="eval").body
+        definition = ast.literal_eval(call.args[1])
+    module = get("torch._inductor.codecache:PyCodeCache").load(definition)
+    kind = get("torch._inductor.runtime.triton_heuristics:CachingAutotuner")
+    found = [value for value in vars(module).values() if isinstance(value, kind)]
+    return found[-1] if found and found[-1].device_props.type == "cuda" else None

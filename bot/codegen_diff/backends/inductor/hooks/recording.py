@@ -1,0 +1,241 @@
+"""Record what Dynamo and Inductor generate and decide, whether or not the code is then built."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from codegen_diff.backends.inductor.hooks import choices, dependencies, kernels
+from codegen_diff.backends.inductor.hooks.calls import CallRecorder
+from codegen_diff.backends.inductor.hooks.dynamo import DynamoRecorder
+from codegen_diff.errors import FixtureError, suggest
+from codegen_diff.harness.inputs import InputTracker
+from codegen_diff.harness.places import Places
+from codegen_diff.probing import find, get, probe, wrapped
+from codegen_diff.records.captures import (
+    Capture,
+    Decision,
+    Dependency,
+    Location,
+    Origin,
+    PatternMatch,
+    Resources,
+    Source,
+)
+from codegen_diff.records.cases import COUNTER_PREFIX, Limit
+
+# Each imports the function by name, so each needs its own hook.
+_PROVENANCE_USERS = ("debug", "codegen.cpp", "codegen.triton")
+_PATTERN_ENTRIES = ("LoweringPatternEntry", "GraphPatternEntry", "ReplacementPatternEntry")
+_UNSTABLE_COUNTERS = re.compile("cache|async_compile|benchmark|triton_bundler")
+_EMPTY_GRAPH = "The graph holds no operation, so Inductor generated nothing.\n"
+
+
+@dataclass
+class _Graph:
+    """What is known of the graph whose code is being generated."""
+
+    kernels: dict[str, str] = field(default_factory=dict)
+    """The definition of each, by name."""
+    nodes: dict[str, dict[Any, None]] = field(default_factory=dict)
+
+
+class Recorder:
+    def __init__(self, places: Places) -> None:
+        self.places = places
+        self.dynamo = DynamoRecorder(places)
+        self.inputs = InputTracker()
+        self.calls = CallRecorder(self.inputs)
+        self.sources: list[Source] = []
+        self.patterns: list[PatternMatch] = []
+        self.decisions: list[Decision] = []
+        self._dependencies: dict[str, set[Dependency]] = {}
+        self._measure = cache(kernels.measure)
+        self._graphs: list[_Graph] = []
+        self._compiles = 0
+        self._counters_before = dict(get("torch._dynamo.utils:counters")["inductor"])
+
+    def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
+        yield from self.dynamo.hooks()
+        yield from self.calls.hooks()
+        yield find("torch._inductor.compile_fx:compile_fx"), self._compile
+        yield find("torch._inductor.graph:GraphLowering.codegen"), self._codegen
+        yield find("torch._inductor.codegen.wrapper:PythonWrapperCodegen.define_kernel"), self._define_kernel
+        yield find("torch._inductor.scheduler:Scheduler.codegen_extern_call"), self._extern_call
+        find("torch._inductor.debug:set_kernel_post_grad_provenance_tracing")
+        for module in _PROVENANCE_USERS:
+            if target := probe(f"torch._inductor.{module}:set_kernel_post_grad_provenance_tracing"):
+                yield target, self._provenance
+        for entry in _PATTERN_ENTRIES:
+            yield find(f"torch._inductor.pattern_matcher:{entry}.apply"), self._pattern
+
+    def capture(self, limits: Iterable[Limit] = ()) -> Capture:
+        counted = get("torch._dynamo.utils:counters")["inductor"]
+        counters = {str(name): int(count - self._counters_before.get(name, 0)) for name, count in counted.items()}
+        for limit in limits:
+            name = limit.metric.removeprefix(COUNTER_PREFIX)
+            if name != limit.metric and name not in counters and not limit.lowest:
+                _require_counter(name)
+        empty = [Source("graph0.txt", "text", _EMPTY_GRAPH, "empty graph")] if self._compiles else []
+        return Capture(
+            sources=self.sources or empty,
+            graph_breaks=self.dynamo.graph_breaks,
+            recompiles=self.dynamo.recompiles,
+            patterns=self.patterns,
+            decisions=self.decisions,
+            tensors=self.inputs.tensors,
+            results=self.inputs.results,
+            dependencies={title: dependencies.joined(found) for title, found in sorted(self._dependencies.items())},
+            counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
+        )
+
+    def decided(self, decision: Decision) -> None:
+        if decision not in self.decisions:
+            self.decisions.append(decision)
+
+    def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        compiled = original(*args, **kwargs)
+        self._compiles += 1
+        return compiled
+
+    def _codegen(self, original: Callable[..., Any], lowering: Any) -> Any:
+        self._graphs.append(graph := _Graph())
+        try:
+            wrapper, apart = original(lowering)
+        finally:
+            self._graphs.pop()
+        if str(lowering.name).startswith("benchmark"):  # A candidate that is only being timed.
+            return wrapper, apart
+        if self._graphs:  # A subgraph, whose kernels go into its parent's module.
+            self._graphs[-1].kernels |= graph.kernels
+            self._graphs[-1].nodes |= graph.nodes
+            return wrapper, apart
+        title = "backward" if lowering.is_backward else "inference" if lowering.is_inference else "forward"
+        origins = {name: self._origin(nodes) for name, nodes in graph.nodes.items()}
+        resources = self._resources(graph)
+        cpp = "".join(text for text in graph.kernels.values() if 'extern "C"' in text)
+        if lowering.cpp_wrapper:
+            self._depend(dependencies.of_cpp(cpp + apart.value, wrapper=True, exported=lowering.aot_mode))
+        elif cpp:
+            self._depend(dependencies.of_cpp(cpp, wrapper=False, exported=False))
+        number = sum(source.name.count(".") == 1 for source in self.sources)
+        calls, digests = self.calls.watch(lowering, f"graph {number}")
+        source = Source(
+            f"graph{number}.py",
+            "inductor",
+            wrapper.value,
+            title,
+            len(graph.kernels),
+            origins,
+            resources,
+            calls,
+            digests,
+        )
+        if lowering.aot_mode:
+            source = replace(source, name=f"graph{number}.cpp", format="aoti", kernels=None)
+        self.sources.append(source)
+        if lowering.aot_mode and apart.value.strip():
+            self.sources.append(Source(f"graph{number}.kernels.cpp", "aoti", apart.value, title, origins=origins))
+        return wrapper, apart
+
+    def _resources(self, graph: _Graph) -> dict[str, list[Resources]]:
+        resources = {}
+        for name, definition in graph.kernels.items():
+            if measured := self._measure(definition):
+                resources[name] = measured.resources
+                self._depend(measured.dependencies)
+                if measured.decision:
+                    self.decided(measured.decision)
+        return resources
+
+    def _depend(self, found: Iterable[dependencies.Named]) -> None:
+        for title, dependency in found:
+            self._dependencies.setdefault(title, set()).add(dependency)
+
+    def _define_kernel(
+        self, original: Callable[..., Any], wrapper: Any, kernel_name: str, kernel_body: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        if self._graphs:
+            self._graphs[-1].kernels[kernel_name] = kernel_body
+        return original(wrapper, kernel_name, kernel_body, *args, **kwargs)
+
+    def _provenance(
+        self, original: Callable[..., Any], schedule: Any, kernel_name: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        if isinstance(schedule, (list, tuple)):
+            self._note(kernel_name, [node for node in schedule if hasattr(node, "get_nodes")])
+        return original(schedule, kernel_name, *args, **kwargs)
+
+    def _extern_call(self, original: Callable[..., Any], scheduler: Any, node: Any) -> Any:
+        for output in node.get_outputs():
+            self._note(output.get_name(), [node])
+        return original(scheduler, node)
+
+    def _note(self, name: str, scheduled: list[Any]) -> None:
+        if self._graphs:
+            parts = (part.node for node in scheduled for part in node.get_nodes() if part.node is not None)
+            nodes = self._graphs[-1].nodes.setdefault(name, {})
+            nodes.update(dict.fromkeys(origin for part in parts for origin in part.origins))
+
+    def _pattern(self, original: Callable[..., Any], entry: Any, match: Any, graph: Any, node: Any) -> Any:
+        stacks = self._stacks(match.nodes)
+        size = len(graph.nodes)
+        name = _pattern_name(entry, match)
+        result = original(entry, match, graph, node)
+        # A handler may look at its match and decline.
+        if len(graph.nodes) != size or any(matched._erased or not matched.users for matched in match.nodes):
+            self.patterns.append(PatternMatch(name, stacks))
+        return result
+
+    def _origin(self, nodes: Iterable[Any]) -> Origin:
+        calls = [node for node in nodes if node.op == "call_function"]
+        operators = {_operator(node.meta.get("original_aten") or node.target) for node in calls}
+        return Origin(sorted(operators), self._stacks(calls))
+
+    def _stacks(self, nodes: Iterable[Any]) -> list[list[Location]]:
+        traces = {node.meta.get("stack_trace") for node in nodes}
+        stacks = {tuple(self.places.parse_stack(trace)) for trace in traces if trace}
+        return [list(stack) for stack in sorted(stacks) if stack]
+
+
+@contextmanager
+def recording(places: Places) -> Iterator[Recorder]:
+    recorder = Recorder(places)
+    with choices.fixed(lambda offer: recorder.decided(offer.decision)), ExitStack() as stack:
+        for target, hook in recorder.hooks():
+            stack.enter_context(wrapped(target, hook))
+        yield recorder
+
+
+def _operator(target: Any) -> str:
+    packet = getattr(target, "_overloadpacket", None)
+    return str(packet) if packet is not None else str(getattr(target, "__name__", type(target).__name__))
+
+
+def _pattern_name(entry: Any, match: Any) -> str:
+    """The name of the pattern's handler or search function, else the operators that it matches."""
+    handler = getattr(entry, "handler", None)
+    name = getattr(entry, "pattern_name", None) or getattr(getattr(handler, "func", handler), "__name__", None)
+    if not name:
+        # `register_replacement` keeps the search function only in the closure of its check.
+        cells = (cell.cell_contents for cell in getattr(entry.extra_check, "__closure__", None) or ())
+        variables = dict(zip(entry.extra_check.__code__.co_freevars, cells, strict=True))
+        name = getattr(variables.get("search_fn"), "__name__", None)
+    return str(name or "+".join(_operator(node.target) for node in match.nodes))
+
+
+def _require_counter(name: str) -> None:
+    """A counter that never fires reads as zero, so a misspelt one would pass its limit for ever."""
+    folder = Path(torch._inductor.__file__).parent
+    text = "".join(file.read_text(errors="replace") for file in folder.rglob("*.py"))
+    if f'"{name}"' not in text:
+        known = set(re.findall(r'counters\["inductor"\]\[\s*"(\w+)"', text))
+        raise FixtureError(
+            f"Inductor has no counter {name!r}. {suggest(name, known)[:200]} "
+            "A counter of your own that may stay at zero must be set to zero first."
+        )

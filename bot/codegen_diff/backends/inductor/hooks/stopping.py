@@ -1,0 +1,88 @@
+"""Stop Inductor once it has generated code, and run the graph eagerly in place of the build."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from codegen_diff.backends.inductor.hooks.interpreter import stand_in
+from codegen_diff.errors import FixtureError, suggest
+from codegen_diff.probing import find, get, wrapped
+
+
+def before_the_build() -> AbstractContextManager[None]:
+    def generate(original: Callable[..., Any], lowering: Any) -> None:
+        wrapper, _ = lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else lowering.codegen()
+        if type(lowering).save_output_code is not None:  # As `run_and_get_code` sets it.
+            type(lowering).save_output_code(wrapper.value)
+
+    return _standing_in(generate)
+
+
+def before_the_run() -> AbstractContextManager[None]:
+    """For a virtual GPU, which builds every kernel and can run none."""
+
+    def build(original: Callable[..., Any], lowering: Any) -> None:
+        # A C++ wrapper would link against CUDA's driver. Generating it builds its kernels.
+        lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else original(lowering)
+
+    return _standing_in(build)
+
+
+@contextmanager
+def _standing_in(make: Callable[[Callable[..., Any], Any], None]) -> Iterator[None]:
+    graphs: list[torch.fx.GraphModule] = []
+
+    def keep_graph(original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        # A copy, since Inductor's passes leave nodes in the graph that only Inductor can run.
+        graphs.append(_copy(module))
+        try:
+            return original(module, *args, **kwargs)
+        finally:
+            graphs.pop()
+
+    def to_module(original: Callable[..., Any], lowering: Any) -> Any:
+        if not graphs:  # Something drives GraphLowering by itself, and expects a real module.
+            return original(lowering)
+        make(original, lowering)
+        runner = SimpleNamespace(partitions=[], recursively_apply_fns=lambda _: None)
+        return SimpleNamespace(call=stand_in(graphs[-1]), runner=runner, key="", __file__="")
+
+    with (
+        wrapped(find("torch._inductor.compile_fx:fx_codegen_and_compile"), keep_graph),
+        wrapped(find("torch._inductor.graph:GraphLowering.compile_to_module"), to_module),
+        # CUDA graphs shape the generated code, but there is nothing to record in one.
+        wrapped(find("torch._inductor.compile_fx:cudagraphify"), lambda _, model, *args, **kwargs: model),
+        wrapped(find("torch._inductor.output_code:maybe_handle_backward_generation"), lambda *_, **__: None),
+    ):
+        yield
+
+
+def configured(options: dict[str, Any]) -> AbstractContextManager[Any]:
+    config = torch._inductor.config
+    known = config.get_config_copy()
+    for name in options:
+        if name not in known:
+            raise FixtureError(f"Inductor has no option {name!r}. {suggest(name, known)[:200]}")
+    patch: AbstractContextManager[Any] = config.patch(options)
+    return patch
+
+
+def reset() -> None:
+    """Forget the graphs that were compiled so far."""
+    torch._dynamo.reset()
+    get("torch._dynamo.utils:counters").clear()
+    get("torch._inductor.metrics:reset")()
+
+
+def _copy(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
+    """A copy with graphs of its own, which shares the constants."""
+    with get("torch.fx._lazy_graph_module:_use_lazy_graph_module")(True):
+        duplicate = get("torch.fx._lazy_graph_module:_make_graph_module")(module, copy.deepcopy(module.graph))
+    for name, child in list(duplicate.named_children()):
+        if isinstance(child, torch.fx.GraphModule):
+            setattr(duplicate, name, _copy(child))
+    return duplicate

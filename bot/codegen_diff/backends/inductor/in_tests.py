@@ -1,0 +1,68 @@
+"""Record what a test compiles, while its code is really built and run."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from codegen_diff.backends.inductor.hooks import stopping
+from codegen_diff.backends.inductor.hooks.recording import recording
+from codegen_diff.harness.places import Places
+from codegen_diff.probing import find, get, probe, wrapped
+from codegen_diff.records.captures import ATTEMPTED, Capture
+from codegen_diff.records.protocol import WorkerConfig
+
+_GRAPH_CACHES = (
+    "torch._inductor.codecache:FxGraphCache._get_tmp_dir",
+    "torch._functorch._aot_autograd.autograd_cache:AOTAutogradCache._get_tmp_dir",
+)
+
+
+def prepare(config: WorkerConfig, warm: bool) -> None:
+    """Let tests share built kernels, as they would in one process, but no graph: a cache hit generates nothing."""
+    for cache in _GRAPH_CACHES:
+        owner, name = find(cache)
+        folder = getattr(owner, name)
+        setattr(owner, name, staticmethod(lambda folder=folder: f"{folder()}-{os.getpid()}"))
+    if warm:
+        _use_shared_folder(config)
+        try:
+            if "torch.testing._internal.common_utils" in sys.modules:  # Its `TestCase.setUp` imports this.
+                probe("torch.testing._internal.common_device_type:get_device_type_test_bases")
+            # A test that turns a graph cache on would hash all of torch.
+            get("torch._inductor.codecache:torch_key")()
+            # The first build in a process also examines the compiler and hashes its headers.
+            with torch.no_grad():  # Autograd would start threads, and this process could not fork.
+                torch.compile(lambda x: x.cos() + 1)(torch.ones(4, device="cpu"))
+        except Exception:  # The tests will say what is wrong.
+            traceback.print_exc()
+        stopping.reset()
+
+
+@contextmanager
+def observing(places: Places, config: WorkerConfig) -> Iterator[Callable[[], Capture]]:
+    """Give a function that returns all that was generated inside the block."""
+    attempts: list[None] = []
+
+    def count(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        attempts.append(None)
+        return original(*args, **kwargs)
+
+    def captured() -> Capture:
+        capture = recorder.capture()
+        attempted = attempts or get("torch._dynamo.utils:counters")["frames"]["total"]
+        return replace(capture, counters={**capture.counters, ATTEMPTED: 1}) if attempted else capture
+
+    _use_shared_folder(config)
+    with wrapped(find("torch._inductor.compile_fx:compile_fx"), count), recording(places) as recorder:
+        yield captured
+
+
+def _use_shared_folder(config: WorkerConfig) -> None:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(Path(config.scratch, "tests"))

@@ -1,0 +1,48 @@
+"""Pin Inductor and warm it up once, so that every case starts alike and pays for no lazy import."""
+
+import traceback
+from importlib import import_module
+
+import torch
+
+from codegen_diff.backends.inductor.hooks import choices, pins, stopping
+from codegen_diff.devices import gpu
+from codegen_diff.probing import get
+from codegen_diff.records.protocol import WorkerConfig
+
+# What a first compile imports. On a real GPU that is all the warm-up there can be, since any compile starts CUDA.
+_LAZY_MODULES = ("compile_fx", "graph", "scheduler", "select_algorithm", "codegen.cuda_combined_scheduling")
+begin_case = pins.start_threads
+
+
+def load(config: WorkerConfig) -> None:
+    pins.pin(config)
+    if config.warm:
+        import_module(f"{__package__}.capture")
+        try:
+            if config.target.gpu == "real":
+                _import_ahead()
+            else:
+                _warm_up()
+        except Exception:  # The compiler may be what is under test. Its cases will say what is wrong with it.
+            traceback.print_exc()
+        stopping.reset()
+
+
+def _import_ahead() -> None:
+    for name in _LAZY_MODULES:
+        import_module(f"torch._inductor.{name}")
+    get("triton.runtime.cache:triton_key")()  # It hashes all of Triton.
+
+
+def _warm_up() -> None:
+    """Compile a small graph, so that the lazy imports and tables of a first compile are paid for once."""
+
+    def sample(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return torch.softmax(torch.nn.functional.linear(x, weight).relu() * 2 + 1, dim=-1)
+
+    device = "cuda" if gpu.is_virtual() else "cpu"
+    with stopping.before_the_build(), choices.fixed(), torch.no_grad():
+        torch.compile(sample)(torch.ones(4, 32, device=device), torch.ones(24, 32, device=device))
+    if device == "cpu":  # The C++ compiler's flags need it. It takes 0.2 s, and searches the installed distributions.
+        import_module("torch.utils.cpp_extension")

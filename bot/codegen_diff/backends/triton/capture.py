@@ -1,0 +1,134 @@
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from itertools import count
+from typing import Any
+
+import torch
+
+from codegen_diff.backends.triton import hooks
+from codegen_diff.backends.triton.hooks import Launch, spelt
+from codegen_diff.devices import gpu
+from codegen_diff.errors import NoCodeError, UnavailableError
+from codegen_diff.harness import calls
+from codegen_diff.harness.inputs import InputTracker, scalar
+from codegen_diff.harness.places import Places
+from codegen_diff.harness.runnable import Offer, Runnable
+from codegen_diff.harness.subject import Subject
+from codegen_diff.records.captures import Binding, Candidate, Capture, Decision, Origin, Source, Verification
+
+_STAGES = ("ttgir", "ptx")
+_COMMENT = re.compile(r"//.*")
+
+
+def capture(subject: Subject) -> Capture:
+    inputs = InputTracker()
+    captured = describe(_run(subject, inputs), subject.places)
+    return replace(captured, tensors=inputs.tensors, results=inputs.results)
+
+
+def describe(launches: list[Launch], places: Places) -> Capture:
+    by_kernel: dict[int, list[Launch]] = defaultdict(list)
+    for launch in launches:
+        by_kernel[id(launch.kernel)].append(launch)
+    sources: list[Source] = []
+    decisions: list[Decision] = []
+    names: set[str] = set()
+    for same in by_kernel.values():
+        own = same[0].kernel.name
+        name = next(name for n in count(1) if (name := own if n == 1 else f"{own}_{n}") not in names)
+        names.add(name)
+        sources += _sources(places, name, same)
+        decisions += {_shapes(launch): _decision(name, launch) for launch in same if launch.config}.values()
+    return Capture(sources, decisions=decisions)
+
+
+def build(subject: Subject) -> Runnable | Verification:
+    """There is no eager twin to compare a kernel with. Compiling it builds it, down to machine code."""
+    if subject.case.device == "cuda" and not gpu.is_virtual():
+        return Runnable(reference=None, fixed_choices=partial(hooks.watching, launching=True))
+    _run(subject, InputTracker())
+    return Verification("built")
+
+
+def offer_choices(subject: Subject, wanted: list[Decision], listen: Callable[[Offer], None]) -> None:
+    with hooks.tuning() as tuned:
+        Runnable().run(subject)
+    for launch, milliseconds in tuned:
+        candidates = list(map(Candidate, launch.configs))
+        listen(Offer(Decision("hand-written", launch.kernel.name, _shapes(launch), candidates, ""), milliseconds))
+
+
+def _run(subject: Subject, inputs: InputTracker) -> list[Launch]:
+    if not find_spec("triton"):
+        raise UnavailableError("triton is not installed")
+    on_card = subject.case.device == "cuda"
+    # The hooks go in first, since the fixture itself may launch a kernel.
+    with hooks.watching(on_card) as launches, subject.program() as program:
+        inputs.name_program(program)
+        for result in calls.run(program.callable, program, subject.fixture.train):
+            for launch in launches:
+                launch.bindings = launch.bindings or _bindings(launch, inputs)
+            inputs.name_result(result)
+        if on_card and not gpu.is_virtual():
+            torch.cuda.synchronize()  # A fault shows only now.
+    if not launches:
+        raise NoCodeError("It launched no @triton.jit kernel, so there is nothing to compare.")
+    return launches
+
+
+def _bindings(launch: Launch, inputs: InputTracker) -> dict[str, Binding]:
+    """Arguments go by position, as the compiled kernel takes them. Constexprs are part of its code."""
+    bindings = {}
+    given = [value for name, value in launch.arguments.items() if name not in launch.constants]
+    for position, argument in enumerate(given):
+        value = getattr(argument, "base", argument)
+        if isinstance(value, torch.Tensor):
+            bindings[f"argument {position}"] = inputs.find_memory(value)
+            if value.storage_offset():
+                bindings[f"the offset of argument {position}"] = scalar(value.storage_offset())
+        elif isinstance(value, (int, float)):
+            bindings[f"argument {position}"] = scalar(value)
+    return bindings
+
+
+def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
+    first = launches[0]
+    kernel, code = first.kernel, first.function.__code__
+    config = spelt(
+        {**first.constants, "num_stages": kernel.metadata.num_stages, "num_warps": kernel.metadata.num_warps}
+    )
+    kernels = {label: each for launch in launches for label, each in launch.configs.items() if each is not None}
+    resources = [
+        gpu.toolchain().resources(each, label) for label, each in sorted((kernels or {config: kernel}).items())
+    ]
+    origin = Origin([], [[places.location(code.co_filename, code.co_firstlineno)]])
+    grids = Counter(launch.grid for launch in launches if launch.grid is not None)
+    lines = [f"listed: {first.config}"] if first.config else []
+    lines += [f"launches: {times} with grid {grid}" for grid, times in sorted(grids.items())]
+    text = "".join(f"{line}\n" for line in lines)
+    bound = list({tuple(launch.bindings.items()): launch.bindings for launch in launches}.values())
+    return [
+        Source(f"{name}.launch", "triton", text, name, 1, {name: origin}, {name: resources}, bound),
+        *(Source(f"{name}.{stage}", "triton", kernel.asm[stage], name, 0) for stage in _STAGES),
+    ]
+
+
+def _decision(name: str, launch: Launch) -> Decision:
+    candidates = [Candidate(label, _digest(kernel)) for label, kernel in launch.configs.items() if kernel is not None]
+    return Decision("hand-written", name, _shapes(launch), candidates, launch.config or "")
+
+
+def _shapes(launch: Launch) -> str:
+    tensors = [getattr(value, "base", value) for value in launch.arguments.values()]
+    return ", ".join("x".join(map(str, tensor.shape)) for tensor in tensors if isinstance(tensor, torch.Tensor))
+
+
+def _digest(kernel: Any) -> str:
+    """Of the PTX, which holds no name from the source but the kernel's own."""
+    code = _COMMENT.sub("", re.sub(rf"(?<![\w.]){re.escape(kernel.name)}(?=_param_|\()", "", kernel.asm["ptx"]))
+    return hashlib.sha256(" ".join(code.split()).encode()).hexdigest()[:16]

@@ -1,0 +1,23 @@
+"""Why a real card might generate other code for this case than the virtual one did."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_reasons: dict[str, None] = {}
+
+
+def note(sentence: str) -> None:
+    _reasons[sentence] = None
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """A value that is read within the block does not reach the case, so it cannot make the capture approximate."""
+    before = dict(_reasons)
+    yield
+    _reasons.clear()
+    _reasons.update(before)
+
+
+def reasons() -> str | None:
+    return " ".join(list(_reasons)[:3]) or None

@@ -1,0 +1,110 @@
+"""The GPU that this worker generates code for: none, a real one, or a virtual card.
+
+A virtual card is a stand-in for the vendor's runtime, eager operators that run on the CPU (`stream`), and a driver for
+Triton that compiles but does not launch. So `torch.cuda` and `triton` work on it as they are. The stand-in must be
+loaded before torch, so this module imports torch no sooner than it must.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from codegen_diff import devices
+from codegen_diff.devices import machine
+from codegen_diff.errors import UnavailableError
+
+
+@dataclass
+class _State:
+    name: str = "none"
+    runtime: Any = None
+    """The stand-in, if the card is virtual."""
+    missing: str | None = None
+    """Why there is no GPU."""
+
+
+_state = _State()
+
+
+def before_torch(name: str, keep: Path) -> None:
+    """Put a virtual card in place, or note why it cannot be."""
+    _state.name = name
+    if name == "none":
+        _state.missing = "it needs a GPU, and --gpu is none"
+    elif name != "real":
+        try:
+            _state.runtime = _of_vendor("library").load(devices.CARDS[name], keep)
+        except UnavailableError as error:
+            _state.missing = str(error)
+            os.environ.update(devices.vendor(name).variables("none"))
+
+
+def after_torch() -> None:
+    if is_virtual():
+        _of_vendor("virtual").install(devices.CARDS[_state.name], _state.runtime)
+    elif _is_real():
+        _require_a_driver()
+
+
+def is_virtual() -> bool:
+    return _state.runtime is not None
+
+
+def toolchain() -> Any:
+    return _of_vendor("toolchain")
+
+
+def can_fork() -> bool:
+    """A real driver does not survive a fork. torch marks the child of a process that has so much as counted cards."""
+    import torch
+
+    if not _is_real():
+        return True
+    if (child := os.fork()) == 0:
+        os._exit(torch.cuda._is_in_bad_fork())
+    return os.waitpid(child, 0)[1] == 0
+
+
+def require() -> None:
+    """Skip the case, with the reason, if there is no GPU."""
+    if _state.missing or not (is_virtual() or _is_real()):
+        raise UnavailableError(_state.missing or "it needs a CUDA build of torch, and this one has no CUDA")
+
+
+@contextmanager
+def skipping_what_needs_hardware() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_virtual() and (found := _of_vendor("library").NO_DRIVER.search(str(error))):
+            raise UnavailableError(f"it needs a real GPU: on a virtual one it ends with {found[0]!r}") from error
+        raise
+
+
+def _of_vendor(file: str) -> Any:
+    return import_module(f"{devices.vendor(_state.name).__name__}.{file}")
+
+
+def _is_real() -> bool:
+    import torch
+
+    return _state.name == "real" and bool(torch.backends.cuda.is_built())
+
+
+def _require_a_driver() -> None:
+    """End the worker unless the real GPU starts. A child tries it, since CUDA does not survive a fork."""
+    import torch
+
+    if (child := os.fork()) == 0:
+        try:
+            torch.cuda.init()
+            torch.cuda.synchronize()
+        except Exception as error:
+            machine.abort(machine.gpu_fault(error))
+        os._exit(0)
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        raise machine.gpu_fault(RuntimeError(f"starting its driver ended with status {status}"))

@@ -1,0 +1,71 @@
+"""A driver with which Triton compiles for a virtual card, and launches nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia import driver as nvidia
+
+from codegen_diff.devices import stream
+from codegen_diff.devices.card import Card
+from codegen_diff.devices.nvidia.toolchain import usage
+
+_REGISTERS = 64 << 10
+
+
+class _Utils:
+    def __init__(self, card: Card) -> None:
+        self._card = card
+
+    def get_device_properties(self, device: int) -> dict[str, int]:
+        return {
+            "max_shared_mem": self._card.shared_memory,
+            "max_num_regs": _REGISTERS,
+            "multiprocessor_count": self._card.multiprocessors,
+            "warpSize": 32,
+            "sm_clock_rate": self._card.clock_khz,
+            "mem_clock_rate": self._card.memory_clock_khz,
+            "mem_bus_width": self._card.memory_bus_bits,
+        }
+
+    def load_binary(self, name: str, cubin: bytes, *_: Any) -> tuple[int, int, int, int, int]:
+        registers, spills = usage(cubin)
+        # A thread's registers come in eights, and each of a multiprocessor's four quarters holds whole warps.
+        warps = _REGISTERS // 4 // (32 * -(-registers // 8) * 8) * 4
+        return 1, 1, registers, spills, min(1024, warps * 32)
+
+    def unload_module(self, module: int) -> None:
+        """Nothing was loaded."""
+
+
+class _Launcher:
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._name = metadata.name
+
+    def __call__(self, *arguments: Any) -> None:
+        # A tensor descriptor keeps its tensor as `base`.
+        stream.taint([getattr(value, "base", value) for value in arguments], f"the Triton kernel {self._name}")
+
+
+class Driver(nvidia.CudaDriver):  # type: ignore[misc]
+    def __init__(self, card: Card) -> None:
+        # Not CudaDriver's own, which builds a module against the real driver.
+        super(nvidia.CudaDriver, self).__init__()
+        self.utils = _Utils(card)
+        self.launcher_cls = _Launcher
+        self._target = GPUTarget("cuda", card.major * 10 + card.minor, 32)
+        self.get_device_capability = torch.cuda.get_device_capability
+        self.get_current_device = torch.cuda.current_device
+        self.set_current_device = torch.cuda.set_device
+        self.get_current_stream = lambda device=None: 0
+
+    def get_current_target(self) -> Any:
+        return self._target
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        def tie(call: Callable[[], Any], quantiles: list[float] | None = None, **_: Any) -> Any:
+            call()
+            return [1.0] * len(quantiles) if quantiles else 1.0
+
+        return tie

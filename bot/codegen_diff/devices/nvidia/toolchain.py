@@ -1,0 +1,65 @@
+"""Triton's compiler for NVIDIA's cards, and what its machine code shows."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import triton
+
+from codegen_diff.probing import find, probe, wrapped
+from codegen_diff.records.captures import Resources
+
+OPTIONS = "triton.backends.nvidia.compiler:CUDAOptions"
+_USAGE = re.compile(r"REG:(\d+) STACK:(\d+) SHARED:\d+ LOCAL:(\d+)")
+_LOCAL_ARRAY = re.compile(r"__local_depot\d+\[(\d+)\]")
+
+
+def usage(cubin: bytes) -> tuple[int, int]:
+    """Registers and spills, as Triton reports them once a real driver has loaded the kernel."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(cubin)
+        file.flush()
+        listed = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
+    registers, stack, local = max(tuple(map(int, figures)) for figures in _USAGE.findall(listed))
+    return registers, (stack + local) // 4
+
+
+def local_arrays(ptx: str) -> int:
+    """In 32-bit words. A stack frame is a whole number of 64-bit ones."""
+    return sum(-(-int(size) // 8) * 2 for size in _LOCAL_ARRAY.findall(ptx))
+
+
+def resources(kernel: Any, config: str) -> Resources:
+    """Read what a kernel needs from its machine code, so a virtual card and a real one give the same.
+
+    Spills are in 32-bit words. Triton's own figure also counts arrays that the code asks for, as every sine does.
+    """
+    registers, words = usage(kernel.asm["cubin"])
+    declared = local_arrays(kernel.asm["ptx"]) if "ptx" in kernel.asm else kernel.metadata.local_arrays
+    return Resources(config, registers, max(0, words - declared), kernel.metadata.shared)
+
+
+def keeping_figures() -> AbstractContextManager[None]:
+    """Within the block a kernel's metadata holds what `resources` reads from the PTX, so that can be dropped."""
+
+    def note(original: Callable[..., Any], backend: Any, ptx: str, metadata: Any, *args: Any) -> Any:
+        metadata["local_arrays"] = local_arrays(ptx)
+        return original(backend, ptx, metadata, *args)
+
+    return wrapped(find("triton.backends.nvidia.compiler:CUDABackend.make_cubin"), note)
+
+
+def keep_host_modules(folder: str) -> None:
+    """On a real GPU Triton builds C modules for its driver and its launchers, which would take each job seconds."""
+    if target := probe("triton.backends.nvidia.driver:compile_module_from_src"):
+        build, cache = getattr(*target), triton.knobs.cache
+
+        def build_once(*args: Any, **kwargs: Any) -> Any:
+            with cache.scope():
+                cache.dir = folder
+                return build(*args, **kwargs)
+
+        setattr(*target, build_once)

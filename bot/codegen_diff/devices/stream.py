@@ -1,0 +1,316 @@
+"""Eager operators on a virtual card.
+
+Its memory is the host's, so an operator runs as its CPU twin on the same bytes. Like a real card it is asynchronous: a
+large operator gets its result's layout from torch's shape rules, and waits in a queue until the host reads a value.
+Most cases never do, so a model of any size costs neither time nor memory.
+
+Some values are not those that the card would compute. They are tainted, as is all that is computed from them, and a
+capture whose host code reads one is approximate.
+"""
+
+import ctypes
+import re
+import warnings
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from codegen_diff.devices import approximation
+from codegen_diff.probing import get
+
+# These launch no kernel. The last is how torch chooses among its attention kernels.
+_NATIVE = {"empty", "empty_strided", "resize_", "set_", "record_stream", "is_pinned", "is_set_to", "_fused_sdp_choice"}
+# These are the same for every device in name, but call CUDA's libraries directly.
+_DIRECT = {"copy_", "convolution", "_convolution", "convolution_backward"}
+# The CPU gives these other strides or types than the card does.
+_LAID_OUT_APART = ("conv", "_norm", "attention", "softmax", "dropout", "_scaled_mm", "embedding_bag", "log_sigmoid")
+_SUMS = re.compile(r"sum|mean|norm|var|std|prod|mm\b|mv\b|dot|conv|softmax|attention|loss|avg_pool")
+_ROUNDING = "the order in which the GPU adds"
+_SMALL = 1 << 18
+_CPU = torch.device("cpu")
+
+_queue: list["_Call"] = []
+_busy: set[Any] = set()
+"""The storages that the queue reads or writes."""
+_taints: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+_launches = ctypes.c_long()
+_registered: list[Any] = []
+
+
+@dataclass(frozen=True)
+class _Call:
+    operator: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    results: Any = None
+
+    @property
+    def tensors(self) -> list[torch.Tensor]:
+        return _tensors((self.args, self.kwargs))
+
+    @property
+    def written(self) -> list[torch.Tensor]:
+        parameters = self.operator._schema.arguments
+        given = {**{parameter.name: arg for parameter, arg in zip(parameters, self.args, strict=False)}, **self.kwargs}
+        return _tensors([given.get(p.name) for p in parameters if p.alias_info and p.alias_info.is_write])
+
+    def on(self, convert: Callable[[Any], Any]) -> tuple[Any, dict[int, tuple[torch.Tensor, torch.Tensor]]]:
+        """The result for converted arguments, and each converted tensor with its original."""
+        pairs = {id(tensor): (convert(tensor), tensor) for tensor in self.tensors}
+        args, kwargs = pytree.tree_map(
+            lambda value: pairs[id(value)][0] if id(value) in pairs else convert(value), (self.args, self.kwargs)
+        )
+        # The dispatcher has unwrapped scalar tensors into numbers, which only another overload accepts.
+        parameters = zip(self.operator._schema.arguments, args, strict=False)
+        unwrapped = any(isinstance(arg, (int, float, complex)) and str(p.type) == "Tensor" for p, arg in parameters)
+        with torch._C._DisableAutocast(), torch._C.DisableTorchFunction(), torch.no_grad():
+            result = (self.operator.overloadpacket if unwrapped else self.operator)(*args, **kwargs)
+        return result, {id(pair[0]): pair for pair in pairs.values()}
+
+
+def install(launches: ctypes.c_long) -> None:
+    global _launches
+    _launches = launches
+    _registered.append(library := torch.library.Library("aten", "IMPL"))
+    dispatch = torch._disable_dynamo(_dispatch)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That a kernel is being replaced.
+        for qualified in torch._C._dispatch_get_all_op_names():
+            namespace, _, full = qualified.partition("::")
+            name, _, overload = full.partition(".")
+            if namespace != "aten" or name in _NATIVE:
+                continue
+            if full in _DIRECT or torch._C._dispatch_has_kernel_for_dispatch_key(qualified, "CUDA"):
+                operator = getattr(getattr(torch.ops.aten, name), overload or "default")
+                if not operator.is_view:
+                    library.impl(operator, partial(dispatch, operator), "CUDA", allow_override=True)
+
+
+def taint(values: Any, cause: str) -> None:
+    """If host code later reads a tensor in `values`, the capture is approximate."""
+    for storage in _storages(values):
+        _taints[storage] = cause
+
+
+def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    call = _Call(operator, args, kwargs)
+    storages = _storages(call.tensors)
+    to_host = any(not tensor.is_cuda for tensor in call.written)
+    small = sum(tensor.numel() for tensor in call.tensors) <= _SMALL
+    upload = operator is torch.ops.aten.copy_.default and not getattr(args[1], "is_cuda", False)
+    apart = any(part in operator.__name__ for part in _LAID_OUT_APART)
+    # The CPU would accept operands from two devices. The shape rules know where the card does not.
+    mixed = any(tensor.dim() and not tensor.is_cuda for tensor in call.tensors)
+    if ((small and not mixed) or upload) and not apart and _busy.isdisjoint(storages):
+        try:
+            return _run_now(call)
+        except (RuntimeError, IndexError):  # The CPU lacks it, or a tainted value is out of range.
+            pass
+    if not to_host:
+        try:
+            return _enqueue(call)
+        except _needs_values():
+            pass
+    _drain(storages)
+    try:
+        return _run_now(call)
+    except NotImplementedError as error:
+        raise NotImplementedError(f"A virtual GPU has no way to run {operator.overloadpacket}") from error
+
+
+def _run_now(call: _Call) -> Any:
+    cause = _cause(call)
+    with _own_randomness(call.operator):
+        result, originals = call.on(_on_host)
+    _follow_resizes(originals, copy=True)
+
+    def to_card(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
+            raise NotImplementedError("A virtual GPU holds only dense tensors.")
+        return originals[id(tensor)][1] if id(tensor) in originals else _store(_allocate(tensor), tensor)
+
+    result = pytree.tree_map_only(torch.Tensor, to_card, result)
+    if _is_read(call, result):
+        read = "a CUDA extension's kernel" if _launches.value else cause
+        if read and (read != _ROUNDING or any(map(_is_fraction, pytree.tree_leaves(result)))):
+            approximation.note(f"Host code reads a value that depends on {read}, which a virtual GPU cannot reproduce.")
+    if cause:
+        taint((result, call.written), cause)
+    return result
+
+
+def _is_fraction(value: Any) -> bool:
+    """Such a value may be written into a kernel, to its last digit. Whole numbers and decisions survive rounding."""
+    if isinstance(value, torch.Tensor):
+        return not value.is_cuda and value.is_floating_point() and bool(value.double().frac().any())
+    return isinstance(value, float) and not value.is_integer()
+
+
+def _is_read(call: _Call, result: Any) -> bool:
+    """Whether the host learns anything of the operands' values."""
+    if torch.Tag.dynamic_output_shape in call.operator.tags:
+        masks = (tensor.dtype in (torch.bool, torch.uint8) for tensor in call.tensors[1:])
+        return call.operator.overloadpacket is not torch.ops.aten.index or any(masks)
+    return any(leaf is not None and not getattr(leaf, "is_cuda", False) for leaf in pytree.tree_leaves(result))
+
+
+def _enqueue(call: _Call) -> Any:
+    with _shapes_only() as fake:
+        shapes, originals = call.on(fake)
+        layouts = {id(tensor): _meta(tensor) for tensor in _tensors(shapes) if id(tensor) not in originals}
+    _follow_resizes(originals, copy=False)
+    result = pytree.tree_map_only(
+        torch.Tensor,
+        lambda t: originals[id(t)][1] if id(t) in originals else _allocate(layouts[id(t)], t.device),
+        shapes,
+    )
+    # Aliases, since the caller may reshape a tensor in place; and copies of what the host may overwrite.
+    args, kwargs, results = pytree.tree_map_only(
+        torch.Tensor, lambda t: _view(t, t.device) if t.is_cuda else t.clone(), (call.args, call.kwargs, result)
+    )
+    _queue.append(_Call(call.operator, args, kwargs, results))
+    _busy.update(_storages((args, kwargs, results)))
+    return result
+
+
+def _drain(storages: list[Any]) -> None:
+    """Run the calls that an operation on `storages` must wait for, and those that they in turn wait for."""
+    wanted, calls, waiting = set(storages), [], []
+    for call in reversed(_queue):
+        touched = _storages((call.tensors, call.results))
+        if wanted.isdisjoint(touched):
+            waiting.append(call)
+        else:
+            wanted.update(touched)
+            calls.append(call)
+    _queue[:] = reversed(waiting)
+    _busy.clear()
+    _busy.update(storage for call in _queue for storage in _storages((call.tensors, call.results)))
+    while calls:
+        call = calls.pop()
+        cause = _cause(call)
+        try:
+            with _own_randomness(call.operator):
+                values, _ = call.on(_on_host)
+            for result, value in zip(pytree.tree_leaves(call.results), pytree.tree_leaves(values), strict=True):
+                if isinstance(result, torch.Tensor) and value is not None and result.numel() == value.numel():
+                    _store(result, value.reshape(result.shape))
+        except (RuntimeError, IndexError):
+            cause = str(call.operator.overloadpacket) if cause in (None, _ROUNDING) else cause
+        if cause:
+            taint((call.results, call.written), cause)
+
+
+def _cause(call: _Call) -> str | None:
+    """Why the results of a call are not the card's, if they are not."""
+    if torch.Tag.nondeterministic_seeded in call.operator.tags and "attention" not in call.operator.__name__:
+        return "the GPU's random numbers"
+    causes = [cause for cause in map(_taints.get, _storages(call.tensors)) if cause]
+    if _SUMS.search(call.operator.__name__) and any(tensor.is_floating_point() for tensor in call.tensors):
+        causes.append(_ROUNDING)
+    return min(causes, key=lambda cause: cause == _ROUNDING, default=None)
+
+
+@contextmanager
+def _own_randomness(operator: Any) -> Iterator[None]:
+    """The card has a generator of its own, so the host's must not advance."""
+    if torch.Tag.nondeterministic_seeded not in operator.tags:
+        yield
+        return
+    card, state = torch.cuda.default_generators[0], torch.get_rng_state()
+    torch.default_generator.manual_seed((card.initial_seed() + card.get_offset() + 1) % 2**63)
+    card.set_offset(card.get_offset() + 4)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(state)
+
+
+@contextmanager
+def _shapes_only() -> Iterator[Callable[[Any], Any]]:
+    """Gives the function that turns an argument into a fake one."""
+    mode, fake_tensor = _fake_mode(), get("torch._subclasses.fake_tensor:FakeTensor")
+
+    def fake(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        with get("torch.utils._mode_utils:no_dispatch")():
+            return fake_tensor(mode, _meta(value), value.device)
+
+    # The compiler's own modes may be on, or Python's dispatch off, as when it folds constants.
+    with get("torch.utils._python_dispatch:_disable_current_modes")(), torch._C._PreserveDispatchKeyGuard():
+        torch._C._dispatch_tls_set_dispatch_key_excluded(torch._C.DispatchKey.Python, False)
+        with mode:
+            yield fake
+
+
+@cache
+def _fake_mode() -> Any:
+    return get("torch._subclasses.fake_tensor:FakeTensorMode")(allow_fallback_kernels=False)
+
+
+@cache
+def _needs_values() -> tuple[type[Exception], ...]:
+    names = ("DataDependentOutputException", "DynamicOutputShapeException", "UnsupportedOperatorException")
+    return (NotImplementedError, *(get(f"torch._subclasses.fake_tensor:{name}") for name in names))
+
+
+def _tensors(values: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+def _storages(values: Any) -> list[Any]:
+    return [tensor.untyped_storage() for tensor in _tensors(values) if tensor.is_cuda]
+
+
+def _meta(tensor: torch.Tensor) -> torch.Tensor:
+    with get("torch.utils._mode_utils:no_dispatch")():
+        return _allocate(tensor, "meta")
+
+
+def _allocate(like: torch.Tensor, device: Any = "cuda") -> torch.Tensor:
+    return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=device)
+
+
+def _store(tensor: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    target = _on_host(tensor)
+    if target.data_ptr() != value.data_ptr():
+        target.copy_(value)
+    return tensor
+
+
+def _follow_resizes(originals: dict[int, tuple[torch.Tensor, torch.Tensor]], copy: bool) -> None:
+    """An operator may resize its `out` arguments."""
+    for twin, tensor in originals.values():
+        if twin.shape != tensor.shape:
+            tensor.resize_(twin.shape).as_strided_(twin.shape, twin.stride())
+            if copy:
+                _store(tensor, twin)
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return _view(value, _CPU) if value.is_cuda else value
+    if isinstance(value, torch.Generator):
+        return None
+    return _CPU if isinstance(value, torch.device) else value
+
+
+def _view(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """The same bytes, seen from `device`."""
+    storage = tensor.untyped_storage()
+    if not storage.nbytes():
+        return _allocate(tensor, device)
+    if device == _CPU:
+        storage = torch._C._construct_storage_from_data_pointer(storage.data_ptr(), _CPU, storage.nbytes())
+    view = torch.empty(0, dtype=tensor.dtype, device=device)
+    view.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    torch._C._set_conj(view, tensor.is_conj())
+    torch._C._set_neg(view, tensor.is_neg())
+    return view

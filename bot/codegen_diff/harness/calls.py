@@ -1,0 +1,107 @@
+"""Call a program, forward and backward. Every backend's calls go through here."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from codegen_diff.harness.subject import Program
+from codegen_diff.probing import get
+
+_MAX_DEPTH = 3
+
+
+def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator[Any]:
+    """Make each call, and with `train` its backward pass. Yields each call's result."""
+    for args in program.calls:
+        with torch.set_grad_enabled(train):
+            result = function(*args, **program.kwargs)
+            if train and (outputs := [tensor for tensor in _tensors(result) if tensor.requires_grad]):
+                torch.autograd.backward(outputs, [_gradient(output) for output in outputs])
+        yield result
+
+
+def repeatable(function: Callable[..., Any], program: Program, train: bool) -> Callable[[], None]:
+    """As `run`, for timing: it does no work of its own, and each pass starts with no gradients."""
+    leaves = [tensor for tensor in reachable_from(program).values() if tensor.is_leaf] if train else []
+    gradients: dict[int, list[torch.Tensor]] = {}
+
+    def once() -> None:
+        for index, args in enumerate(program.calls):
+            for leaf in leaves:
+                leaf.grad = None
+            with torch.set_grad_enabled(train):
+                result = function(*args, **program.kwargs)
+                if train and (outputs := [tensor for tensor in _tensors(result) if tensor.requires_grad]):
+                    if index not in gradients:
+                        gradients[index] = [_gradient(output) for output in outputs]
+                    torch.autograd.backward(outputs, gradients[index])
+
+    return once
+
+
+def _tensors(result: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in outputs_of(result) if isinstance(leaf, torch.Tensor)]
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    for leaf in pytree.tree_leaves(value):
+        if hasattr(leaf, "__dataclass_fields__") and not isinstance(leaf, type):
+            yield from _leaves([getattr(leaf, name, None) for name in leaf.__dataclass_fields__])
+        else:
+            yield leaf
+
+
+def outputs_of(result: Any, depth: int = _MAX_DEPTH) -> Iterator[Any]:
+    """Its leaves, looking also into the containers and objects that pytree does not know."""
+    for leaf in _leaves(result):
+        if not depth or isinstance(leaf, (torch.Tensor, torch.nn.Module, int, float, ModuleType, type)):
+            yield leaf
+        elif isinstance(leaf, (Mapping, list, tuple)):
+            yield from outputs_of([*(leaf.values() if isinstance(leaf, Mapping) else leaf)], depth - 1)
+        elif fields := getattr(leaf, "__dict__", None):
+            # Only tensors: a number here may be a time or a serial number.
+            held = outputs_of([fields[name] for name in sorted(fields)], depth - 1)
+            yield from (item for item in held if isinstance(item, torch.Tensor))
+        else:
+            yield leaf
+
+
+def _gradient(output: torch.Tensor) -> torch.Tensor:
+    """Uneven, since equal gradients cancel in a softmax or a norm and would prove nothing. Draws no random number."""
+    ramp = torch.arange(output.numel(), dtype=torch.float32).add_(1).cos_().reshape(output.shape)
+    return torch.empty_like(output).copy_(ramp)
+
+
+def state_of(program: Program) -> dict[str, torch.Tensor]:
+    """The tensors that a program is given, and may change."""
+    inputs = {f"input {index}": leaf for index, leaf in enumerate(_leaves((program.calls, program.kwargs)))}
+    return _named({**inputs, "": getattr(program.callable, "__self__", program.callable)})
+
+
+def reachable_from(program: Program) -> dict[str, torch.Tensor]:
+    """Its state, and the tensors and modules that its function refers to, as in `lambda x: model(x).sum()`."""
+    with suppress(TypeError, ValueError):  # It is no function, or one of its variables is unset.
+        variables = inspect.getclosurevars(inspect.unwrap(program.callable))
+        return _named({**variables.globals, **variables.nonlocals}) | state_of(program)
+    return state_of(program)
+
+
+def _named(values: dict[str, Any]) -> dict[str, torch.Tensor]:
+    tensors = {}
+    for name, value in values.items():
+        if isinstance(value, torch.Tensor):
+            tensors[name or "self"] = value
+        elif isinstance(value, torch.nn.Module):
+            tensors |= dict([*value.named_parameters(name), *value.named_buffers(name)])
+    return {name: tensor for name, tensor in tensors.items() if not torch.nn.parameter.is_lazy(tensor)}
+
+
+def copies(args: tuple[Any, ...]) -> list[Any]:
+    """Copy a launch's arguments. The program goes on to reuse its buffers, and an overwritten index faults."""
+    clone = get("torch._prims_common:clone_preserve_strides")
+    return [clone(value.detach()) if isinstance(value, torch.Tensor) else value for value in args]

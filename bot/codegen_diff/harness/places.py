@@ -1,0 +1,105 @@
+"""Spell paths so that they are the same on both sides and on every machine."""
+
+import json
+import os
+import re
+import site
+import sys
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+from codegen_diff.records.captures import Location, Source
+from codegen_diff.records.protocol import Job, WorkerConfig
+
+_PACKAGE = str(Path(__file__).parents[1])
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+# Nothing that a path could hold, or else a flag such as `-I`, a URL's scheme or an escaped line break.
+_BEFORE_A_PATH = re.compile(r"(?:(?<![\w/.-])(?:-[\w-]*)?|://|\\[nrt])\Z")
+_MAX_ERROR = 12_000
+# A virtual environment often lies inside the checkout, and its packages belong to no side.
+ENVIRONMENT = [
+    os.path.realpath(folder)
+    for folder in (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
+] + [os.path.realpath(entry) for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))]
+_INSTALLED = tuple(f"{folder}/" for folder in ENVIRONMENT)
+
+
+def is_installed(path: str) -> bool:
+    return f"{path}/".startswith(_INSTALLED)
+
+
+@dataclass(frozen=True)
+class Places:
+    job: Job
+    config: WorkerConfig
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        checkouts = [*self.job.others, self.job.suite, self.job.root]
+        folders = {
+            **dict.fromkeys(checkouts, "."),
+            **dict.fromkeys(ENVIRONMENT, "<site>"),
+            **({self.config.overlay: "<site>"} if self.config.overlay else {}),
+            **self.config.overlaid,
+            _PACKAGE: "<site>/codegen_diff",
+            self.config.scratch: "<tmp>",
+            self.job.folder: "<tmp>",
+        }
+        escaped = {form: name for folder, name in folders.items() for form in (quote(folder), json.dumps(folder)[1:-1])}
+        # As in an include guard that is made from a header's path.
+        identifiers = [re.sub(r"\W", "_", folder[1:]) for folder in checkouts if _is_distinctive(folder)]
+        return {form: "ROOT" for name in identifiers for form in (name, name.upper())} | escaped | folders
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        ends = {form: r"(?![\w-]|\.\w)" if form[0] == "/" else r"(?![^\W_])" for form in self._spellings}
+        return re.compile("|".join(re.escape(form) + ends[form] for form in sorted(ends, key=len, reverse=True)))
+
+    def scrub(self, text: str) -> str:
+        """`text` without the paths of this run."""
+
+        def spell(found: re.Match[str]) -> str:
+            certain = found[0][0] != "/" or _is_distinctive(found[0])
+            starts_a_path = certain or _BEFORE_A_PATH.search(text, max(found.start() - 40, 0), found.start())
+            return self._spellings[found[0]] if starts_a_path else found[0]
+
+        return self._pattern.sub(spell, text)
+
+    def scrub_source(self, source: Source) -> Source:
+        name, title = (self.scrub(label) for label in (source.name, source.title))
+        return replace(source, name=name, title=title, text=self.scrub(source.text))
+
+    def location(self, file: str, line: int | None) -> Location:
+        return Location(self.scrub(file).removeprefix("./"), line or 0)
+
+    def stack(self, frames: Iterable[traceback.FrameSummary]) -> list[Location]:
+        """From Python's order to ours: innermost first."""
+        return [self.location(frame.filename, frame.lineno) for frame in frames][::-1]
+
+    def parse_stack(self, text: str) -> list[Location]:
+        """The frames of a formatted traceback, innermost first."""
+        return [self.location(file, int(line)) for file, line in _FRAME.findall(text)][::-1]
+
+    def describe(self, error: BaseException) -> str:
+        """The cause on one line, then the traceback from the first frame that is not ours."""
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
+            frames = frames.tb_next
+        cause = getattr(error, "inner_exception", None) or error
+        lines = [line.strip() for line in str(cause).splitlines() if line.strip()] or [""]
+        # A compiler's message starts with its command line; the first diagnostic says more.
+        diagnostic = next((line[line.index("error: ") :] for line in lines[1:] if " error: " in line), None)
+        summary = ": ".join(filter(None, [type(cause).__name__, lines[0], diagnostic]))[:1000]
+        detail = "".join(traceback.format_exception(type(error), error, frames)) if frames else "\n".join(lines[1:])
+        if len(detail) > _MAX_ERROR:
+            detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
+        return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(f"{summary}\n{detail}".rstrip()))
+
+
+def _is_distinctive(folder: str) -> bool:
+    """Whether a folder is too deep to be the end of another path by chance, as `/src` is of `/usr/src`."""
+    return folder.count("/") > 2

@@ -1,0 +1,57 @@
+"""Find and wrap a compiler's private interfaces, by probing for them and never by a version number."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+
+class MissingHookError(Exception):
+    """This torch lacks something that codegen-diff relies on."""
+
+
+def find(*candidates: str) -> tuple[Any, str]:
+    """The owner and name of the first of `candidates` that exists. Each is spelt `module:Class.attribute`."""
+    for candidate in candidates:
+        if found := probe(candidate):
+            return found
+    raise MissingHookError(
+        f"This torch has no {candidates[0].replace(':', '.')}, which codegen-diff hooks into. "
+        "Upgrade codegen-diff, or use a torch that it supports."
+    )
+
+
+def probe(candidate: str) -> tuple[Any, str] | None:
+    module, _, path = candidate.partition(":")
+    *parents, name = path.split(".")
+    try:
+        owner = import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        return None
+    for parent in parents:
+        owner = getattr(owner, parent, None)  # type: ignore[assignment]
+    return (owner, name) if hasattr(owner, name) else None
+
+
+def get(*candidates: str) -> Any:
+    return getattr(*find(*candidates))
+
+
+@contextmanager
+def wrapped(target: tuple[Any, str], hook: Callable[..., Any]) -> Iterator[None]:
+    """Within the block, calls to `target` become `hook(original, *args, **kwargs)`."""
+    owner, name = target
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return hook(original, *args, **kwargs)
+
+    setattr(owner, name, call)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)

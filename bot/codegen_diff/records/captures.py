@@ -1,0 +1,177 @@
+"""What a worker reports about a case.
+
+No record holds the path of a checkout, except inside `Source.text`, which is verbatim.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+ATTEMPTED = "compile_attempted"
+"""A counter that is set if a test set out to compile something, whether or not that worked."""
+Syntax = Literal["python", "cpp"]
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A line of Python. `file` is relative to the side's root, or `<site>/package/module.py` outside it."""
+
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a kernel or an external call came from."""
+
+    operators: list[str]
+    """Such as `aten.add`."""
+    stacks: list[list[Location]]
+    """The distinct Python stacks of its operators, each with the innermost frame first."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a GPU kernel needs under one launch config."""
+
+    config: str
+    registers: int
+    spills: int
+    shared_memory: int
+
+
+@dataclass(frozen=True)
+class NamedTensor:
+    """A tensor that a case holds or returns, whether or not its compiled code uses it."""
+
+    path: str
+    """Unique within a capture, such as `args[1]` or `self.layers.2.weight`."""
+    pattern: str
+    """The path with `*` for each position, such as `self.layers.*.weight`."""
+    type: str
+    """Such as `float32[8, 64]`."""
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What an input of generated code was when the code was called."""
+
+    kind: Literal["tensor", "output", "other"]
+    name: str
+    """The path of a `NamedTensor`; the graph that made an output, such as `graph 0`; or else a description."""
+    position: int = 0
+    """Of an output, among those of its graph."""
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Something outside the generated code that decides what is built or launched: a helper, a grid, or flags."""
+
+    syntax: Syntax | None
+    """It is None for plain text, in which every name counts."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """One output of a compiler, verbatim."""
+
+    name: str
+    """A file name, unique within the capture, such as `graph0.py`."""
+    format: str
+    """The folder of `backends` whose parser reads it, or `text` for what has no parser of its own."""
+    text: str
+    title: str = ""
+    """For the listing's header: `inference`, `forward` or `backward` for a graph, else the generator's own name."""
+    kernels: int | None = None
+    """How many kernels the compiler says it defined here, so that a parser cannot silently miss one."""
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """By kernel name; for an external call, by the buffer that it defines."""
+    resources: dict[str, list[Resources]] = field(default_factory=dict)
+    """By kernel name."""
+    calls: list[dict[str, Binding]] = field(default_factory=list)
+    """The inputs and constants of each distinct call, by their names in the code."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of the values of each constant that is kept beside the code, by its name there."""
+
+
+@dataclass(frozen=True)
+class GraphBreak:
+    reason: str
+    stack: list[Location]
+    """Innermost frame first."""
+
+
+@dataclass(frozen=True)
+class Recompile:
+    function: str
+    guard: str
+    """The guard that failed."""
+    stack: list[Location]
+    """The line that caused the guard where Dynamo names it, then the function's first line."""
+
+
+@dataclass(frozen=True)
+class PatternMatch:
+    """One rewrite by Inductor's pattern matcher, a project's own passes included."""
+
+    name: str
+    stacks: list[list[Location]]
+    """As in `Origin`, for the nodes that matched."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    """The config, in a spelling that is the same on every run."""
+    digest: str = ""
+    """Of its code, where it has any."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A choice that the compiler would make by timing."""
+
+    kind: Literal["template", "launch-config", "padding", "hand-written"]
+    operator: str
+    shapes: str
+    candidates: list[Candidate]
+    listed: str
+    """The candidate that the fixed rule put in the listing."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """All that one case generated on one side. At most one of `error` and `skipped` is set."""
+
+    sources: list[Source] = field(default_factory=list)
+    graph_breaks: list[GraphBreak] = field(default_factory=list)
+    recompiles: list[Recompile] = field(default_factory=list)
+    patterns: list[PatternMatch] = field(default_factory=list)
+    counters: dict[str, int] = field(default_factory=dict)
+    decisions: list[Decision] = field(default_factory=list)
+    tensors: list[NamedTensor] = field(default_factory=list)
+    """In the order in which the case declares them."""
+    results: list[tuple[NamedTensor, Binding]] = field(default_factory=list)
+    """The tensors that the case returns, where it is known what they are."""
+    dependencies: dict[str, Dependency] = field(default_factory=dict)
+    """By a title that says what each is, such as `helper triton_helpers.maximum`."""
+    approximate: str | None = None
+    error: str | None = None
+    """The cause on the first line, then any traceback or log."""
+    skipped: str | None = None
+    unavailable: bool = False
+    """It was skipped for want of its backend or device, and not by the fixture's own choice."""
+    uncompiled: str | None = None
+    """Why it generated nothing, though it ran. With `error`, that is a fault unless the other side has code."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What came of really building a case.
+
+    `matched`: it ran and agreed with eager. `ran`: it ran, with nothing to compare. `built`: it cannot run here.
+    `mismatch`: it disagreed with eager. `failed`: it did not build, or crashed. `none`: there is nothing to build.
+    """
+
+    outcome: Literal["matched", "ran", "built", "mismatch", "failed", "none"]
+    detail: str = ""

@@ -1,0 +1,67 @@
+"""What a side declares: its fixtures, and the cases that they make."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+Bounds = tuple[int | None, int | None]
+COUNTER_PREFIX = "counters."
+WHOLE_FILE = "(import)"
+"""In a case id, stands for the fixtures of a file that cannot be imported, whose names are not known."""
+DEVICES = ("cpu", "cuda")
+MAX_CASES = 100_000
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A comment inside a fixture, without its `#`."""
+
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Limit:
+    metric: str
+    lowest: int | None
+    highest: int | None
+    line: int
+
+
+@dataclass(frozen=True)
+class Case:
+    """One fixture × params × backend × device, as a side's fixture file declares it."""
+
+    id: str
+    file: str
+    line: int
+    fixture: str
+    backend: str
+    device: str
+    labels: list[str] = field(default_factory=list)
+    limits: list[Limit] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+    verify: bool | dict[str, float] = True
+    """Whether its results are compared with eager's, or the tolerances for that."""
+
+
+@dataclass(frozen=True)
+class Fixture:
+    function: Callable[..., Any]
+    module: str
+    """The module whose import declared it, wherever the function was written."""
+    backends: tuple[str, ...]
+    devices: tuple[str, ...]
+    params: dict[str, dict[str, Any]]
+    options: dict[str, Any]
+    mode: str | None
+    dynamic: Any
+    compile: bool
+    train: bool
+    limits: dict[str, Bounds]
+    verify: bool | dict[str, float]
+
+    def combinations(self) -> list[dict[str, str]]:
+        """Every choice of one label for each param."""
+        return [dict(zip(self.params, labels, strict=True)) for labels in product(*self.params.values())]

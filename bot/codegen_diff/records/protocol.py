@@ -1,0 +1,157 @@
+"""What the controller asks of a worker, and how the two talk.
+
+A request is one JSON datagram that carries two file descriptors: a channel and a log. The worker forks a process for
+it, which writes its result to `RESULT` in the job's folder. The channel then carries these datagrams:
+
+    {"pid": N}      the job has started, and leads process group N
+    {"ready": B}    it has opened a fixture file and, if B, takes requests for that file's cases on this channel
+    {"answer": A}   it is a timer, which takes questions on this channel; the first answer says that it is prepared
+    {"fault": C}    it has ended because the machine failed; C is the cause, and the key "fix" holds the fix
+    {"exit": N}     it has ended; a negative N is a signal
+"""
+
+import json
+import re
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.util import source_from_cache
+from typing import Any, Literal
+
+from codegen_diff.records.captures import Capture
+from codegen_diff.records.cases import Case, Comment
+
+RESULT = "result.json"
+DISTRIBUTIONS = "/.distributions"
+"""Two looks for this name in a folder bracket a listing of it in which only installed distributions matter."""
+EVERY_GROUP = 0
+"""In place of a process group: the trace of all that a worker ran."""
+MAX_SOURCE_BYTES = 256 << 20
+"""Of all the code that one case generates."""
+COMPILER_VARIABLE = re.compile(
+    r"TORCHINDUCTOR_.*|TORCHDYNAMO_.*|TORCH_(COMPILE|DYNAMO|INDUCTOR|LOGS|TRACE).*|INDUCTOR_.*|AOT_?I.*|AOT_.*|"
+    r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*"
+)
+"""The environment variables that hold settings of the compiler and its libraries."""
+HARMLESS_VARIABLE = re.compile(
+    r"TORCH_(LOGS|TRACE|COMPILE_DEBUG).*|.*_(DIR|HOME|CACHE|VERBOSE|VERSION)|G?OMP_.*|MKL_.*|TORCHINDUCTOR_COMPILE_THREADS"
+)
+"""Those for logs, caches and thread pools, which many shells and images set."""
+THREADS_VARIABLE = "OMP_NUM_THREADS"
+_MAX_DATAGRAM = 1 << 18
+
+Action = Literal["open", "capture", "verify", "time"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The machine that code is generated for."""
+
+    cpu_isa: str
+    threads: int
+    gpu: str
+    """`none`, `real` or the name of a virtual card."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerConfig:
+    """How to start a worker."""
+
+    target: Target
+    warm: bool = False
+    """Compile a small graph first, so that no case pays for the compiler's lazy imports."""
+    scratch: str
+    """A folder of the worker's own, which it removes when the controller goes away."""
+    keep: str
+    """A folder for what is worth keeping between runs on this machine: bytecode and precompiled headers."""
+    overlay: str | None = None
+    """A folder of links that stands in for the installed compiler."""
+    overlaid: dict[str, str] = field(default_factory=dict)
+    """The links in `overlay` that lead into the side, with their paths relative to its root."""
+    variables: list[str] = field(default_factory=list)
+    """The variables that the worker is started with because the project will set them."""
+    command: str | None = None
+    """Run this shell command in place of a server, and be ready if it succeeds."""
+
+
+@dataclass(frozen=True)
+class Job:
+    action: Action
+    folder: str
+    root: str
+    """The side's checkout."""
+    pythonpath: list[str]
+    others: list[str]
+    """Other checkouts of the project. Nothing may be imported from them."""
+    suite: str
+    """The checkout that holds the fixture file: `root`, unless the file is borrowed from the other side."""
+    file: str
+    """Relative to `suite`."""
+    name: str
+    """What the ids of the file's cases start with."""
+    case: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The environment variables whose values are this side's own."""
+    tests: list[str] | None = None
+    """pytest's arguments, if the cases are a project's tests and not a file's fixtures."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """What importing a fixture file gave."""
+
+    cases: list[Case] = field(default_factory=list)
+    stray: list[Comment] = field(default_factory=list)
+    """Comments outside every fixture."""
+    error: str | None = None
+    skipped: str | None = None
+    unopened: dict[str, Capture] = field(default_factory=dict)
+    """Of tests: the files that failed to import or skipped themselves."""
+    missing: list[str] = field(default_factory=list)
+    """Of tests: the arguments that name no file on this side."""
+    unstarted: bool = False
+    """Of tests: `error` says why pytest itself could not start."""
+    over_limit: bool = False
+    """`error` says that the file declares more cases than a side may have."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What one process group touched."""
+
+    paths: list[str] = field(default_factory=list)
+    """Read, examined or looked for."""
+    listed: list[str] = field(default_factory=list)
+    indirect: list[str] = field(default_factory=list)
+    """Touched by programs that it started."""
+    complete: bool = True
+    """False if something that it touched could not be named."""
+    online: bool = False
+    """It used the network."""
+    opened: list[str] = field(default_factory=list)
+    """Those of `paths` and `indirect` that it opened to read, or ran."""
+
+
+def source_of_bytecode(path: str) -> str:
+    """Bytecode stands for the source that Python checked it against. Any other path stands for itself."""
+    try:
+        return source_from_cache(path) if path.endswith(".pyc") else path
+    except ValueError:
+        return path
+
+
+def send(channel: socket.socket, message: dict[str, Any], fds: Sequence[int] = ()) -> None:
+    socket.send_fds(channel, [json.dumps(message).encode()], fds)
+
+
+def receive(channel: socket.socket) -> tuple[dict[str, Any] | None, list[int]]:
+    """The next datagram and its file descriptors, or None once the other end is gone."""
+    try:
+        data, fds, _, _ = socket.recv_fds(channel, _MAX_DATAGRAM, 2)
+    except ConnectionError:
+        return None, []
+    return (json.loads(data) if data else None), fds
+
+
+def channel_pair() -> tuple[socket.socket, socket.socket]:
+    return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)

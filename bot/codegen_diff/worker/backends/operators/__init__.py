@@ -1,1 +1,0 @@
-"""What `torchgen` and `executorch` share: both turn operator YAML into C++ files."""
