@@ -10,8 +10,8 @@ from codegen_diff.report.schema import (
     Finding,
     Report,
     SectionPair,
-    Side,
     SideFacts,
+    SideInfo,
     SideResult,
     SourceLine,
     Tuning,
@@ -24,7 +24,7 @@ def side(commit="a1b2c3d" + "0" * 33, **fields):
         "versions": {"python": "3.11.7", "torch": "2.14.1", "triton": "3.8.0"},
         "settings": {"cpu-isa": "avx2", "threads": "8", "gpu": "virtual H100"},
     }
-    return Side(commit=commit, **defaults | fields)
+    return SideInfo(commit=commit, **defaults | fields)
 
 
 def finding(text="1 kernel became 2", kind="fusion", effect="worse", **fields):

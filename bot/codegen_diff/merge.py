@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from codegen_diff.errors import UsageError
 from codegen_diff.gate import judge, require_a_result
 from codegen_diff.records.cases import WHOLE_FILE
-from codegen_diff.report.schema import CaseResult, Part, Report, Side
+from codegen_diff.report.schema import CaseResult, Part, Report, SideInfo
 
 SELECTORS = ("--device", "--backend")
 _SWITCHES = ("--builtin", "--time")
@@ -176,7 +176,7 @@ def _join_cases(reports: Sequence[Report]) -> list[CaseResult]:
     return list({case.id: case for case in cases}.values())
 
 
-def _join_sides(sides: Sequence[Side]) -> Side:
+def _join_sides(sides: Sequence[SideInfo]) -> SideInfo:
     """Where the parts differ, the last one's word stands."""
     versions = {name: value for side in sides for name, value in side.versions.items()}
     settings = {name: value for side in sides for name, value in side.settings.items()}

@@ -1,5 +1,6 @@
 """A side's settings, from `codegen-diff.toml` or `[tool.codegen-diff]` in `pyproject.toml`."""
 
+import json
 import re
 import sys
 from collections.abc import Iterable
@@ -145,7 +146,7 @@ def _our_tables(document: dict[str, Any]) -> dict[str, Any]:
 
 def _read(path: Path, side: str) -> dict[str, Any]:
     data = path.read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    encoding = json.detect_encoding(data)
     if path.name != FILE and not _OUR_NAME.search(data.decode(encoding, errors="replace")):
         return {}
     try:

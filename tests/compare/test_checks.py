@@ -8,13 +8,13 @@ from codegen_diff import filecheck, gate
 from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.checks import Assertions, check, weakened
 from codegen_diff.records.captures import Capture, Source
-from codegen_diff.records.cases import Case, Comment, Limit
+from codegen_diff.records.cases import Case, Limit, SourceComment
 
 CASE = Case("f::f@custom:cpu", "fixtures/f.py", 1, "f", "custom", "cpu")
 
 
 def assertions(patterns):
-    comments = [Comment(line, f"CHECK: {pattern}") for line, pattern in enumerate(patterns.split(), 2)]
+    comments = [SourceComment(line, f"CHECK: {pattern}") for line, pattern in enumerate(patterns.split(), 2)]
     return Assertions(CASE, filecheck.parse(comments, ()))
 
 
@@ -57,7 +57,7 @@ def compared(base, head):
 
 
 def directives(*texts):
-    return Assertions(CASE, filecheck.parse([Comment(*item) for item in enumerate(texts, 2)], ["CPU"]))
+    return Assertions(CASE, filecheck.parse([SourceComment(*item) for item in enumerate(texts, 2)], ["CPU"]))
 
 
 def test_a_dropped_directive_says_whether_it_would_fail():

@@ -4,7 +4,7 @@ from textwrap import dedent
 import pytest
 
 from codegen_diff.filecheck import parse, run, search
-from codegen_diff.records.cases import Comment
+from codegen_diff.records.cases import SourceComment
 
 LISTING = """\
 graph 0: forward
@@ -22,7 +22,7 @@ graph 1: backward
 
 
 def results(*lines, listing=LISTING):
-    return run(parse([Comment(number, line) for number, line in enumerate(lines, 1)], {"CHECK"}), listing)
+    return run(parse([SourceComment(number, line) for number, line in enumerate(lines, 1)], {"CHECK"}), listing)
 
 
 def detail(*lines, listing=LISTING):
@@ -113,7 +113,7 @@ def test_a_detail_is_short_and_shows_the_middle_of_a_long_line():
 
 
 def test_next_fails_in_a_case_that_lacks_its_anchor():
-    directives = parse([Comment(1, "CUDA: graph 0"), Comment(2, "CHECK-NEXT: def")], {"CUDA"})
+    directives = parse([SourceComment(1, "CUDA: graph 0"), SourceComment(2, "CHECK-NEXT: def")], {"CUDA"})
     assert run(directives[1:], LISTING)[0].detail.startswith("No directive of this case comes before it.")
 
 

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from codegen_diff.filecheck import DirectiveError, parse, run
-from codegen_diff.records.cases import Comment
+from codegen_diff.records.cases import SourceComment
 
 CASES = int(os.environ.get("FILECHECK_CASES", "400"))
 WORDS = "a ab abc b tmp0 tmp1 tmp12 x0 tl.load( ) = + * [0] int int64 Buf {} 0 1 2 4 8 16 -4 007 0x1f FF".split()  # noqa: SIM905
@@ -52,7 +52,7 @@ def without_exactly(lines):
 
 def ours(lines, listing):
     try:
-        directives = parse([Comment(number, line) for number, line in enumerate(lines, 1)], {"CHECK"})
+        directives = parse([SourceComment(number, line) for number, line in enumerate(lines, 1)], {"CHECK"})
     except DirectiveError:
         return "invalid"
     results = run(directives, listing)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from codegen_diff.compare.tuning import changes
-from codegen_diff.pipeline.timing import Field, contest, duel
+from codegen_diff.pipeline.timing import Candidates, compare_winners, time_pair
 from codegen_diff.records.captures import Candidate, Capture, Decision
 from codegen_diff.report.schema import Tuning
 
@@ -55,19 +55,21 @@ def field(seed, noise=0.05, **milliseconds):
         # One measurement in twenty is disturbed.
         return milliseconds[name] * chance.lognormvariate(0, noise) * (3 if chance.random() < 0.05 else 1)
 
-    return Field({name: measure(name) for name in milliseconds}, measure)
+    return Candidates({name: measure(name) for name in milliseconds}, measure)
 
 
 def test_drift_favours_neither_side():
     clock = iter(range(100, 1000))
-    outcome = duel(lambda: next(clock), lambda: next(clock))
+    outcome = time_pair(lambda: next(clock), lambda: next(clock))
     assert outcome.interval[0] < 1 < outcome.interval[1]
 
 
 def test_near_equal_winners_are_never_reported():
     tuning = Tuning(operator="mm", shapes=SHAPES, added=["new"], removed=["slow"], changed=["a"])
     for seed in range(300):
-        timed, finding = contest(tuning, field(seed, a=1.0, b=1.01, slow=9), field(~seed, a=1.0, b=1.01, new=0.99))
+        timed, finding = compare_winners(
+            tuning, field(seed, a=1.0, b=1.01, slow=9), field(~seed, a=1.0, b=1.01, new=0.99)
+        )
         assert finding is None
         assert timed.base_winner == timed.head_winner
 
@@ -85,7 +87,7 @@ def test_near_equal_winners_are_never_reported():
 )
 def test_a_real_change_of_winner(differences, head, winner, effect, words):
     tuning = Tuning(operator="mm", shapes=SHAPES, **differences)
-    timed, finding = contest(tuning, field(1, 0.002, best=1, slow=2), field(2, 0.002, **head))
+    timed, finding = compare_winners(tuning, field(1, 0.002, best=1, slow=2), field(2, 0.002, **head))
     assert (timed.base_winner, timed.head_winner, finding.effect) == ("best", winner, effect)
     assert words in finding.text
     assert timed.interval[0] <= timed.ratio <= timed.interval[1]

@@ -124,6 +124,6 @@ def test_a_cpu_only_torch_has_no_card(tmp_path):
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch/__init__.py").touch()
     (tmp_path / "torch/version.py").write_text("cuda: Optional[str] = None\nhip: Optional[str] = '7.1'\n")
-    script = "from codegen_diff.worker.gpu import cards, library; library.load(cards.CARDS['h100'], None)"
+    script = "from codegen_diff.devices.nvidia import CARDS, library; library.load(CARDS['h100'], None)"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert "NoCardError: a virtual GPU needs a CUDA build of torch" in done.stderr
+    assert "UnavailableError: a virtual GPU needs a CUDA build of torch" in done.stderr

@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from codegen_diff.render import comment, markdown
-from codegen_diff.render.text import Code
+from codegen_diff.render.text import InlineCode
 from codegen_diff.report.schema import Part, SideResult, Tuning
 from reports import HOSTILE, case, check, finding, report, saturated, section
 
@@ -235,9 +235,9 @@ PIECES = st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.lists(PIECES | PIECES.map(Code), max_size=4))
-@example([Code("a`"), Code("`b"), "@c"])
-@example([Code("a\\|b"), "\\|"])
+@given(st.lists(PIECES | PIECES.map(InlineCode), max_size=4))
+@example([InlineCode("a`"), InlineCode("`b"), "@c"])
+@example([InlineCode("a\\|b"), "\\|"])
 def test_any_phrase_reads_back_as_it_was(pieces):
     phrase = ("(", *pieces, ")")
     parsed = Parsed(markdown.table(["a", "b"], [[markdown.inline(phrase), "end"]]))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codegen_diff.render.text import Code, brief, ends, excerpt, plain, prose
+from codegen_diff.render.text import InlineCode, brief, ends, excerpt, plain, prose
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_brief_takes_the_first_line_that_says_anything():
 
 def test_prose_finds_code_and_keeps_a_stray_backtick():
     phrase = prose("uses `double`\nin ` it")
-    assert [(piece, isinstance(piece, Code)) for piece in phrase] == [
+    assert [(piece, isinstance(piece, InlineCode)) for piece in phrase] == [
         ("uses ", False),
         ("double", True),
         (" in ` it", False),

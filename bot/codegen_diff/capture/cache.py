@@ -112,7 +112,7 @@ class View:
         )
 
 
-class Found(NamedTuple):
+class Hit(NamedTuple):
     result: bytes
     layers: list[str]
 
@@ -132,12 +132,12 @@ class Cache:
         self._holds: dict[tuple[str, Side, Path], bool] = {}
         self._layers: dict[str, _Layer] = {}
 
-    def find(self, key: str, view: View) -> Found | None:
+    def find(self, key: str, view: View) -> Hit | None:
         for variant in self.store.variants(key):
             result, *layers = variant.decode().split()
             if all(self.holds(layer, view) for layer in reversed(layers)) and (data := self.store.get(result)):
                 self.store.used(key, variant)
-                return Found(data, layers)
+                return Hit(data, layers)
         return None
 
     def opened(self, layer: str) -> list[str]:

@@ -1,7 +1,9 @@
 """A side as workers see it, and its fixture files."""
 
+import ast
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,8 +15,6 @@ from codegen_diff.errors import UsageError
 from codegen_diff.resources import shipped
 from codegen_diff.settings import Settings
 
-_IMPORT = re.compile(rb"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*|[^\n#;]*)", re.MULTILINE)
-_DECORATED = re.compile(rb"^[ \t]*@fixture\b", re.MULTILINE)
 _MAX_FILE_BYTES = 16 << 20
 
 
@@ -67,7 +67,7 @@ def _search(suite: Path, folder: Path, prefix: str) -> Iterator[FixtureFile]:
     top, paths = (folder.parent, [folder]) if folder.is_file() else (folder, sorted(_python_files(folder)))
     for path in filter(_Reader(suite, top).uses_decorator, paths):
         name = path.relative_to(top).with_suffix("").as_posix()
-        gpu = re.search(rb"(?i)cuda|triton|nvfuser", _text(path)) is not None
+        gpu = re.search(rb"(?i)cuda|triton|nvfuser", _head(path)) is not None
         yield FixtureFile(suite, path.relative_to(suite).as_posix(), prefix + name, gpu)
 
 
@@ -85,21 +85,31 @@ def _python_files(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file())
 
 
-def _text(path: Path) -> bytes:
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        data = file.read(_MAX_FILE_BYTES)
-    # Without NULs, so that a file saved as UTF-16 is still known for a fixture file, and Python's refusal is shown.
-    return re.sub(rb"\r\n?", b"\n", data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
+        return file.read(_MAX_FILE_BYTES)
 
 
-def _imports(text: bytes) -> list[str]:
-    """Dotted names, of modules and of what is taken from them. Not by `ast`: a broken file must be recognised too."""
-    found = []
-    for source, names in _IMPORT.findall(text.replace(b"\\\n", b" ")):
-        prefix = source + b"." if source.strip(b".") else source
-        listed = re.findall(rb"(?:^|[(,])\s*([\w.]+)", re.sub(b"#.*", b"", names))
-        found += [source, *(prefix + name for name in listed)]
-    return [name.decode() for name in found if name]
+def _outline(path: Path) -> tuple[list[str], bool]:
+    """Return the dotted names that a file imports, and whether it has a `@fixture` that is not pytest's.
+
+    A file that does not parse may be a fixture file if it has any decorator. The worker then says what is wrong.
+    """
+    data = _head(path)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            nodes = list(ast.walk(ast.parse(data)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ["codegen_diff"] * (b"codegen_diff" in data), b"@" in data
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            source = "." * node.level + (node.module or "")
+            names += [source, *(source + "." * bool(node.module) + alias.name for alias in node.names)]
+    decorators = (getattr(each, "func", each) for node in nodes for each in getattr(node, "decorator_list", ()))
+    from_pytest = any(re.fullmatch(r"pytest\w*\.fixture", name) for name in names)
+    return names, not from_pytest and any(getattr(each, "id", "") == "fixture" for each in decorators)
 
 
 class _Reader:
@@ -109,18 +119,17 @@ class _Reader:
         self._suite = suite
         self._folder = folder
         self._tops = [path for path in suite.iterdir() if path.is_dir() and not path.name.startswith(".")]
-        self._imports = cache(lambda path: _imports(_text(path)))
+        self._outline = cache(_outline)
         self._files_of = cache(self._find)
         self._dead_ends: set[Path] = set()
 
     def uses_decorator(self, path: Path) -> bool:
         """Whether it imports the decorator: itself, through helpers beside it, or from a module of the project."""
-        from_pytest = any(re.fullmatch(r"pytest\w*\.fixture", name) for name in self._imports(path))
-        if not from_pytest and _DECORATED.search(_text(path)):
+        if self._outline(path)[1]:
             return True
         reached = [path]
         for file in reached:
-            names = self._imports(file)
+            names = self._outline(file)[0]
             if any(name.partition(".")[0] == "codegen_diff" for name in names):
                 return True
             if file.is_relative_to(self._folder):

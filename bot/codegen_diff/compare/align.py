@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from codegen_diff.compare.sequence import Match, common, gaps
+from codegen_diff.compare.sequence import IndexPair, common, gaps
 from codegen_diff.listing.code import Code
 
 Numbers = list[tuple[int, ...]]
@@ -16,7 +16,7 @@ Numbers = list[tuple[int, ...]]
 class Alignment:
     base: Code
     head: Code
-    matches: list[Match]
+    matches: list[IndexPair]
     """The lines that are the same, once base's variables are taken for their counterparts."""
     variables: dict[int, int]
     """From base's variable to head's."""
@@ -52,15 +52,15 @@ def _keys(code: Code, kernels: Mapping[str, str]) -> list[Hashable]:
     return [(line.shape, *[kernels[name] for name in line.names if isinstance(name, str)]) for line in code.lines]
 
 
-def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) -> list[Match]:
+def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) -> list[IndexPair]:
     """Many lines look alike without their variables, so those that also have like surroundings go first."""
-    matches: list[Match] = []
+    matches: list[IndexPair] = []
     for left, right in zip(_contexts(base, a), _contexts(head, b), strict=True):
         matches = _refined(matches, left, right)
     return matches
 
 
-def _refined(matches: list[Match], left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Match]:
+def _refined(matches: list[IndexPair], left: Sequence[Hashable], right: Sequence[Hashable]) -> list[IndexPair]:
     """Adds what is equal between the matches so far."""
     found = []
     for old, new in gaps(matches, len(left), len(right)):
@@ -83,7 +83,7 @@ def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
     return [used, defined, keys]
 
 
-def _namesakes(base: Code, head: Code) -> list[Match]:
+def _namesakes(base: Code, head: Code) -> list[IndexPair]:
     """A name without a counter in it, such as `BLOCK_M`, means the same on both sides."""
     old, new = _chosen_names(base), _chosen_names(head)
     return [(number, new[name]) for name, number in old.items() if name in new]
@@ -94,7 +94,7 @@ def _chosen_names(code: Code) -> dict[str, int]:
     return {name: i for i, name in enumerate(code.variables) if counts[name] == 1 and name.replace("_", "").isalpha()}
 
 
-def _assign(wishes: list[Match], settled: dict[int, int]) -> dict[int, int]:
+def _assign(wishes: list[IndexPair], settled: dict[int, int]) -> dict[int, int]:
     variables = dict(settled)
     taken = set(settled.values())
     for old, new in wishes:
@@ -104,10 +104,10 @@ def _assign(wishes: list[Match], settled: dict[int, int]) -> dict[int, int]:
     return variables
 
 
-def _redefined(base: Numbers, head: Numbers, matches: list[Match], variables: dict[int, int]) -> list[Match]:
+def _redefined(base: Numbers, head: Numbers, matches: list[IndexPair], variables: dict[int, int]) -> list[IndexPair]:
     """Variables that no equal line has matched, and that stand in the same place in changed lines."""
     taken = set(variables.values())
-    wishes: list[Match] = []
+    wishes: list[IndexPair] = []
     for old, new in gaps(matches, len(base), len(head)):
         if len(old) == len(new):
             for i, j in zip(old, new, strict=True):

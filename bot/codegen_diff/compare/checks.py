@@ -7,7 +7,7 @@ from codegen_diff import filecheck
 from codegen_diff.listing import Listing
 from codegen_diff.listing.metrics import METRICS
 from codegen_diff.records.cases import COUNTER_PREFIX, Case, Limit
-from codegen_diff.report.schema import Check, Outcome
+from codegen_diff.report.schema import Check, CheckOutcome
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _implies(new: Limit, old: Limit) -> bool:
     return new.metric == old.metric and low and high
 
 
-def _outcome(failures: Sequence[str | None]) -> Outcome | None:
+def _outcome(failures: Sequence[str | None]) -> CheckOutcome | None:
     if not failures:
         return None
     return "fail" if all(failures) else "pass"

@@ -6,13 +6,13 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from rapidfuzz.distance import LCSseq
 
-Match = tuple[int, int]
+IndexPair = tuple[int, int]
 
 _WINDOW = 4096
 """The exact algorithm takes a bit of memory for every pair of items, so it is given at most this many a side."""
 
 
-def common(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[Match]:
+def common(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[IndexPair]:
     """The positions of equal items, rising on both sides."""
     numbers: dict[Hashable, int] = {}  # RapidFuzz compares items by hash alone
     a = [numbers.setdefault(item, len(numbers)) for item in base]
@@ -26,7 +26,7 @@ def common(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[Match]:
     return sorted(matches)
 
 
-def gaps(matches: Sequence[Match], base_length: int, head_length: int) -> Iterator[tuple[range, range]]:
+def gaps(matches: Sequence[IndexPair], base_length: int, head_length: int) -> Iterator[tuple[range, range]]:
     """The stretches between matches that hold anything on either side."""
     i = j = 0
     for next_i, next_j in (*matches, (base_length, head_length)):
@@ -35,7 +35,7 @@ def gaps(matches: Sequence[Match], base_length: int, head_length: int) -> Iterat
         i, j = next_i + 1, next_j + 1
 
 
-def rising(matches: Sequence[Match]) -> list[Match]:
+def rising(matches: Sequence[IndexPair]) -> list[IndexPair]:
     """The most of `matches`, which rise on the first side, that also rise on the second."""
     tails: list[int] = []
     ends: list[int] = []
@@ -53,21 +53,21 @@ def rising(matches: Sequence[Match]) -> list[Match]:
     return kept[::-1]
 
 
-def _exact(a: list[int], b: list[int], i: int, j: int) -> list[Match]:
+def _exact(a: list[int], b: list[int], i: int, j: int) -> list[IndexPair]:
     blocks = LCSseq.editops(a, b).as_matching_blocks()
     return [(i + block.a + k, j + block.b + k) for block in blocks for k in range(block.size)]
 
 
-def _anchors(a: list[int], b: list[int]) -> list[Match]:
+def _anchors(a: list[int], b: list[int]) -> list[IndexPair]:
     """Items that occur once on each side."""
     in_a, in_b = Counter(a), Counter(b)
     place = {item: j for j, item in enumerate(b) if in_b[item] == 1}
     return rising([(i, place[item]) for i, item in enumerate(a) if in_a[item] == 1 and item in place])
 
 
-def _windowed(a: list[int], b: list[int], left: range, right: range) -> list[Match]:
+def _windowed(a: list[int], b: list[int], left: range, right: range) -> list[IndexPair]:
     """Slides along both sides, trusting the first half of what each window finds."""
-    matches: list[Match] = []
+    matches: list[IndexPair] = []
     while left and right:
         found = _exact(
             a[left.start : left[:_WINDOW].stop], b[right.start : right[:_WINDOW].stop], left.start, right.start

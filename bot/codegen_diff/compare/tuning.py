@@ -11,7 +11,7 @@ from codegen_diff.report.schema import Finding, Tuning
 
 
 @dataclass(frozen=True)
-class Change:
+class DecisionPair:
     """A padding decision that only one side makes stands on the other with its listed candidate alone."""
 
     base: Decision
@@ -52,14 +52,14 @@ def tunings(base: Listing, head: Listing) -> tuple[list[Tuning], list[Finding]]:
     return [change.tuning for change in found], [change.finding for change in found]
 
 
-def changes(base: Capture, head: Capture) -> Iterator[Change]:
+def changes(base: Capture, head: Capture) -> Iterator[DecisionPair]:
     """A decision that only one side makes is left out where the code around it differs, since the diff shows that."""
     earlier = _by_subject([*base.decisions, *_forgone_padding(base, head)])
     for subject, later in _by_subject([*head.decisions, *_forgone_padding(head, base)]).items():
         for before, after in zip(_apart(earlier[subject], later), _apart(later, earlier[subject]), strict=False):
             # With one candidate a side there is no choice, and the listing shows all of a template.
             if after.kind != "template" or max(len(before.candidates), len(after.candidates)) > 1:
-                yield Change(before, after)
+                yield DecisionPair(before, after)
 
 
 def _digests(decision: Decision) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from codegen_diff.filecheck.directive import LINES_DOWN, Directive, Kind
-from codegen_diff.filecheck.numeric import Number, Undecided, Variables
+from codegen_diff.filecheck.numeric import Number, Undecided, VariableValues
 from codegen_diff.filecheck.pattern import Use
 from codegen_diff.filecheck.search import Span, deadline, fixed_text, search
 
@@ -18,7 +18,7 @@ MAX_COMPARED = 1_000_000
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FailureContext:
     listing: str
     text: str
     """The canonical listing, into which spans point. It has the same lines."""
@@ -26,7 +26,7 @@ class Evidence:
     def undecided(self, directive: Directive, summary: str) -> str:
         return "\n".join(_opening(directive, summary))
 
-    def missing(self, directive: Directive, variables: Variables, region: Span, found: Sequence[Span]) -> str:
+    def missing(self, directive: Directive, variables: VariableValues, region: Span, found: Sequence[Span]) -> str:
         if directive.count > 1:
             summary = f"Found {len(found)} of {directive.count} matches in {self._where(region)}"
         else:
@@ -57,7 +57,7 @@ class Evidence:
         opening = _opening(directive, f"{what} on listing line {self._line(found.start)}")
         return "\n".join([*opening, *self._searched(region), "Offending line:", self._quote_at(found.start)])
 
-    def _elsewhere(self, directive: Directive, variables: Variables, region: Span) -> list[str]:
+    def _elsewhere(self, directive: Directive, variables: VariableValues, region: Span) -> list[str]:
         """A true match that does not count tells more than a line that only looks alike."""
         places = {
             "before the region": Span(0, region.start),

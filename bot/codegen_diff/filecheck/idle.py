@@ -11,13 +11,13 @@ from codegen_diff.filecheck.directive import LINES_DOWN, Directive, Kind
 from codegen_diff.filecheck.matcher import run
 from codegen_diff.filecheck.pattern import plain_spaces
 from codegen_diff.filecheck.spelling import unknown_prefix
-from codegen_diff.records.cases import Comment
+from codegen_diff.records.cases import SourceComment
 
 _REGEX_SYNTAX = re.compile(r"\\[.()\[\]bdsw]|\.[*+]|\[(?:0-9|a-z)\]|[a-z]{3}\|[a-z]{3}")
 _TRAILING_COMMENT = re.compile(r" # .*")
 
 
-def idle_comments(comments: Sequence[Comment], directives: Sequence[Directive], labelled: bool) -> Iterator[str]:
+def idle_comments(comments: Sequence[SourceComment], directives: Sequence[Directive], labelled: bool) -> Iterator[str]:
     """Yield a sentence for each of a fixture's comments that asserts less than it seems to.
 
     `labelled` says that the fixture has params, whose labels are prefixes.

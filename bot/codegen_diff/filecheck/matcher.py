@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from codegen_diff.filecheck.directive import LINES_DOWN, UNORDERED, Directive, Kind, Result
-from codegen_diff.filecheck.explain import Evidence
-from codegen_diff.filecheck.numeric import Format, Number, Undecided, Undefined
+from codegen_diff.filecheck.explain import FailureContext
+from codegen_diff.filecheck.numeric import Number, NumberFormat, Undecided, Undefined
 from codegen_diff.filecheck.pattern import canonical
 from codegen_diff.filecheck.search import Span, deadline, search
 
@@ -28,7 +28,7 @@ class _Matcher:
     def __init__(self, directives: Sequence[Directive], listing: str) -> None:
         self.directives = directives
         self.text = canonical(listing)
-        self.evidence = Evidence(listing, self.text)
+        self.evidence = FailureContext(listing, self.text)
         self.variables: dict[str, str | Number] = {}
         self.failures: dict[int, str] = {}
         self.region = Span(0, 0)
@@ -39,7 +39,7 @@ class _Matcher:
         """The last directive that should have moved the position failed."""
 
     def run(self) -> dict[int, str]:
-        formats: dict[str, Format | None] = {}
+        formats: dict[str, NumberFormat | None] = {}
         for index, directive in enumerate(self.directives):
             try:
                 directive.pattern.declare(formats)

@@ -28,7 +28,7 @@ class Undefined(Undecided):
 
 
 @dataclass(frozen=True)
-class Format:
+class NumberFormat:
     style: str = "u"
     digits: int = 0
     prefix: str = ""
@@ -51,10 +51,10 @@ class Format:
 @dataclass(frozen=True)
 class Number:
     value: int
-    format: Format
+    format: NumberFormat
 
 
-Variables = Mapping[str, str | Number]
+VariableValues = Mapping[str, str | Number]
 
 
 def _divide(left: int, right: int) -> int:
@@ -74,20 +74,20 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 
 
 @dataclass(frozen=True)
-class Call:
+class Operation:
     function: str
     left: "Expression"
     right: "Expression"
 
 
-Expression = int | str | Call
+Expression = int | str | Operation
 
 
 @dataclass(frozen=True)
 class Numeric:
     name: str | None
     expression: Expression | None
-    format: Format | None
+    format: NumberFormat | None
     """If absent: that of the expression's variables, or else unsigned with at least `digits` digits."""
     digits: int
 
@@ -95,14 +95,14 @@ class Numeric:
     def uses(self) -> list[str]:
         return list(_names(self.expression))
 
-    def format_among(self, used: Iterable[Format]) -> Format:
+    def format_among(self, used: Iterable[NumberFormat]) -> NumberFormat:
         """Its format, given those of the variables that it uses."""
         inherited = set(used)
         if self.format is None and len(inherited) > 1:
             raise Undecided("The expression mixes formats, so it needs one of its own, such as [[#%u,...]]")
-        return self.format or next(iter(inherited), Format(digits=self.digits))
+        return self.format or next(iter(inherited), NumberFormat(digits=self.digits))
 
-    def resolve(self, variables: Variables) -> tuple[Format, int | None]:
+    def resolve(self, variables: VariableValues) -> tuple[NumberFormat, int | None]:
         """The format to match, and the value, if the block asks for one."""
         numbers = {name: _number(name, variables) for name in self.uses}
         value = None if self.expression is None else _evaluate(self.expression, numbers)
@@ -112,12 +112,12 @@ class Numeric:
 def _names(expression: Expression | None) -> Iterator[str]:
     if isinstance(expression, str):
         yield expression
-    elif isinstance(expression, Call):
+    elif isinstance(expression, Operation):
         yield from _names(expression.left)
         yield from _names(expression.right)
 
 
-def _number(name: str, variables: Variables) -> Number:
+def _number(name: str, variables: VariableValues) -> Number:
     if name not in variables:
         raise Undefined(name)
     held = variables[name]
@@ -127,7 +127,7 @@ def _number(name: str, variables: Variables) -> Number:
 
 
 def _evaluate(expression: Expression, numbers: Mapping[str, Number]) -> int:
-    if isinstance(expression, Call):
+    if isinstance(expression, Operation):
         left, right = _evaluate(expression.left, numbers), _evaluate(expression.right, numbers)
         return _FUNCTIONS[expression.function](left, right)
     return numbers[expression].value if isinstance(expression, str) else expression
@@ -148,7 +148,7 @@ def parse_numeric(source: str, just_defined: set[str]) -> Numeric:
     expression = reader.sum() if tokens or block["equals"] else None
     reader.expect("")
     digits = int(block["digits"] or 0)
-    explicit = Format(block["style"], digits, "0x" if block["prefixed"] else "") if block["style"] else None
+    explicit = NumberFormat(block["style"], digits, "0x" if block["prefixed"] else "") if block["style"] else None
     return Numeric(block["name"], expression, explicit, digits)
 
 
@@ -161,7 +161,7 @@ class _Reader:
     def sum(self) -> Expression:
         left = self.operand()
         while self.peek() in ("+", "-"):
-            left = Call("add" if self.take() == "+" else "sub", left, self.operand())
+            left = Operation("add" if self.take() == "+" else "sub", left, self.operand())
         return left
 
     def operand(self) -> Expression:
@@ -181,7 +181,7 @@ class _Reader:
         self.expect(",")
         right = self.sum()
         self.expect(")")
-        return Call(token, left, right)
+        return Operation(token, left, right)
 
     def integer(self, token: str) -> int:
         try:

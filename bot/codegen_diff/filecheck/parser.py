@@ -15,7 +15,7 @@ from codegen_diff.filecheck.pattern import (
     plain_spaces,
 )
 from codegen_diff.filecheck.spelling import CHECK, SUFFIX, is_note, refuse_buried, refuse_lookalikes, refuse_misspelt
-from codegen_diff.records.cases import Comment
+from codegen_diff.records.cases import SourceComment
 
 MAX_COUNT = 100_000
 
@@ -28,7 +28,7 @@ def prefixes(backend: str, device: str, labels: Sequence[str]) -> frozenset[str]
     return frozenset(word.upper() for word in (CHECK, device, backend, f"{backend}-{device}", *words) if word)
 
 
-def parse(comments: Sequence[Comment], known: Collection[str]) -> list[Directive]:
+def parse(comments: Sequence[SourceComment], known: Collection[str]) -> list[Directive]:
     """The directives among `comments`. `known` holds the prefixes of all of the fixture's cases."""
     known = sorted({CHECK, *known}, key=lambda prefix: (-len(prefix), prefix))
     grammar = re.compile(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError
-from codegen_diff.filecheck.numeric import NAME, Format, Numeric, Undecided, parse_numeric
+from codegen_diff.filecheck.numeric import NAME, NumberFormat, Numeric, Undecided, parse_numeric
 from codegen_diff.filecheck.posix import translate
 
 MAX_LENGTH = 2000
@@ -56,12 +56,14 @@ class Pattern:
             for piece in self.pieces
         )
 
-    def declare(self, formats: dict[str, Format | None]) -> None:
+    def declare(self, formats: dict[str, NumberFormat | None]) -> None:
         """Note each variable's format, or None for text. It is fixed where the variable is first written."""
         for piece in self.pieces:
             form = None
             if isinstance(piece, Numeric):
-                form = piece.format_among(filter(None, (formats.setdefault(name, Format()) for name in piece.uses)))
+                form = piece.format_among(
+                    filter(None, (formats.setdefault(name, NumberFormat()) for name in piece.uses))
+                )
             if isinstance(piece, Regex | Numeric) and piece.name and formats.setdefault(piece.name, form) != form:
                 raise Undecided(f"The variable {piece.name} had another type or format before")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from codegen_diff.filecheck.numeric import Format, Number, Undecided, Undefined, Variables
+from codegen_diff.filecheck.numeric import Number, NumberFormat, Undecided, Undefined, VariableValues
 from codegen_diff.filecheck.pattern import Pattern, Regex, Use
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Span:
 @dataclass(frozen=True)
 class Match:
     span: Span
-    defined: Variables
+    defined: VariableValues
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _Part:
     text: str | None = None
     """Set if it can match nothing else."""
     name: str | None = None
-    format: Format | None = None
+    format: NumberFormat | None = None
 
     def regex(self, index: int) -> str:
         source = "".join(self.terms)
@@ -51,7 +51,7 @@ def deadline() -> float:
     return time.thread_time() + TIME_LIMIT
 
 
-def search(pattern: Pattern, variables: Variables, text: str, region: Span, until: float) -> Match | None:
+def search(pattern: Pattern, variables: VariableValues, text: str, region: Span, until: float) -> Match | None:
     """The leftmost match in `region`, whose ends count as the ends of a line. Raises `Undecided`."""
     try:
         parts = list(_parts(pattern, variables))
@@ -70,7 +70,7 @@ def search(pattern: Pattern, variables: Variables, text: str, region: Span, unti
         raise Undecided("A number is too long") from None
 
 
-def fixed_text(pattern: Pattern, variables: Variables) -> str:
+def fixed_text(pattern: Pattern, variables: VariableValues) -> str:
     """What the pattern spells out, for finding a line that resembles it."""
     parts = list(_parts(pattern, variables))
     if text := "".join(part.text or "" for part in parts).strip():
@@ -79,7 +79,7 @@ def fixed_text(pattern: Pattern, variables: Variables) -> str:
     return " ".join(re.findall(r"\w+", re.sub(r"\\.|\[.*?\]|\(\?P.*?\)", " ", source)))
 
 
-def _parts(pattern: Pattern, variables: Variables) -> Iterator[_Part]:
+def _parts(pattern: Pattern, variables: VariableValues) -> Iterator[_Part]:
     """One for each piece. The part at index i that defines a variable is the group `g<i>`."""
     groups: dict[str, int] = {}
     for index, piece in enumerate(pattern.pieces):
@@ -100,7 +100,7 @@ def _parts(pattern: Pattern, variables: Variables) -> Iterator[_Part]:
             yield _Part((form.wildcard() if digits is None else re.escape(digits),), digits, piece.name, form)
 
 
-def _text_of(name: str, variables: Variables) -> str:
+def _text_of(name: str, variables: VariableValues) -> str:
     if name not in variables:
         raise Undefined(name)
     held = variables[name]
@@ -110,7 +110,7 @@ def _text_of(name: str, variables: Variables) -> str:
 
 
 def _search_regex(
-    parts: list[_Part], posix: bool, variables: Variables, text: str, offset: int, until: float
+    parts: list[_Part], posix: bool, variables: VariableValues, text: str, offset: int, until: float
 ) -> Match | None:
     source = "".join(part.regex(index) for index, part in enumerate(parts))
     # The time-out counts the whole process's processor time, so other threads must not run meanwhile.

@@ -21,7 +21,7 @@ from codegen_diff.github.thread import Standing, Thread
 from codegen_diff.render.comment import render
 from codegen_diff.render.summary import LABEL, headline
 from codegen_diff.render.text import plain, visible
-from codegen_diff.report.schema import Report, Side
+from codegen_diff.report.schema import Report, SideInfo
 
 ACTIONS_BOT = "github-actions[bot]"
 # In bytes, with room for the marker and the note on the label.
@@ -154,7 +154,7 @@ class Publication:
                 print(plain(f"{cause} So only the job summary has the result."))
                 self.commit = self.compared = None
 
-    def _stands_for(self, side: Side, head: str) -> bool:
+    def _stands_for(self, side: SideInfo, head: str) -> bool:
         """Whether `side` is the commit `head`, or a pull request's trial merge of it."""
         if side.dirty or not side.commit:
             return False

@@ -54,7 +54,7 @@ def lex(line: str, syntax: Syntax) -> Lexed:
     return Lexed(tuple(tokens), tuple(events), indent)
 
 
-def _python_roles(tokens: tuple[str, ...]) -> dict[int, int]:
+def _python_roles(tokens: tuple[str, ...]) -> dict[int, int]:  # noqa: C901 (one pass, on a hot path)
     roles = {}
     first = tokens[0] if tokens else ""
     depth = 0

@@ -84,7 +84,7 @@ def resolve(
     return code
 
 
-def _resolve(
+def _resolve(  # noqa: C901 (one pass, on a hot path)
     lines: Sequence[str],
     syntax: Syntax,
     kernels: Container[str],

@@ -16,7 +16,7 @@ from codegen_diff.devices import cpu
 from codegen_diff.errors import with_one_retry
 from codegen_diff.pipeline import caveats, own_code, suite, timing
 from codegen_diff.pipeline import sides as preparing
-from codegen_diff.pipeline.observe import Observer, Outcome
+from codegen_diff.pipeline.observe import Compared, Observer
 from codegen_diff.pipeline.options import Options, Progress
 from codegen_diff.pipeline.order import longest_first
 from codegen_diff.pipeline.plan import Plan, plan
@@ -63,7 +63,7 @@ def compare(
 
         queue, lock = longest_first(planned.share, sides.changes, session.durations, observer.sample), Lock()
 
-        def observe(_: object) -> Outcome | None:
+        def observe(_: object) -> Compared | None:
             with lock:
                 pair = next(queue)
             outcome = observer.observe(pair)
@@ -160,7 +160,7 @@ def _sample(sides: Sides, planned: Plan) -> frozenset[str]:
 
 def _describe(
     side: Side, ref: str, commit: str | None, dirty: bool, session: Session, cases: list[CaseResult], verify: str
-) -> schema.Side:
+) -> schema.SideInfo:
     target = session.target
     settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads), "verify": verify}
     if target.gpu != "none" and any(backends.needs_card(case.backend, case.device) for case in cases):
@@ -169,7 +169,9 @@ def _describe(
         settings["overlay"] = ", ".join(side.settings.overlay)
     if side.settings.setup:
         settings["setup"] = side.settings.setup
-    return schema.Side(ref=ref, commit=commit, dirty=dirty, versions=dict(side.interpreter.versions), settings=settings)
+    return schema.SideInfo(
+        ref=ref, commit=commit, dirty=dirty, versions=dict(side.interpreter.versions), settings=settings
+    )
 
 
 def _by_text(line: str) -> tuple[bool, str]:

@@ -21,7 +21,7 @@ _FURTHER_REPEATS = range(2, 7)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Compared:
     result: CaseResult
     preamble: list[str]
 
@@ -59,7 +59,7 @@ class Observer:
     sample: frozenset[str]
     """Cases to verify even if they are unchanged, because the compiler is not."""
 
-    def observe(self, pair: Planned) -> Outcome | None:
+    def observe(self, pair: Planned) -> Compared | None:
         """None for a test that compiles nothing on either side."""
         # Head first: where base has the same files, it then finds the result in the cache.
         after, before = (_captured(self.session, entry) if entry else None for entry in (pair.head, pair.base))
@@ -71,7 +71,7 @@ class Observer:
                 if self.output:
                     self.output.write_sources("base", result.id, after.sources)
                     self.output.write_sources("head", result.id, after.sources)
-                return Outcome(result, [])
+                return Compared(result, [])
         head = _parsed(pair.head, after) if pair.head and after else None
         base = _parsed(pair.base, before, like=head) if pair.base and before else None
         outcome = self._compared(pair, base, head)
@@ -79,7 +79,7 @@ class Observer:
             unchanged.remember(self.session, key, outcome.result)
         return outcome
 
-    def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Outcome | None:
+    def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Compared | None:
         is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))
         if is_test and _compiles_nothing(base, head):
             return None
@@ -102,7 +102,7 @@ class Observer:
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
         result = case.result(self._saved("base", base), self._saved("head", head), found, trial, pair.moved)
         # Under one compiler, a preamble that changes along with the code is only a consequence of that.
-        return Outcome(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
+        return Compared(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
 
     def _difference(self, base: Observed | None, head: Observed | None) -> Difference | None:
         before, after = base.listing if base else None, head.listing if head else None

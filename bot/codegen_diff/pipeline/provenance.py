@@ -19,7 +19,7 @@ _GITS = {".git", ".gitignore"}
 
 
 @dataclass(frozen=True)
-class Copy:
+class InstalledCopy:
     """A file of the project, and the installed one that stood in for it."""
 
     path: str
@@ -81,7 +81,7 @@ class Provenance:
         name = PurePosixPath(path).name
         return [Path(folder, name) for folder in sorted(self._folders_holding.get(name, ()))]
 
-    def copy_of(self, path: str, roots: tuple[Path, Path]) -> Copy | None:
+    def copy_of(self, path: str, roots: tuple[Path, Path]) -> InstalledCopy | None:
         """Find the installed package or module that this side imported in place of the one that holds `path`.
 
         `roots`: those of both sides. For `python/acme/ops/sizes.json`, where `ops` is the outermost folder with an
@@ -99,7 +99,9 @@ class Provenance:
             if self._is_copy(file, counterpart, unit, installed, roots):
                 while unit.parent.name and unit.parent.name == installed.parent.name:  # A namespace package.
                     unit, installed = unit.parent, installed.parent
-                return Copy(path, counterpart, unit.name.removesuffix(".py"), str(unit.parent), installed.parent)
+                return InstalledCopy(
+                    path, counterpart, unit.name.removesuffix(".py"), str(unit.parent), installed.parent
+                )
         return None
 
     def _is_copy(

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError
@@ -63,17 +63,14 @@ def expression(text: str) -> Test:
     def accept(word: str) -> bool:
         return words[-1:] == [word] and bool(words.pop())
 
-    def either() -> Test:
-        tests = [both()]
-        while accept("or"):
-            tests.append(both())
-        return lambda name: any(test(name) for test in tests)
+    def joined(word: str, operand: Callable[[], Test], combine: Callable[[Iterable[bool]], bool]) -> Test:
+        tests = [operand()]
+        while accept(word):
+            tests.append(operand())
+        return lambda name: combine(test(name) for test in tests)
 
-    def both() -> Test:
-        tests = [single()]
-        while accept("and"):
-            tests.append(single())
-        return lambda name: all(test(name) for test in tests)
+    def either() -> Test:
+        return joined("or", lambda: joined("and", single, all), any)
 
     def single() -> Test:
         if accept("not"):

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from codegen_diff import backends
 from codegen_diff.capture.pool import Ask
 from codegen_diff.capture.session import Session, TimerError
-from codegen_diff.compare.tuning import Change, changes, named
+from codegen_diff.compare.tuning import DecisionPair, changes, named
 from codegen_diff.devices import cpu
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.suite import Entry
 from codegen_diff.report.schema import CaseResult, Effect, Finding, Tuning
 
-Measure = Callable[[], float]
+Stopwatch = Callable[[], float]
 
 _ROUNDS = 15
 _OUTLIERS = 2
@@ -29,7 +29,7 @@ _WHOLE_MARGIN = 1.05
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedTiming:
     """Median milliseconds of two contenders, and the second's time over the first's."""
 
     first: float
@@ -46,7 +46,7 @@ class Duel:
 
 
 @dataclass(frozen=True)
-class Field:
+class Candidates:
     """One side's candidates for a decision."""
 
     times: dict[str, float]
@@ -68,25 +68,27 @@ def timed(session: Session, pair: Planned, result: CaseResult, whole: bool) -> C
     return result
 
 
-def duel(first: Measure, second: Measure) -> Duel:
+def time_pair(first: Stopwatch, second: Stopwatch) -> PairedTiming:
     pairs = []
     for turn in range(_ROUNDS):  # Each goes first in turn, so that drift and a warm cache favour neither.
         pairs.append((first(), second()) if turn % 2 else (second(), first())[::-1])
     ratios = sorted(after / before for before, after in pairs)
     medians = (statistics.median(times) for times in zip(*pairs, strict=True))
-    return Duel(next(medians), next(medians), statistics.median(ratios), (ratios[_OUTLIERS], ratios[-1 - _OUTLIERS]))
+    return PairedTiming(
+        next(medians), next(medians), statistics.median(ratios), (ratios[_OUTLIERS], ratios[-1 - _OUTLIERS])
+    )
 
 
-def contest(tuning: Tuning, base: Field, head: Field) -> tuple[Tuning, Finding | None]:
+def compare_winners(tuning: Tuning, base: Candidates, head: Candidates) -> tuple[Tuning, Finding | None]:
     """Find each side's winner, and time the two against each other. Among near equals, base's winner stays."""
     old, new = _winner(base), _winner(head)
     if old is None or new is None:
         return replace(tuning, base_winner=old, head_winner=new, base_timings=base.times, head_timings=head.times), None
     touched = not {old, new}.isdisjoint([*tuning.added, *tuning.changed])
     if old in head.times and old != new:
-        beaten = touched and duel(_of(head, old), _of(head, new)).effect(_KERNEL_MARGIN) == "better"
+        beaten = touched and time_pair(_of(head, old), _of(head, new)).effect(_KERNEL_MARGIN) == "better"
         new = new if beaten else old
-    outcome = duel(_of(base, old), _of(head, new))
+    outcome = time_pair(_of(base, old), _of(head, new))
     tuning = replace(
         tuning,
         base_winner=old,
@@ -134,7 +136,7 @@ def _with_winners(session: Session, base: Entry, head: Entry, result: CaseResult
     tunings, findings = [], list(result.findings)
     with _timers(session, base, head) as asks:
         for change, fields in zip(found, _fields(found, *asks), strict=True):
-            tuning, finding = contest(change.tuning, *fields)
+            tuning, finding = compare_winners(change.tuning, *fields)
             tunings.append(tuning)
             if finding:  # It says more than the untimed one, whose cause it shares.
                 untimed = next((each for each in findings if each.text == change.finding.text), finding)
@@ -143,7 +145,7 @@ def _with_winners(session: Session, base: Entry, head: Entry, result: CaseResult
     return replace(result, tunings=tunings, findings=findings)
 
 
-def _fields(found: list[Change], ask_base: Ask, ask_head: Ask) -> Iterator[tuple[Field, Field]]:
+def _fields(found: list[DecisionPair], ask_base: Ask, ask_head: Ask) -> Iterator[tuple[Candidates, Candidates]]:
     sides = []
     for ask, decisions in ((ask_base, [each.base for each in found]), (ask_head, [each.head for each in found])):
         screened = ask({"decisions": [asdict(decision) for decision in decisions]})["times"]
@@ -152,26 +154,26 @@ def _fields(found: list[Change], ask_base: Ask, ask_head: Ask) -> Iterator[tuple
         # A side that does not think of padding meets no such decision, so the other runs the plain product for it.
         if change.head.kind == "padding" and not (base.times and head.times):
             known, plain = base if base.times else head, change.head.listed
-            stand_in = Field({name: time for name, time in known.times.items() if name == plain}, known.measure)
+            stand_in = Candidates({name: time for name, time in known.times.items() if name == plain}, known.measure)
             base, head = (known, stand_in) if known is base else (stand_in, known)
         yield base, head
 
 
-def _field(ask: Ask, index: int, times: dict[str, float | None]) -> Field:
+def _field(ask: Ask, index: int, times: dict[str, float | None]) -> Candidates:
     def measure(candidate: str) -> float:
         milliseconds: float | None = ask({"decision": index, "candidate": candidate})["ms"]
         if milliseconds is None:
             raise TimerError(f"{candidate} ran once, and then failed")
         return milliseconds
 
-    return Field({name: time for name, time in times.items() if time is not None}, measure)
+    return Candidates({name: time for name, time in times.items() if time is not None}, measure)
 
 
-def _of(field: Field, candidate: str) -> Measure:
+def _of(field: Candidates, candidate: str) -> Stopwatch:
     return lambda: field.measure(candidate)
 
 
-def _winner(field: Field) -> str | None:
+def _winner(field: Candidates) -> str | None:
     finalists = sorted(field.times, key=field.times.__getitem__)[:_FINALISTS]
     if len(finalists) < 2:
         return next(iter(finalists), None)
@@ -183,16 +185,16 @@ def _with_whole(session: Session, base: Entry, head: Entry, result: CaseResult) 
     if not (result.head and result.head.verified in ("matched", "ran")):
         return _noted(result, "It was not timed as a whole, since head was not verified by running it.")
 
-    def trial() -> Duel:
+    def trial() -> PairedTiming:
         with _timers(session, base, head) as (ask_base, ask_head):
-            return duel(lambda: ask_base({"whole": True})["ms"], lambda: ask_head({"whole": True})["ms"])
+            return time_pair(lambda: ask_base({"whole": True})["ms"], lambda: ask_head({"whole": True})["ms"])
 
     outcome = trial()
     if outcome.effect(_WHOLE_MARGIN) != "neutral":
         # A process has luck of its own, in its memory layout and its autotuning. A real change shows again.
         again = trial()
         low, high = min(outcome.interval[0], again.interval[0]), max(outcome.interval[1], again.interval[1])
-        outcome = Duel(again.first, again.second, again.ratio, (low, high))
+        outcome = PairedTiming(again.first, again.second, again.ratio, (low, high))
     effect = outcome.effect(_WHOLE_MARGIN)
     if effect == "neutral":
         return _noted(result, f"Timed: no difference beyond noise. Head takes {outcome}.")

@@ -14,7 +14,7 @@ MAX_CASES = 100_000
 
 
 @dataclass(frozen=True)
-class Comment:
+class SourceComment:
     """A comment inside a fixture, without its `#`."""
 
     line: int
@@ -41,7 +41,7 @@ class Case:
     device: str
     labels: list[str] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
-    comments: list[Comment] = field(default_factory=list)
+    comments: list[SourceComment] = field(default_factory=list)
     verify: bool | dict[str, float] = True
     """Whether its results are compared with eager's, or the tolerances for that."""
 

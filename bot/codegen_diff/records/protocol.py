@@ -19,7 +19,7 @@ from importlib.util import source_from_cache
 from typing import Any, Literal
 
 from codegen_diff.records.captures import Capture
-from codegen_diff.records.cases import Case, Comment
+from codegen_diff.records.cases import Case, SourceComment
 
 RESULT = "result.json"
 DISTRIBUTIONS = "/.distributions"
@@ -101,7 +101,7 @@ class Opened:
     """What importing a fixture file gave."""
 
     cases: list[Case] = field(default_factory=list)
-    stray: list[Comment] = field(default_factory=list)
+    stray: list[SourceComment] = field(default_factory=list)
     """Comments outside every fixture."""
     error: str | None = None
     skipped: str | None = None

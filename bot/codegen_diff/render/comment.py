@@ -5,11 +5,11 @@ from urllib.parse import quote
 
 from codegen_diff import gate
 from codegen_diff.render import edits, summary
-from codegen_diff.render.edits import Edit
+from codegen_diff.render.edits import SharedEdit
 from codegen_diff.render.markdown import block, folded, inline, link, table
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Mark, Outline, Place, Row, Subject, outline, shortened
-from codegen_diff.render.text import Code, Phrase, code, ends, excerpt, joined, visible
+from codegen_diff.render.rows import Mark, Outline, Row, RowLocation, RowTopic, outline, shortened
+from codegen_diff.render.text import InlineCode, Phrase, code, ends, excerpt, joined, visible
 from codegen_diff.report.schema import Report
 from codegen_diff.words import count
 
@@ -93,7 +93,7 @@ class _Comment:
         step = summary.next_step(self.report)
         if self.accepted_by is None:
             return inline(step)
-        accepted = (code(self.accepted_by), " accepted this diff with the ", Code(summary.LABEL), " label. ")
+        accepted = (code(self.accepted_by), " accepted this diff with the ", InlineCode(summary.LABEL), " label. ")
         return inline(accepted + (step if self.report.verdict == "failed" else ("Nothing blocks.",)))
 
     def full_report(self) -> str:
@@ -102,10 +102,10 @@ class _Comment:
     def left_out(self, number: int, noun: str) -> list[str]:
         return [f"Left out: {count(number, f'more {noun}')}. See {self.full_report()}."] if number > 0 else []
 
-    def place(self, place: Place | None) -> str:
+    def place(self, place: RowLocation | None) -> str:
         if place is None:
             return ""
-        label = inline((Code(place),))
+        label = inline((InlineCode(place),))
         inside = len(place.file) < 300 and not {"", ".", "..", "<site>"} & set(place.file.split("/"))
         if not (self.source_url and place.on_head and inside):
             return label
@@ -139,7 +139,7 @@ class _Comment:
         return MARKS["failure" if blocks else row.subject.mark]
 
     def errors(self, budget: Budget) -> str:
-        rows = [row for row in self.rows(Subject.BROKEN, Subject.STILL_BROKEN) if row.abridged]
+        rows = [row for row in self.rows(RowTopic.BROKEN, RowTopic.STILL_BROKEN) if row.abridged]
         parts = []
         for row in rows[: budget.examples]:
             parts += [f"{self.mark(row)} {inline(self.names.some(row.cases))}"]
@@ -156,17 +156,17 @@ class _Comment:
         shown = f"{budget.examples} of " if len(found) > budget.examples else ""
         return folded(f"Diffs ({shown}{len(found):,})" if found else "Diffs", parts)
 
-    def diff(self, edit: Edit, budget: Budget) -> list[str]:
+    def diff(self, edit: SharedEdit, budget: Budget) -> list[str]:
         example = edit.example
         same: Phrase = (f"the same edit in {edit.extent}",) if len(edit.changes) > 1 else ()
         caption = [phrase for phrase in (self.names.one(example.case), edits.title(example.pair), same) if phrase]
         return [inline(joined(caption, " · ")), block(edits.preview(example, budget.lines, WIDTH), "diff")]
 
     def assertions(self, budget: Budget) -> str:
-        rows = [row for row in self.rows(Subject.FAILING, Subject.STILL_FAILING) if row.detail.strip()]
+        rows = [row for row in self.rows(RowTopic.FAILING, RowTopic.STILL_FAILING) if row.detail.strip()]
         parts = []
         for row in rows[: budget.examples]:
-            text = next(piece for piece in row.text if isinstance(piece, Code))
+            text = next(piece for piece in row.text if isinstance(piece, InlineCode))
             caption = inline((text, " in ", *self.names.one(row.cases[0])))
             parts.append(f"{self.mark(row)} {caption} · {self.place(row.place)}")
             parts.append(block(ends(row.detail, budget.lines, WIDTH)))
@@ -202,7 +202,7 @@ class _Comment:
             return folded("Reproduce locally", [f"The command is too long to show. See {self.full_report()}."])
         return folded("Reproduce locally", [block([command], "sh")] if command else [])
 
-    def rows(self, *subjects: Subject) -> list[Row]:
+    def rows(self, *subjects: RowTopic) -> list[Row]:
         return [row for row in self.outline.happened + self.outline.apart if row.subject in subjects]
 
 

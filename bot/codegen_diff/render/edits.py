@@ -14,7 +14,7 @@ _HEADER = re.compile(r"@@ [-+,\d ]+ @@")
 
 
 @dataclass(frozen=True)
-class Change:
+class SectionDiff:
     """One section's hunks. The pair is null for a diff that no section claims."""
 
     case: CaseResult
@@ -33,11 +33,11 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Edit:
+class SharedEdit:
     """All the sections that changed in the same way."""
 
-    changes: list[Change]
-    example: Change
+    changes: list[SectionDiff]
+    example: SectionDiff
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -50,7 +50,7 @@ class Edit:
         return count(len(self.changes), kinds.pop() if kinds in ({"kernel"}, {"wrapper"}) else "section")
 
 
-def changes(case: CaseResult) -> Iterator[Change]:
+def changes(case: CaseResult) -> Iterator[SectionDiff]:
     """Every section of `case`, with no lines if it is unchanged, and then whatever they leave of its diff."""
     lines = case.diff.removesuffix("\n").split("\n") if case.diff else []
     # Each line is handed out once, so that overlapping offsets cannot multiply a diff.
@@ -62,14 +62,14 @@ def changes(case: CaseResult) -> Iterator[Change]:
         if start < pair.diff_end:
             rest += lines[done:start]
             hunks[index], done = lines[start : pair.diff_end], pair.diff_end
-    yield from (Change(case, index, pair, hunks.get(index, [])) for index, pair in enumerate(case.sections))
+    yield from (SectionDiff(case, index, pair, hunks.get(index, [])) for index, pair in enumerate(case.sections))
     if rest := rest + lines[done:]:
-        yield Change(case, len(case.sections), None, rest)
+        yield SectionDiff(case, len(case.sections), None, rest)
 
 
-def distinct(cases: Sequence[CaseResult]) -> list[Edit]:
+def distinct(cases: Sequence[CaseResult]) -> list[SharedEdit]:
     """Of equally small examples, each edit takes the one whose fixture has served least."""
-    groups: dict[Hashable, list[Change]] = {}
+    groups: dict[Hashable, list[SectionDiff]] = {}
     for case in cases:
         for change in changes(case):
             if change.lines:
@@ -79,11 +79,11 @@ def distinct(cases: Sequence[CaseResult]) -> list[Edit]:
     for group in groups.values():
         example = min(group, key=lambda change: (len(change.lines), served[change.case.fixture]))
         served[example.case.fixture] += 1
-        edits.append(Edit(group, example))
+        edits.append(SharedEdit(group, example))
     return edits
 
 
-def gist(change: Change, width: int = 70) -> Phrase:
+def gist(change: SectionDiff, width: int = 70) -> Phrase:
     """A one-line edit in full, from where its sides part if it is long; else its size."""
     removed, added = change.signed("-"), change.signed("+")
     old, new = "".join(removed).strip(), "".join(added).strip()
@@ -94,7 +94,7 @@ def gist(change: Change, width: int = 70) -> Phrase:
     return transition(old, new, width)
 
 
-def preview(change: Change, most: int, width: int) -> list[str]:
+def preview(change: SectionDiff, most: int, width: int) -> list[str]:
     """The start of `change` for a narrow column, under a caption that names its section."""
     if change.whole:
         most //= 2
@@ -111,7 +111,7 @@ def preview(change: Change, most: int, width: int) -> list[str]:
     return excerpt(shown + change.lines[most + 1 :], most, width)
 
 
-def size(group: Sequence[Change]) -> str:
+def size(group: Sequence[SectionDiff]) -> str:
     added, removed = (sum(len(change.signed(sign)) for change in group) for sign in "+-")
     return f"+{added:,} −{removed:,} lines"
 

@@ -15,10 +15,10 @@ from urllib.parse import quote
 from codegen_diff import gate
 from codegen_diff.render import edits, summary
 from codegen_diff.render.colours import Palette
-from codegen_diff.render.edits import Change
+from codegen_diff.render.edits import SectionDiff
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Place, Row, outline
-from codegen_diff.render.text import Code, Phrase, brief, prose, visible
+from codegen_diff.render.rows import Row, RowLocation, outline
+from codegen_diff.render.text import InlineCode, Phrase, brief, prose, visible
 from codegen_diff.report.schema import CaseResult, Check, Report, SideResult, Status, Tuning
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def render(report: Report) -> str:
     parts, names, palette = outline(report), Names(report.cases), Palette()
     position = {id(case): index for index, case in enumerate(parts.cases)}
 
-    def address(change: Change) -> tuple[int, int]:
+    def address(change: SectionDiff) -> tuple[int, int]:
         return position[id(change.case)], change.position
 
     def row_data(row: Row) -> Data:
@@ -90,7 +90,7 @@ def _template() -> "Template":
 
 def _pieces(phrase: Phrase) -> list[tuple[str, str]]:
     """Each piece with the tag that shows it."""
-    return [("code" if isinstance(piece, Code) else "span", piece) for piece in phrase]
+    return [("code" if isinstance(piece, InlineCode) else "span", piece) for piece in phrase]
 
 
 def _sides(report: Report) -> list[list[str]]:
@@ -133,7 +133,7 @@ def _case(case: CaseResult, names: Names, palette: Palette) -> Data:
 
 
 def _place(file: str | None, line: int | None) -> str:
-    return str(Place(file, line)) if file else ""
+    return str(RowLocation(file, line)) if file else ""
 
 
 def _side(side: SideResult) -> Data:
@@ -172,7 +172,7 @@ def _tuning(tuning: Tuning) -> Data:
     }
 
 
-def _change(change: Change, palette: Palette) -> Data:
+def _change(change: SectionDiff, palette: Palette) -> Data:
     if (pair := change.pair) is None:
         return {"kind": "text", "base": "diff", "head": "diff", "related": [], "source": []} | _hunks(
             change.lines, "text", palette

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from urllib.parse import quote
 
-from codegen_diff.render.text import Code, Phrase
+from codegen_diff.render.text import InlineCode, Phrase
 
 # GitHub finds these in the rendered text, where a backslash no longer protects them, but never inside code.
 _LIVE = re.compile(
@@ -25,14 +25,14 @@ _ENDLESS = re.compile(r"(`{40})`+")
 def inline(phrase: Phrase) -> str:
     """Markdown for the middle of a line: only a phrase that starts with code or our own words may begin one."""
     pieces: list[str] = []
-    for is_code, run in groupby(filter(None, phrase), lambda piece: isinstance(piece, Code)):
+    for is_code, run in groupby(filter(None, phrase), lambda piece: isinstance(piece, InlineCode)):
         text = "".join(run)
         words = [text] if is_code else re.split(r"( +)", text)
-        pieces += [Code(word) if is_code or _LIVE.search(word) else word for word in words if word]
+        pieces += [InlineCode(word) if is_code or _LIVE.search(word) else word for word in words if word]
     # Code spans that touch would run their backticks together.
     return "".join(
         _span("".join(run)) if is_code else "".join(_MARKUP.sub(r"\\\g<0>", word) for word in run)
-        for is_code, run in groupby(pieces, lambda piece: isinstance(piece, Code))
+        for is_code, run in groupby(pieces, lambda piece: isinstance(piece, InlineCode))
     )
 
 

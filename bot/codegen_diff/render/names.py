@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from codegen_diff.render.rows import grouped
-from codegen_diff.render.text import Code, Phrase, code, joined
+from codegen_diff.render.text import InlineCode, Phrase, code, joined
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.words import count
 
@@ -37,6 +37,6 @@ class Names:
         return joined(named, ", ") + ((f" +{rest:,}",) if rest else ())
 
 
-def _name(name: str) -> Code:
+def _name(name: str) -> InlineCode:
     """Parametrised tests share a long start, so a long name loses its middle."""
     return code(name if len(name) <= 60 else f"{name[:20]}…{name[-39:]}", 60)

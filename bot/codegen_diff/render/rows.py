@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from codegen_diff import gate
 from codegen_diff.render import edits
-from codegen_diff.render.edits import Change, Edit
+from codegen_diff.render.edits import SectionDiff, SharedEdit
 from codegen_diff.render.text import SENTENCE, Phrase, brief, code, joined, prose
 from codegen_diff.report.schema import CaseResult, Check, Condition, Finding, Report, SideResult
 from codegen_diff.words import count
@@ -30,7 +30,7 @@ WIDESPREAD = 10
 EDIT_ROWS = 3
 
 
-class Subject(Enum):
+class RowTopic(Enum):
     """What a row is about, in the order that a reviewer needs them."""
 
     BROKEN = ("failure", "errors")
@@ -66,7 +66,7 @@ class Subject(Enum):
 
 
 @dataclass(frozen=True)
-class Place:
+class RowLocation:
     file: str
     line: int | None
     on_head: bool = True
@@ -78,10 +78,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Row:
-    subject: Subject
+    subject: RowTopic
     text: Phrase
     cases: list[CaseResult]
-    place: Place | None = None
+    place: RowLocation | None = None
     detail: str = ""
     """The first case's error in full, or why it fails the check."""
     kind: str = ""
@@ -100,7 +100,7 @@ class Outline:
     happened: list[Row]
     apart: list[Row]
     """What the change did not cause, but a reader should know."""
-    edits: list[Edit]
+    edits: list[SharedEdit]
     """Those that matter most come first, taking fixtures in turn."""
     cases: list[CaseResult]
     """In the order of their first rows."""
@@ -110,8 +110,8 @@ def outline(report: Report) -> Outline:
     cases = report.cases
     distinct = edits.distinct([case for case in cases if case.status != "flaky"])
     rows = ranked([*status_rows(cases), *check_rows(cases), *_finding_rows(cases), *_edit_rows(cases, distinct)])
-    order = list(Subject)
-    happened = [row for row in rows if order.index(row.subject) < order.index(Subject.STILL_BROKEN)]
+    order = list(RowTopic)
+    happened = [row for row in rows if order.index(row.subject) < order.index(RowTopic.STILL_BROKEN)]
     rank = dict.fromkeys((case.id for case in cases), len(rows))
     for index, row in reversed(list(enumerate(rows))):
         rank.update((case.id, index) for case in row.cases)
@@ -120,7 +120,7 @@ def outline(report: Report) -> Outline:
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
-    subjects = {subject: index for index, subject in enumerate(Subject)}
+    subjects = {subject: index for index, subject in enumerate(RowTopic)}
     kinds = {kind: index for index, kind in enumerate(KINDS)}
     return sorted(rows, key=lambda row: (subjects[row.subject], kinds.get(row.kind, len(kinds)), -len(row.cases)))
 
@@ -130,7 +130,7 @@ def shortened(rows: Sequence[Row], allowed: int) -> list[Row]:
     kept = []
     for subject, run in groupby(rows, lambda row: row.subject):
         group = list(run)
-        most = min(allowed, EDIT_ROWS) if subject is Subject.EDIT else allowed
+        most = min(allowed, EDIT_ROWS) if subject is RowTopic.EDIT else allowed
         if len(group) <= most + 1:
             kept += group
             continue
@@ -167,8 +167,8 @@ def _turns(keys: Sequence[Hashable]) -> list[int]:
     return turns
 
 
-def _spread(distinct: list[Edit], rank: dict[str, int]) -> list[Edit]:
-    def weight(edit: Edit) -> tuple[int, ...]:
+def _spread(distinct: list[SharedEdit], rank: dict[str, int]) -> list[SharedEdit]:
+    def weight(edit: SharedEdit) -> tuple[int, ...]:
         best = min(rank[case.id] for case in edit.cases)
         pair = edit.example.pair
         traced = pair is not None and any(line.changed for line in pair.lines)
@@ -186,15 +186,16 @@ def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
     rows = []
     for (subject, text), group in grouped(said, lambda item: (item[1], item[2])).items():
         members = _unique(item[0] for item in group)
-        places = {Place(case.file, case.line, case.head is not None) if case.file else None for case in members}
+        places = {RowLocation(case.file, case.line, case.head is not None) if case.file else None for case in members}
         located = (
-            subject in (Subject.REMOVED, Subject.ADDED, Subject.WEAKENED, Subject.NEWLY_SKIPPED) and len(places) == 1
+            subject in (RowTopic.REMOVED, RowTopic.ADDED, RowTopic.WEAKENED, RowTopic.NEWLY_SKIPPED)
+            and len(places) == 1
         )
         rows.append(Row(subject, text, members, places.pop() if located else None, group[0][3]))
     return rows
 
 
-def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
+def _statements(case: CaseResult) -> Iterator[tuple[RowTopic, Phrase, str]]:
     base, head = case.base or SideResult(), case.head or SideResult()
     # Of these statuses, notes tell the rest of the story, so they share its row.
     told = case.status in ("added", "flaky", "skipped")
@@ -202,34 +203,34 @@ def _statements(case: CaseResult) -> Iterator[tuple[Subject, Phrase, str]]:
     sequel = (". ", *story) if story else ()
     if case.status == "broken":
         error = head.error or head.skipped or "no cause was recorded"
-        yield Subject.BROKEN, ("Broken: ", *prose(brief(error))), error
+        yield RowTopic.BROKEN, ("Broken: ", *prose(brief(error))), error
     elif case.status == "still-broken":
         error = head.error or base.error or "no cause was recorded"
-        yield Subject.STILL_BROKEN, ("Broken on base too: ", *prose(brief(error))), error
+        yield RowTopic.STILL_BROKEN, ("Broken on base too: ", *prose(brief(error))), error
     elif case.status == "fixed":
         cause = (": base had ", *prose(brief(base.error))) if base.error else ()
-        yield Subject.FIXED, ("Fails on base, passes on head", *cause), ""
+        yield RowTopic.FIXED, ("Fails on base, passes on head", *cause), ""
     elif case.status == "added":
-        yield Subject.ADDED, ("Added to the suite", *sequel), ""
+        yield RowTopic.ADDED, ("Added to the suite", *sequel), ""
     elif case.status == "removed":
-        yield Subject.REMOVED, ("Removed from the suite", *_lost(case.checks)), ""
+        yield RowTopic.REMOVED, ("Removed from the suite", *_lost(case.checks)), ""
     elif case.status == "flaky" and gate.is_newly_flaky(case):
-        yield Subject.NEWLY_FLAKY, ("Newly flaky, so not compared", *sequel), ""
+        yield RowTopic.NEWLY_FLAKY, ("Newly flaky, so not compared", *sequel), ""
     elif case.status == "flaky":
-        yield Subject.FLAKY, ("Flaky, so not compared", *sequel), ""
+        yield RowTopic.FLAKY, ("Flaky, so not compared", *sequel), ""
     elif case.status == "skipped":
         reason = head.skipped or base.skipped or "no reason was given"
         why = (*prose(brief(reason).removesuffix(".")), *sequel)
         if gate.is_newly_skipped(case):
-            yield Subject.NEWLY_SKIPPED, ("Newly skipped, so no longer checked: ", *why), ""
+            yield RowTopic.NEWLY_SKIPPED, ("Newly skipped, so no longer checked: ", *why), ""
         else:
-            yield Subject.SKIPPED, ("Skipped: ", *why), ""
-    yield from ((Subject.WEAKENED, prose(text, 2 * SENTENCE), "") for text in case.weakened)
+            yield RowTopic.SKIPPED, ("Skipped: ", *why), ""
+    yield from ((RowTopic.WEAKENED, prose(text, 2 * SENTENCE), "") for text in case.weakened)
     if doubt := head.approximate or base.approximate:
-        yield Subject.APPROXIMATE, ("Approximate: ", *prose(doubt)), ""
+        yield RowTopic.APPROXIMATE, ("Approximate: ", *prose(doubt)), ""
     if not told:
-        subject = Subject.TEXT_ONLY if gate.is_text_only(case) else Subject.NOTE
-        subject = Subject.NOT_COMPILED if gate.is_never_compiled(case) else subject
+        subject = RowTopic.TEXT_ONLY if gate.is_text_only(case) else RowTopic.NOTE
+        subject = RowTopic.NOT_COMPILED if gate.is_never_compiled(case) else subject
         yield from ((subject, prose(note, 2 * SENTENCE), "") for note in case.notes)
 
 
@@ -245,7 +246,7 @@ def _lost(checks: Sequence[Check], most: int = 3) -> Phrase:
 def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
     """One row an assertion that fails, is mended or is deleted, however many cases it covers."""
 
-    def key(item: tuple[CaseResult, Check]) -> tuple[Subject | None, str, int, str]:
+    def key(item: tuple[CaseResult, Check]) -> tuple[RowTopic | None, str, int, str]:
         return _fate(item[1]), item[1].file, item[1].line, item[1].text
 
     checks = ((case, check) for case in cases for check in case.checks if case.status != "removed" and _fate(check))
@@ -256,28 +257,28 @@ def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
         text = _check_text(subject, check)
         if len({(other.base, brief(other.detail or "")) for _, other in group}) > 1:
             text += _varies(case)
-        place = Place(file, line, on_head=subject is not Subject.DELETED)
+        place = RowLocation(file, line, on_head=subject is not RowTopic.DELETED)
         members = _unique(case for case, _ in group)
         rows.append(Row(subject, text, members, place, check.detail or ""))
     return rows
 
 
-def _fate(check: Check) -> Subject | None:
+def _fate(check: Check) -> RowTopic | None:
     if check.head == "fail":
-        return Subject.FAILING if gate.blocks(check) else Subject.STILL_FAILING
+        return RowTopic.FAILING if gate.blocks(check) else RowTopic.STILL_FAILING
     if check.declared == "base":
-        return Subject.DELETED
-    return Subject.FIXED if (check.base, check.head) == ("fail", "pass") else None
+        return RowTopic.DELETED
+    return RowTopic.FIXED if (check.base, check.head) == ("fail", "pass") else None
 
 
-def _check_text(subject: Subject, check: Check) -> Phrase:
+def _check_text(subject: RowTopic, check: Check) -> Phrase:
     text = code(check.text)
     why = (": ", *prose(brief(check.detail).removesuffix("."))) if check.detail and check.detail.strip() else ()
-    if subject is Subject.DELETED:
+    if subject is RowTopic.DELETED:
         return ("Deletes the assertion ", text, *((", which would now fail", *why) if why else ()))
-    if subject is Subject.FIXED:
+    if subject is RowTopic.FIXED:
         return (text, " fails on base, passes on head")
-    if subject is Subject.STILL_FAILING:
+    if subject is RowTopic.STILL_FAILING:
         return (text, " already fails on base", *why)
     if check.declared == "head" and check.base is not None:
         return ("The new assertion ", text, " fails", *why)
@@ -300,14 +301,14 @@ def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
         text = prose(finding.text, 2 * SENTENCE)  # its figures come last
         if any(other.text != finding.text for _, other in group):
             text += _varies(case)
-        place = Place(finding.file, finding.line) if finding.file else None
-        yield Row(Subject[finding.effect.upper()], text, members, place, kind=finding.kind)
+        place = RowLocation(finding.file, finding.line) if finding.file else None
+        yield Row(RowTopic[finding.effect.upper()], text, members, place, kind=finding.kind)
 
 
-def _edit_rows(cases: Sequence[CaseResult], distinct: list[Edit]) -> Iterator[Row]:
+def _edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Iterator[Row]:
     """Rows for dependencies, for repeated edits, and for whatever else changed in a case that has no finding."""
     unexplained = {case.id: case for case in cases if case.status == "changed" and not case.findings}
-    singles: dict[str, list[Change]] = {}
+    singles: dict[str, list[SectionDiff]] = {}
     repeated: set[str] = set()
     text: Phrase
     for edit in distinct:
@@ -315,31 +316,31 @@ def _edit_rows(cases: Sequence[CaseResult], distinct: list[Edit]) -> Iterator[Ro
         if (pair := edit.example.pair) and pair.dependency:
             repeated.update(case.id for case in members)
             text = ("An edit to ", *edits.title(pair), ": ", *edits.gist(edit.example))
-            yield Row(Subject.DEPENDENCY, text, edit.cases)
+            yield Row(RowTopic.DEPENDENCY, text, edit.cases)
         elif len(edit.changes) == 1:
             singles.setdefault(edit.example.case.id, []).append(edit.example)
         elif members and (len(edit.changes) >= WIDESPREAD or any(case.id in unexplained for case in members)):
             repeated.update(case.id for case in members)
             text = (f"The same edit in {edit.extent}: ", *edits.gist(edit.example))
-            yield Row(Subject.EDIT, text, edit.cases, _cause(edit.changes))
+            yield Row(RowTopic.EDIT, text, edit.cases, _cause(edit.changes))
     rest = [case for case in unexplained.values() if case.id in singles or case.id not in repeated]
     for place, members in grouped(rest, lambda case: _cause(singles.get(case.id, []))).items():
         group = [change for case in members for change in singles.get(case.id, [])]
         if len(group) == 1:
-            text = (f"An edit in {Edit(group, group[0]).extent}: ", *edits.gist(group[0]))
+            text = (f"An edit in {SharedEdit(group, group[0]).extent}: ", *edits.gist(group[0]))
         elif group:
-            text = (f"Different edits in {Edit(group, group[0]).extent}: {edits.size(group)}",)
+            text = (f"Different edits in {SharedEdit(group, group[0]).extent}: {edits.size(group)}",)
         elif tunings := sum(len(case.tunings) for case in members):
             text = (f"The candidates changed in {count(tunings, 'autotune choice')}",)
         else:
             text = ("Changed, with no difference in the listing",)
-        yield Row(Subject.OTHER, text, members, place)
+        yield Row(RowTopic.OTHER, text, members, place)
 
 
-def _cause(group: Sequence[Change]) -> Place | None:
+def _cause(group: Sequence[SectionDiff]) -> RowLocation | None:
     """The one changed line that all the traced sections of `group` were generated from, if there is one."""
     traced = [
-        {Place(line.file, line.line) for line in change.pair.lines if line.changed}
+        {RowLocation(line.file, line.line) for line in change.pair.lines if line.changed}
         for change in group
         if change.pair and change.pair.lines
     ]

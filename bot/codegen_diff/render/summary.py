@@ -5,8 +5,8 @@ import shlex
 from collections import Counter
 
 from codegen_diff import gate
-from codegen_diff.render.text import NAME, Code, Phrase, brief, code, joined, prose, transition
-from codegen_diff.report.schema import CaseResult, Condition, Report, Side, Tuning
+from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
+from codegen_diff.report.schema import CaseResult, Condition, Report, SideInfo, Tuning
 from codegen_diff.words import contrasted, count, focused
 
 LABEL = "codegen-accepted"
@@ -66,11 +66,11 @@ def next_step(report: Report) -> Phrase:
         steps = [step for condition, step in _STEPS.items() if condition in report.failed_on]
         gated = [condition for condition in gate.ACCEPTABLE if condition in report.failed_on]
         if steps:
-            also = (" The gate also blocks on ", Code(gated[-1]), ".") if gated else ()
+            also = (" The gate also blocks on ", InlineCode(gated[-1]), ".") if gated else ()
             return (f"To pass, {'; '.join(steps)}.", *also)
         if gated:
             accept = ". If this is intended, a maintainer can accept it with the "
-            return ("The gate blocks on ", Code(gated[-1]), accept, Code(LABEL), " label.")
+            return ("The gate blocks on ", InlineCode(gated[-1]), accept, InlineCode(LABEL), " label.")
         return ("The gate failed.",)
     if report.verdict == "incomplete":
         return ("Nothing blocks, but not everything could be compared.",)
@@ -116,7 +116,7 @@ def context(report: Report) -> Phrase:
     return joined(parts, " · ")
 
 
-def _commit(side: Side) -> Phrase:
+def _commit(side: SideInfo) -> Phrase:
     if side.commit is None:
         return (code(side.ref, 50),)
     return (code(side.commit[:7]), " with uncommitted edits") if side.dirty else (code(side.commit[:7]),)

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from codegen_diff import gate
 from codegen_diff.render import edits, summary
-from codegen_diff.render.edits import Edit
+from codegen_diff.render.edits import SharedEdit
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import Mark, Row, check_rows, outline, ranked, shortened, status_rows
 from codegen_diff.render.text import SENTENCE, ends, flat, joined, plain
@@ -87,7 +87,7 @@ def _row(console: Console, row: Row, names: Names) -> None:
         _line(console, f"{INDENT}| {line}".rstrip())
 
 
-def _diff(console: Console, edit: Edit, names: Names) -> None:
+def _diff(console: Console, edit: SharedEdit, names: Names) -> None:
     example = edit.example
     caption = "".join(joined([part for part in (names.one(example.case), edits.title(example.pair)) if part], ": "))
     _line(console, caption + (f" (the same edit in {edit.extent})" if len(edit.changes) > 1 else ""), "bold")

@@ -15,12 +15,12 @@ SENTENCE = 240
 NAME = 100
 
 
-class Code(str):
+class InlineCode(str):
     """A piece of a phrase that is shown as code."""
 
 
 Phrase = tuple[str, ...]
-"""One line of text in pieces, some of them `Code`."""
+"""One line of text in pieces, some of them `InlineCode`."""
 
 
 def visible(text: str) -> str:
@@ -39,8 +39,8 @@ def brief(text: str, width: int = SENTENCE) -> str:
     return clip(visible(line.replace("\t", " ")), width)
 
 
-def code(text: str, width: int = NAME) -> Code:
-    return Code(brief(text, width))
+def code(text: str, width: int = NAME) -> InlineCode:
+    return InlineCode(brief(text, width))
 
 
 def transition(old: str, new: str, width: int = NAME) -> Phrase:
@@ -51,11 +51,11 @@ def transition(old: str, new: str, width: int = NAME) -> Phrase:
 def prose(text: str, width: int = SENTENCE) -> Phrase:
     """A sentence whose code stands between backticks."""
     pieces = _BACKTICKED.split(brief(" ".join(text[: 2 * width].split()), width))
-    return tuple(Code(piece) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
+    return tuple(InlineCode(piece) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
 
 
 def flat(phrase: Phrase) -> str:
-    return "".join(f"`{piece}`" if isinstance(piece, Code) else piece for piece in phrase)
+    return "".join(f"`{piece}`" if isinstance(piece, InlineCode) else piece for piece in phrase)
 
 
 def joined(phrases: list[Phrase], separator: str) -> Phrase:

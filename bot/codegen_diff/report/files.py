@@ -34,8 +34,8 @@ def load(folder: Path) -> Report:
         raise UsageError(f"{folder} holds no {REPORT}.", fix)
     if path.stat().st_size > MAX_REPORT_BYTES:
         raise UsageError(f"{path} is over {MAX_REPORT_BYTES >> 20} MiB.", "Compare fewer cases, with -k.")
-    data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     try:
+        data = path.read_text("utf-8-sig")
         version = msgspec.json.decode(data, type=_Version).schema
         if version != SCHEMA:
             raise UsageError(f"{path} has schema {version}, not {SCHEMA}.", "Upgrade codegen-diff.")

@@ -9,7 +9,7 @@ SCHEMA = 1
 Verdict = Literal["failed", "changed", "incomplete", "unchanged"]
 Status = Literal["unchanged", "changed", "added", "removed", "broken", "fixed", "still-broken", "flaky", "skipped"]
 Effect = Literal["worse", "better", "neutral"]
-Outcome = Literal["pass", "fail"]
+CheckOutcome = Literal["pass", "fail"]
 Condition = Literal["broken", "checks", "worse", "changed", "skipped", "incomplete"]
 Ran = Literal["captured", "mismatch", "failed", "skipped", "unavailable"]
 
@@ -34,8 +34,8 @@ class Check(Struct, frozen=True, kw_only=True):
     file: str
     line: int
     text: str
-    base: Outcome | None
-    head: Outcome | None
+    base: CheckOutcome | None
+    head: CheckOutcome | None
     declared: Literal["both", "head", "base"] = "both"
     """Which sides' fixtures hold it. `base`: it stops applying to this case."""
     detail: str | None = None
@@ -160,7 +160,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     """How head's fixture checks less than base's, other than by the assertions that it drops."""
 
 
-class Side(Struct, frozen=True, kw_only=True):
+class SideInfo(Struct, frozen=True, kw_only=True):
     """What was compared."""
 
     ref: str
@@ -190,8 +190,8 @@ class Report(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     version: str = ""
     """Of codegen-diff."""
-    base: Side
-    head: Side
+    base: SideInfo
+    head: SideInfo
     fail_on: list[Condition] = []
     failed_on: list[Condition] = []
     """Those of `fail_on` that the comparison met."""

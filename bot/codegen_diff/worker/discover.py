@@ -17,7 +17,7 @@ from typing import Any
 
 from codegen_diff import decorator
 from codegen_diff.errors import FixtureError, TooManyCasesError, suggest
-from codegen_diff.records.cases import MAX_CASES, Case, Comment, Fixture, Limit
+from codegen_diff.records.cases import MAX_CASES, Case, Fixture, Limit, SourceComment
 from codegen_diff.worker import loaders
 
 _PACKAGE = "codegen_diff_fixtures"
@@ -25,7 +25,7 @@ _DIRECTIVE = r"CHECK(?:-[A-Z0-9]+)*:"
 
 
 @dataclass(frozen=True)
-class Found:
+class DeclaredCase:
     case: Case
     fixture: Fixture
     arguments: dict[str, Any]
@@ -79,7 +79,7 @@ def _load(name: str, source: Path) -> None:
         spec.loader.exec_module(module)
 
 
-def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found], list[Comment]]:
+def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, DeclaredCase], list[SourceComment]]:
     """The cases of an imported file by id, and the comments that lie outside every fixture."""
     module = sys.modules[module_name]
     source = util.decode_source(Path(str(module.__file__)).read_bytes())
@@ -90,7 +90,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.FunctionDef)
     }
-    found: dict[str, Found] = {}
+    found: dict[str, DeclaredCase] = {}
     claimed: set[int] = set()
     names: set[str] = set()
     # A label may be the path of a data file, and the sides lie in different folders.
@@ -112,7 +112,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
         _refuse_idle_assertions(function, elsewhere=not line)
         span = range(line, _last_line(node, source) + 1) if node else range(0)
         claimed.update(span)
-        own = [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
+        own = [SourceComment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
         limits = [Limit(metric, *bounds, _line_of(metric, node) or line) for metric, bounds in fixture.limits.items()]
         for labels, backend, device in product(fixture.combinations(), fixture.backends, fixture.devices):
             shown = {param: root.sub("", label) for param, label in labels.items()}
@@ -124,8 +124,10 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Found]
                 case_id, file, line, function.__name__, backend, device, [*shown.values()], limits, own, fixture.verify
             )
             values = {param: fixture.params[param][label] for param, label in labels.items()}
-            found[case_id] = Found(case, fixture, _arguments(fixture, {"device": device, **values}))
-    return found, [Comment(token.start[0], token.string[1:]) for token in comments if token.start[0] not in claimed]
+            found[case_id] = DeclaredCase(case, fixture, _arguments(fixture, {"device": device, **values}))
+    return found, [
+        SourceComment(token.start[0], token.string[1:]) for token in comments if token.start[0] not in claimed
+    ]
 
 
 def _layers(function: Any) -> Iterator[Any]:

@@ -32,7 +32,7 @@ class Runner:
         self._config = config
         self._reads = reads
         self._opened: Opened | None = None
-        self._found: dict[str, discover.Found] = {}
+        self._found: dict[str, discover.DeclaredCase] = {}
         self._run_test: Callable[[Job], Capture] | None = None
 
     def run(self, job: Job, channel: socket.socket) -> None:

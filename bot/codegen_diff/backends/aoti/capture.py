@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from codegen_diff.backends.aoti.hooks import Output, watching
+from codegen_diff.backends.aoti.hooks import GeneratedModel, watching
 from codegen_diff.backends.inductor.capture import offer_choices as offer_choices
 from codegen_diff.backends.inductor.capture import options
 from codegen_diff.backends.inductor.hooks import choices, stopping
@@ -33,7 +33,7 @@ class _Function(torch.nn.Module):  # type: ignore[misc]
 
 def capture(subject: Subject) -> Capture:
     fixture = subject.fixture
-    outputs: list[Output] = []
+    outputs: list[GeneratedModel] = []
     with recording(subject.places) as recorder, subject.program() as program:
         recorder.inputs.name_program(program)
         # What compiles by itself goes on to load its model, so it needs a real build.

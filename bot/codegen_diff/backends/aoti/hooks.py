@@ -13,7 +13,7 @@ class _Generated(BaseException):
 
 
 @dataclass
-class Output:
+class GeneratedModel:
     """What AOTInductor would build."""
 
     wrapper: str = ""
@@ -23,11 +23,13 @@ class Output:
 
 
 @contextmanager
-def watching(outputs: list[Output], build: bool) -> Iterator[None]:
+def watching(outputs: list[GeneratedModel], build: bool) -> Iterator[None]:
     """Without `build`, the block ends at the first model's code."""
 
     def note(original: Callable[..., Any], graph: Any, wrapper: str, kernels: str, *args: Any, **kwargs: Any) -> Any:
-        outputs.append(Output(wrapper, kernels, args[0] if args else kwargs.get("serialized_extern_kernel_nodes")))
+        outputs.append(
+            GeneratedModel(wrapper, kernels, args[0] if args else kwargs.get("serialized_extern_kernel_nodes"))
+        )
         if not build:
             raise _Generated
         return original(graph, wrapper, kernels, *args, **kwargs)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from codegen_diff.backends.triton import hooks
-from codegen_diff.backends.triton.hooks import Launch, spelt
+from codegen_diff.backends.triton.hooks import KernelLaunch, spelt
 from codegen_diff.devices import gpu
 from codegen_diff.errors import NoCodeError, UnavailableError
 from codegen_diff.harness import calls
@@ -31,8 +31,8 @@ def capture(subject: Subject) -> Capture:
     return replace(captured, tensors=inputs.tensors, results=inputs.results)
 
 
-def describe(launches: list[Launch], places: Places) -> Capture:
-    by_kernel: dict[int, list[Launch]] = defaultdict(list)
+def describe(launches: list[KernelLaunch], places: Places) -> Capture:
+    by_kernel: dict[int, list[KernelLaunch]] = defaultdict(list)
     for launch in launches:
         by_kernel[id(launch.kernel)].append(launch)
     sources: list[Source] = []
@@ -63,7 +63,7 @@ def offer_choices(subject: Subject, wanted: list[Decision], listen: Callable[[Of
         listen(Offer(Decision("hand-written", launch.kernel.name, _shapes(launch), candidates, ""), milliseconds))
 
 
-def _run(subject: Subject, inputs: InputTracker) -> list[Launch]:
+def _run(subject: Subject, inputs: InputTracker) -> list[KernelLaunch]:
     if not find_spec("triton"):
         raise UnavailableError("triton is not installed")
     on_card = subject.case.device == "cuda"
@@ -81,7 +81,7 @@ def _run(subject: Subject, inputs: InputTracker) -> list[Launch]:
     return launches
 
 
-def _bindings(launch: Launch, inputs: InputTracker) -> dict[str, Binding]:
+def _bindings(launch: KernelLaunch, inputs: InputTracker) -> dict[str, Binding]:
     """Arguments go by position, as the compiled kernel takes them. Constexprs are part of its code."""
     bindings = {}
     given = [value for name, value in launch.arguments.items() if name not in launch.constants]
@@ -96,7 +96,7 @@ def _bindings(launch: Launch, inputs: InputTracker) -> dict[str, Binding]:
     return bindings
 
 
-def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
+def _sources(places: Places, name: str, launches: list[KernelLaunch]) -> list[Source]:
     first = launches[0]
     kernel, code = first.kernel, first.function.__code__
     config = spelt(
@@ -118,12 +118,12 @@ def _sources(places: Places, name: str, launches: list[Launch]) -> list[Source]:
     ]
 
 
-def _decision(name: str, launch: Launch) -> Decision:
+def _decision(name: str, launch: KernelLaunch) -> Decision:
     candidates = [Candidate(label, _digest(kernel)) for label, kernel in launch.configs.items() if kernel is not None]
     return Decision("hand-written", name, _shapes(launch), candidates, launch.config or "")
 
 
-def _shapes(launch: Launch) -> str:
+def _shapes(launch: KernelLaunch) -> str:
     tensors = [getattr(value, "base", value) for value in launch.arguments.values()]
     return ", ".join("x".join(map(str, tensor.shape)) for tensor in tensors if isinstance(tensor, torch.Tensor))
 

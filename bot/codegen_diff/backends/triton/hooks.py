@@ -19,7 +19,7 @@ _UNFIT = (
 
 
 @dataclass
-class Launch:
+class KernelLaunch:
     function: Any
     """The Python function."""
     kernel: Any
@@ -38,7 +38,7 @@ class Launch:
 
 class _Watcher:
     def __init__(self, launching: bool) -> None:
-        self.launches: list[Launch] = []
+        self.launches: list[KernelLaunch] = []
         self._launching = launching
         self._tuning: tuple[str, dict[str, Any]] | None = None
         self._trying = False
@@ -55,7 +55,7 @@ class _Watcher:
         arguments = dict(bound.arguments)
         constants = {param.name: arguments[param.name] for param in jit.params if param.is_constexpr}
         sizes = None if warmup else tuple(map(int, grid(arguments) if callable(grid) else grid))
-        self.launches.append(Launch(jit.fn, kernel, arguments, constants, sizes, *(self._tuning or ())))
+        self.launches.append(KernelLaunch(jit.fn, kernel, arguments, constants, sizes, *(self._tuning or ())))
         if self._launching and not warmup:
             original(jit, *args, grid=grid, warmup=False, **kwargs)
         return kernel
@@ -90,7 +90,7 @@ class _Watcher:
 
 
 @contextmanager
-def watching(launching: bool) -> Iterator[list[Launch]]:
+def watching(launching: bool) -> Iterator[list[KernelLaunch]]:
     """Without `launching`, kernels are only compiled."""
     watcher = _Watcher(launching)
     with (
@@ -120,7 +120,7 @@ def _require_room(kernel: Any) -> None:
 
 
 @contextmanager
-def tuning() -> Iterator[list[tuple[Launch, Callable[[str], float]]]]:
+def tuning() -> Iterator[list[tuple[KernelLaunch, Callable[[str], float]]]]:
     """Give a list that grows by each launch under `@triton.autotune`, with a function that times its configs."""
     tuned = []
 

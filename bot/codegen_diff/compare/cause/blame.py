@@ -11,7 +11,7 @@ from codegen_diff.compare.cause.source import Statement
 from codegen_diff.records.captures import Location
 from codegen_diff.report.schema import SourceLine
 
-Side = Literal["base", "head"]
+SideName = Literal["base", "head"]
 Stacks = Sequence[Sequence[Location]]
 _MAX_LINES = 40
 # What sets a case up counts for less than anything that its stacks depend on.
@@ -47,10 +47,10 @@ class Blame:
         self._inputs_differ = inputs_differ
         self._paths = {path for path in changes.paths if path.endswith(".py")}
         self._became = {old: new for new, old in changes.renamed.items()}
-        self._flows: dict[Side, Flow] = {"base": Flow(changes, "base"), "head": Flow(changes, "head")}
+        self._flows: dict[SideName, Flow] = {"base": Flow(changes, "base"), "head": Flow(changes, "head")}
         self._edits: dict[str, dict[Statement, Edit]] = {}
-        self._reached: dict[tuple[Side, Statement], list[_Suspect]] = {}
-        self._setups: dict[tuple[Side, Statement], list[_Suspect]] = {}
+        self._reached: dict[tuple[SideName, Statement], list[_Suspect]] = {}
+        self._setups: dict[tuple[SideName, Statement], list[_Suspect]] = {}
         self._lines: dict[str, list[str]] = {}
 
     def cause(self, evidence: Evidence) -> Location | None:
@@ -81,7 +81,7 @@ class Blame:
         return {hunk: at for rank, at, hunk in reversed(ranked) if rank == ranked[0][0]}
 
     def _suspects(self, evidence: Evidence) -> Iterator[_Suspect]:
-        sides: list[tuple[Side, Stacks, float]] = [("head", evidence.head, 0), ("base", evidence.base, 0.5)]
+        sides: list[tuple[SideName, Stacks, float]] = [("head", evidence.head, 0), ("base", evidence.base, 0.5)]
         for side, stacks, handicap in sides:
             flow = self._flows[side]
             for stack in dict.fromkeys(map(tuple, stacks)):
@@ -100,13 +100,13 @@ class Blame:
                         for found in self._depends(side, statement):
                             yield found._replace(distance=found.distance + handicap + _UNTRACED)
 
-    def _depends(self, side: Side, start: Statement) -> list[_Suspect]:
+    def _depends(self, side: SideName, start: Statement) -> list[_Suspect]:
         if (side, start) not in self._reached:
             reached = self._flows[side].reach(start).items()
             self._reached[side, start] = [found for one, steps in reached for found in self._edited(side, one, steps)]
         return self._reached[side, start]
 
-    def _setup(self, side: Side, entry: Statement) -> list[_Suspect]:
+    def _setup(self, side: SideName, entry: Statement) -> list[_Suspect]:
         """Edits to the fixture that hands `entry` over: to its settings, and to its inputs if those differ."""
         if (side, entry) not in self._setups:
             flow = self._flows[side]
@@ -122,14 +122,14 @@ class Blame:
             self._setups[side, entry] = [one._replace(distance=_SETUP) for one in found]
         return self._setups[side, entry]
 
-    def _on_both_sides(self, side: Side, statement: Statement) -> bool:
+    def _on_both_sides(self, side: SideName, statement: Statement) -> bool:
         """A fixture that only one side has is another case's."""
         function = statement.within("function")
         names = self._became if side == "base" else self._changes.renamed
         other = self._flows["head" if side == "base" else "base"].module(names.get(statement.file, statement.file))
         return function is not None and not function.defines.isdisjoint(other.definitions)
 
-    def _edited(self, side: Side, statement: Statement, distance: int) -> list[_Suspect]:
+    def _edited(self, side: SideName, statement: Statement, distance: int) -> list[_Suspect]:
         file = self._became.get(statement.file, statement.file) if side == "base" else statement.file
         if file not in self._paths or not self._flows["head"].text(file):
             return []

@@ -7,7 +7,7 @@ from math import inf
 
 from codegen_diff.listing import Kernel, Loop
 
-Statement = tuple[str, ...]
+Tokens = tuple[str, ...]
 
 _VALUE = re.compile(r"tmp\d+")
 _ACCUMULATOR = re.compile(r"tmp_acc\d+")
@@ -16,7 +16,7 @@ _STRIDED = frozenset({"*", "%", "//", "div_floor_integer", "transpose_mxn"})
 
 
 @dataclass(frozen=True)
-class Copy:
+class CopyPass:
     """A pass that stores just what it loaded."""
 
     reorders: bool
@@ -27,12 +27,12 @@ def passes(kernel: Kernel) -> int:
     return max(1, len(kernel.loops))
 
 
-def copies(kernel: Kernel) -> list[Copy]:
+def copies(kernel: Kernel) -> list[CopyPass]:
     found = []
     for nest in _nests(kernel.statements) if kernel.made_of_loops else [kernel.statements]:
         if all(map(_loads, computed(nest))) and any(True for _ in computed(nest)) and not any(map(_accumulates, nest)):
             accesses = (statement for statement in nest if any(map(_POINTER.fullmatch, statement)))
-            found.append(Copy(any(not _STRIDED.isdisjoint(statement) for statement in accesses)))
+            found.append(CopyPass(any(not _STRIDED.isdisjoint(statement) for statement in accesses)))
     return found
 
 
@@ -44,7 +44,7 @@ def reductions(kernel: Kernel) -> int:
     return sum(bool(target[1:] and _ACCUMULATOR.fullmatch(target[-1])) for target in targets)
 
 
-def computed(statements: Sequence[Statement]) -> Iterator[Statement]:
+def computed(statements: Sequence[Tokens]) -> Iterator[Tokens]:
     """The expression of each temporary."""
     return (value for target, value in _assignments(statements) if _VALUE.fullmatch(target[-1]))
 
@@ -65,24 +65,24 @@ def extent(path: Sequence[Loop]) -> float:
     return total
 
 
-def _assignments(statements: Sequence[Statement]) -> Iterator[tuple[Statement, Statement]]:
+def _assignments(statements: Sequence[Tokens]) -> Iterator[tuple[Tokens, Tokens]]:
     for statement in statements:
         if "=" in statement[1:] and statement[0] != "for":
             at = statement.index("=", 1)
             yield statement[:at], statement[at + 1 :]
 
 
-def _loads(value: Statement) -> bool:
+def _loads(value: Tokens) -> bool:
     # C++ gathers in a lambda, which starts on the next line.
     return not value or "loadu" in value or value[:3] == ("tl", ".", "load") or bool(_POINTER.fullmatch(value[0]))
 
 
-def _accumulates(statement: Statement) -> bool:
+def _accumulates(statement: Tokens) -> bool:
     return any(token.startswith(("tmp_acc", "atomic_add")) for token in statement)
 
 
-def _nests(statements: Sequence[Statement]) -> Iterator[list[Statement]]:
-    nest: list[Statement] = []
+def _nests(statements: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+    nest: list[Tokens] = []
     depth = 0
     for statement in statements:
         if nest or statement[:1] == ("for",):

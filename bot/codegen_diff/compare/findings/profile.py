@@ -102,10 +102,10 @@ class Profile:
         return len(self.library_calls) + self.total(nests.reductions)
 
     @cached_property
-    def _copies(self) -> dict[Kernel, list[nests.Copy]]:
+    def _copies(self) -> dict[Kernel, list[nests.CopyPass]]:
         return {kernel: nests.copies(kernel) for kernel in self.launches}
 
-    def copies_in(self, kernel: Kernel) -> list[nests.Copy]:
+    def copies_in(self, kernel: Kernel) -> list[nests.CopyPass]:
         return self._copies[kernel]
 
     @cached_property

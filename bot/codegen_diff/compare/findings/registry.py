@@ -9,7 +9,7 @@ from codegen_diff.compare.findings.change import Change, Claim
 
 
 @dataclass(frozen=True)
-class Kind:
+class FindingKind:
     rules: list[Callable[[Change], Iterator[Claim]]]
     needs: Literal["nothing", "code", "edited code"] = "edited code"
     """Its rules run only if both sides have that. Code that is the same says nothing, whatever led to it."""
@@ -25,24 +25,24 @@ _DETAILS = {"launch-config", "registers", "shared-memory"}
 _RESHAPED = {"memory", "layout", "vectorization", "parallelism", *_DETAILS}
 
 KINDS = {
-    "not-compiled": Kind([tracing.not_compiled], "nothing"),
-    "graph-break": Kind([tracing.graph_break], "nothing", invalidates={"fusion", *_RESHAPED}),
-    "recompile": Kind([tracing.recompile], "nothing", invalidates={"fusion", "fallback", "pattern", *_RESHAPED}),
-    "pattern": Kind(
+    "not-compiled": FindingKind([tracing.not_compiled], "nothing"),
+    "graph-break": FindingKind([tracing.graph_break], "nothing", invalidates={"fusion", *_RESHAPED}),
+    "recompile": FindingKind([tracing.recompile], "nothing", invalidates={"fusion", "fallback", "pattern", *_RESHAPED}),
+    "pattern": FindingKind(
         [lowering.attention, lowering.pattern],
         symptoms={"pattern", "fusion", "fallback", "dtype", *_RESHAPED},
         minor=True,
     ),
-    "fallback": Kind([lowering.fallback], symptoms=_RESHAPED),
-    "dtype": Kind([widths.dtype, widths.double_arguments], symptoms={"fusion", "memory", *_DETAILS}),
-    "index-width": Kind([widths.index_width], symptoms={"memory", *_DETAILS}),
-    "parallelism": Kind([schedule.parallelism]),
-    "fusion": Kind([traffic.fusion], symptoms=_RESHAPED, minor=True),
-    "layout": Kind([traffic.layout], symptoms=_DETAILS, minor=True),
-    "memory": Kind([traffic.memory], minor=True),
-    "vectorization": Kind([schedule.vectorization, schedule.access_width]),
-    "launch-config": Kind([schedule.launch_config]),
-    "spills": Kind([resources.spills], "code", symptoms={"registers"}),
-    "registers": Kind([resources.registers], "code"),
-    "shared-memory": Kind([resources.shared_memory], "code"),
+    "fallback": FindingKind([lowering.fallback], symptoms=_RESHAPED),
+    "dtype": FindingKind([widths.dtype, widths.double_arguments], symptoms={"fusion", "memory", *_DETAILS}),
+    "index-width": FindingKind([widths.index_width], symptoms={"memory", *_DETAILS}),
+    "parallelism": FindingKind([schedule.parallelism]),
+    "fusion": FindingKind([traffic.fusion], symptoms=_RESHAPED, minor=True),
+    "layout": FindingKind([traffic.layout], symptoms=_DETAILS, minor=True),
+    "memory": FindingKind([traffic.memory], minor=True),
+    "vectorization": FindingKind([schedule.vectorization, schedule.access_width]),
+    "launch-config": FindingKind([schedule.launch_config]),
+    "spills": FindingKind([resources.spills], "code", symptoms={"registers"}),
+    "registers": FindingKind([resources.registers], "code"),
+    "shared-memory": FindingKind([resources.shared_memory], "code"),
 }

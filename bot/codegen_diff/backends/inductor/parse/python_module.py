@@ -29,7 +29,7 @@ _METHOD = re.compile(r"^(?=    def )", re.MULTILINE)
 
 
 @dataclass
-class Module:
+class PythonModule:
     kernels: list[Kernel] = field(default_factory=list)
     host: list[str] = field(default_factory=list)
     """Every statement that is nothing else, so that none is lost."""
@@ -38,8 +38,8 @@ class Module:
     harness: str = ""
 
 
-def parse_module(context: GraphContext, text: str) -> Module:
-    module = Module()
+def parse_module(context: GraphContext, text: str) -> PythonModule:
+    module = PythonModule()
     statements = _statements(text)
     at = 0
     while at < len(statements):
