@@ -75,6 +75,12 @@ def load(root: Path, side: str) -> Settings:
     )
 
 
+def in_pyproject(root: Path) -> bool:
+    """Whether `pyproject.toml` has a table of settings, even an empty one."""
+    file = root / "pyproject.toml"
+    return file.is_file() and bool(_our_tables(_read(file, "the working tree")))
+
+
 def refuse_nested(start: Path) -> None:
     """A project in a subfolder of a repository would keep its settings beside it, where they are never read."""
     folders = [start.resolve(), *start.resolve().parents]

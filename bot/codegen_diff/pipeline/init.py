@@ -49,7 +49,7 @@ def init(repository: Repository, action: str | None = None) -> Iterator[str]:
     branch = _default_branch(repository)
     files = {f"{folder}/starter.py": _STARTER}
     # A file of our own would hide the settings in pyproject.toml.
-    if current == settings.Settings():
+    if (repository.root / settings.FILE).exists() or not settings.in_pyproject(repository.root):
         files[settings.FILE] = _SETTINGS
     files |= {f".github/workflows/{name}.yml": _workflow(kind, action, branch) for kind, name in _WORKFLOWS.items()}
     for path, text in files.items():
