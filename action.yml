@@ -104,6 +104,7 @@ runs:
       run: exec python3 -IB "$GITHUB_ACTION_PATH/action/main.py" collect
       env:
         CODEGEN_DIFF_DOWNLOAD: ${{ steps.download.outcome }}
+        CODEGEN_DIFF_JOB_STATUS: ${{ job.status }}
         CODEGEN_DIFF_FOLDER: ${{ steps.prepare.outputs.folder }}
 
     - id: upload

@@ -32,6 +32,7 @@ def run(job: Job, kept: Path, commits: list[str]) -> Path:
     if job.input("gpus"):
         _check_driver(where, launch)
     paths = ["--repo", where.path(source), "--out", where.path(out), "--cache-dir", where.path(cache)]
+    paths += ["--dependencies", f"{where.path(scratch)}/{_DEPENDENCIES}"]
     done = where.run([*tool, "compare", *commits, "--python", "python3", *args, *paths], launch)
     folders.scrub(job.out)
     if not (job.out / "error.txt").exists():

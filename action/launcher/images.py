@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+from functools import cache
 from typing import Literal
 
 from codegen_diff.github import runner
@@ -42,6 +43,7 @@ def identify(job: Job, engine: str, image: str) -> str:
     return ask([engine, "image", "inspect", "--format={{.Id}}", image], job.env) or ""
 
 
+@cache
 def sources() -> str:
     """Returns a digest of the Action's code and of all that goes into its images."""
     paths = [ACTION / "Dockerfile", ACTION / "pyproject.toml"]

@@ -27,6 +27,11 @@ def fingerprint(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
+def blocks(report: dict[str, Any]) -> bool:
+    """Tells whether the gate fails whatever the label says. Only the publisher knows whether there is one."""
+    return any(condition not in ("worse", "changed") for condition in report.get("failed_on") or [])
+
+
 @dataclass(frozen=True)
 class Job:
     env: Mapping[str, str]

@@ -77,4 +77,4 @@ def ask(command: Sequence[str], env: Mapping[str, str], allowed: Sequence[int] =
         done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=600)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode(errors="replace").strip() if done.returncode in allowed else None
+    return done.stdout.decode(errors="surrogateescape").strip() if done.returncode in allowed else None

@@ -6,40 +6,43 @@ report's folder, the files of both commits, and what the report depends on.
 
 import json
 import platform
+import re
 import shutil
+import zlib
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from codegen_diff.checkout.dependencies import Dependencies
 from launcher import folders, images, place
 from launcher.commits import Checkout
-from launcher.job import Job, fingerprint
+from launcher.job import Job, blocks, fingerprint
 from launcher.place import Launch, Mount
 
 KEPT = 4
 _FACTS = "facts.json"
 _DOCUMENTS = (".md", ".mdx", ".rst", ".adoc", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf")
-_FOLDER, _REGULAR = "040000", ("100644", "100755")
-_UNUSABLE = (OSError, BadZipFile, ValueError, LookupError, TypeError, AttributeError)
+_ONLY_PIP = re.compile(r"""(python3? -m )?pip3? install [\w .,=<>!~@:/+\[\]"'-]+""")
+_FOLDER, _REGULAR = "040000", {"100644", "100755"}
+# A damaged zip file can claim to be encrypted, or packed by an unknown method: those are RuntimeErrors.
+_DAMAGED = (OSError, EOFError, BadZipFile, zlib.error, RuntimeError)
+_UNUSABLE = (*_DAMAGED, ValueError, LookupError, TypeError, AttributeError)
 
 
 def answer(job: Job, cache: Path, commits: list[str]) -> bool:
     """Fills `job.out` from an earlier report that holds for `commits`. Returns whether there was one."""
+    folders.scrub(cache / "store")
     # Running the job again is how a user asks for a fresh look, and so are a manual run and a schedule.
     if job.event not in ("pull_request", "merge_group", "push") or job.env.get("GITHUB_RUN_ATTEMPT", "1") != "1":
         return False
-    same = _record(job, cache, commits)
-    for record in [same] if same.exists() else _newest_first(same.parent):
-        if record == same and job.payload.get("action") in ("labeled", "unlabeled"):
-            reason = "only a label has changed"
-        elif _still_holds(job, record, commits):
-            reason = "nothing that its cases depend on has changed"
-        else:
-            continue
-        if _restate(job, record, commits):
-            print(f"An earlier report is reused, since {reason}. Run the job again to compare afresh.")
-            return True
+    if _bar(job, cache, commits).exists():
+        return False
+    for record in _newest_first(_record(job, cache, commits).parent):
+        with suppress(*_UNUSABLE):
+            if (reason := _why_it_holds(job, record, commits)) and _restate(job, record, commits):
+                print(f"An earlier report is reused, since {reason}. Run the job again to compare afresh.")
+                return True
     return False
 
 
@@ -48,73 +51,103 @@ def keep(job: Job, cache: Path, commits: list[str], dependencies: Path) -> None:
     record, staged = _record(job, cache, commits), job.folder / "record"
     folders.scrub(cache / "store")
     folders.scrub(dependencies)
+    if not _is_conclusive(job.report()):
+        return
     with suppress(*_UNUSABLE):
-        facts: dict[str, object] = {}
+        facts: dict[str, object] = {"recipe": _recipe(job), "commits": commits}
         if dependencies.is_file() and _is_reproducible(job):
-            facts = {"dependencies": dependencies.read_text(), "trees": [_tree(job, commit) for commit in commits]}
+            facts |= {"dependencies": dependencies.read_text(), "trees": [_tree(job, commit) for commit in commits]}
         archive = shutil.make_archive(str(staged), "zip", job.out)
         with ZipFile(archive, "a") as file:
             file.writestr(_FACTS, json.dumps(facts))
         record.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(archive, record)
+        _bar(job, cache, commits).unlink(missing_ok=True)
         for old in _newest_first(record.parent)[KEPT:]:
             old.unlink()
 
 
-def forget(job: Job, cache: Path, commits: list[str]) -> None:
-    """Drops the record of `commits`, so that a label cannot bring back a report that a later run failed to confirm."""
-    folders.scrub(cache / "store")
+def doubt(job: Job, cache: Path, commits: list[str]) -> None:
+    """Bars every record from answering for `commits`, until a full comparison of them has been kept."""
     with suppress(OSError):
-        _record(job, cache, commits).unlink()
+        _bar(job, cache, commits).parent.mkdir(parents=True, exist_ok=True)
+        _bar(job, cache, commits).touch()
+
+
+def _is_conclusive(report: dict[str, Any] | None) -> bool:
+    """Tells whether every case was compared, and nothing fails the gate but what a label can accept."""
+    if not report or blocks(report) or report["verdict"] == "incomplete" or report.get("untested"):
+        return False
+    return not any(case["status"] in ("broken", "still-broken", "flaky") for case in report["cases"])
+
+
+def _recipe(job: Job) -> str:
+    return fingerprint(images.sources(), platform.machine(), *job.recipe, json.dumps(job.variables))
 
 
 def _record(job: Job, cache: Path, commits: list[str]) -> Path:
-    recipe = fingerprint(images.sources(), platform.machine(), *job.recipe, json.dumps(job.variables))
-    return cache / "store" / "reports" / recipe / f"{fingerprint(*commits)}.zip"
+    return cache / "store" / "reports" / _recipe(job) / f"{fingerprint(*commits)}.zip"
+
+
+def _bar(job: Job, cache: Path, commits: list[str]) -> Path:
+    return _record(job, cache, commits).with_suffix(".unconfirmed")
 
 
 def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.zip"), key=lambda record: -record.lstat().st_mtime_ns)
 
 
-def _is_reproducible(job: Job) -> bool:
-    """Tells whether the comparison sees only the commits: neither the runner's packages nor an earlier step's files."""
-    return job.input("container") != "none" and Checkout(job).ask("status", "--porcelain", "--ignored") == ""
-
-
-def _still_holds(job: Job, record: Path, commits: list[str]) -> bool:
-    with suppress(*_UNUSABLE), ZipFile(record) as file:
+def _why_it_holds(job: Job, record: Path, commits: list[str]) -> str | None:
+    with ZipFile(record) as file:
         facts = json.loads(file.read(_FACTS))
-        dependencies = Dependencies.decode(facts["dependencies"])
-        pairs = zip(facts["trees"], commits, strict=True)
-        return _is_reproducible(job) and all(_is_inert(job, dependencies, then, commit) for then, commit in pairs)
-    return False
+    if facts["recipe"] != _recipe(job):
+        return None
+    if facts["commits"] == commits and job.payload.get("action") in ("labeled", "unlabeled"):
+        return "only a label has changed"
+    if "dependencies" not in facts or not _is_reproducible(job):
+        return None
+    dependencies = Dependencies.decode(facts["dependencies"])
+    if all(_is_inert(job, dependencies, *pair) for pair in zip(facts["trees"], commits, strict=True)):
+        return "nothing that its cases depend on has changed"
+    return None
+
+
+def _is_reproducible(job: Job) -> bool:
+    """Tells whether the comparison sees only the commits, and what the inputs name.
+
+    It must see neither the runner's packages, nor an earlier step's files, nor an image whose tag may have moved.
+    """
+    image = job.input("image")
+    if job.input("container") == "none" or job.input("gpus") or (image and "@sha256:" not in image):
+        return False
+    if not all(_ONLY_PIP.fullmatch(line.strip()) for line in job.input("install").splitlines()):
+        return False
+    return Checkout(job).ask("--no-optional-locks", "status", "--porcelain", "--ignored") == ""
 
 
 def _is_inert(job: Job, dependencies: Dependencies, then: dict[str, str], commit: str) -> bool:
     """Tells whether no file that differs between the tree `then` and `commit` can have any effect on a report."""
-    now = _tree(job, commit)
-    others = set()
+    now, install = _tree(job, commit), job.input("install")
+    files = set()
     for path in {path for path, _ in then.items() ^ now.items()}:
         modes = {tree[path].split()[0] for tree in (then, now) if path in tree}
-        if dependencies.touched_by(path, appears_or_goes=(path in then) != (path in now)):
+        if dependencies.built or dependencies.touched_by(path, appears_or_goes=(path in then) != (path in now)):
             return False
-        if modes != {_FOLDER} and not modes <= {*_REGULAR}:  # a link, a submodule, or a folder in place of a file
+        if modes <= _REGULAR:
+            files.add(path)
+        elif modes != {_FOLDER}:  # a link, a submodule, or a folder in place of a file
             return False
-        if modes != {_FOLDER} and PurePosixPath(path).suffix.lower() not in _DOCUMENTS:
-            others.add(path)
+    others = {path for path in files if not path.lower().endswith(_DOCUMENTS) or PurePosixPath(path).name in install}
     if not others:
         return True
-    # Nobody traced what `install` reads, or what an earlier step built an image from.
-    image = job.input("image")
-    if dependencies.built or job.input("install") or (image and "@sha256:" not in image):
+    if install:  # Nobody traced which files pip reads.
+        return False
+    names = [PurePosixPath(path).name.lower() for path in others]
+    if any(name in (".gitattributes", ".gitmodules", ".lfsconfig") or "codegen" in name for name in names):
         return False
     # A file that comes to mention codegen-diff may be new settings, or may make another file a fixture file.
     found = Checkout(job).ask("grep", "-lizE", "codegen[-_]?diff", commit, "--", allowed=(0, 1))
-    if found is None or others & {name.removeprefix(f"{commit}:") for name in found.split("\0")}:
-        return False
-    names = [PurePosixPath(path).name.lower() for path in others]
-    return not any(name in (".gitattributes", ".gitmodules", ".lfsconfig") or "codegen" in name for name in names)
+    return found is not None and others.isdisjoint(name.removeprefix(f"{commit}:") for name in found.split("\0"))
 
 
 def _tree(job: Job, commit: str) -> dict[str, str]:
@@ -129,13 +162,12 @@ def _tree(job: Job, commit: str) -> dict[str, str]:
 def _restate(job: Job, record: Path, commits: list[str]) -> bool:
     earlier, out = Mount("earlier", job.folder / "earlier", writable=False), Mount("out", job.out)
     folders.remove(earlier.path)
-    with suppress(*_UNUSABLE):
-        shutil.unpack_archive(record, earlier.path)
-        where = place.publisher(job)
-        command = [*where.tool(), "restate", where.path(earlier), *commits, "--out", where.path(out)]
-        where.run(command, Launch([place.scratch(job, "restate"), earlier, out]))
-        if job.report():
-            return True
+    shutil.unpack_archive(record, earlier.path)
+    where = place.publisher(job)
+    command = [*where.tool(), "restate", where.path(earlier), *commits, "--out", where.path(out)]
+    where.run(command, Launch([place.scratch(job, "restate"), earlier, out]))
+    if _is_conclusive(job.report()):
+        return True
     folders.remove(job.out)
     job.out.mkdir()
     return False

@@ -12,7 +12,7 @@ from codegen_diff.errors import UsageError
 from codegen_diff.github import runner
 from launcher import commits, comparison, folders, objects, parts, place, reuse, status
 from launcher.cache import Cache
-from launcher.job import Job
+from launcher.job import Job, blocks
 from launcher.place import Container, Launch, Mount
 
 FOR_PUBLISHER = re.compile(
@@ -49,17 +49,21 @@ def prepare(job: Job) -> int:
     job.validate()
     if step == "all":
         status.set_pending(job)
-    # In a composite action, `success()` sees only the action's own steps.
-    if job.env.get("CODEGEN_DIFF_JOB_STATUS", "success").lower() != "success":
-        raise UsageError(
-            "An earlier step of the job failed or was cancelled, so nothing was compared.",
-            "See the job's log. A step that does not matter to the comparison can have `continue-on-error: true`.",
-        )
     if step != "publish":
+        _require_earlier_steps(job)
         base, head = commits.choose(job)
         objects.complete(job, [base, head])
         runner.set_outputs(job.env, {"base": base, "head": head, **Cache(job).outputs()})
     return 0
+
+
+def _require_earlier_steps(job: Job) -> None:
+    # In a composite action, `success()` sees only the action's own steps.
+    if job.env.get("CODEGEN_DIFF_JOB_STATUS", "success") != "success":
+        raise UsageError(
+            "An earlier step of the job failed or was cancelled, so there is no result.",
+            "See the job's log. A step that does not matter to the comparison can have `continue-on-error: true`.",
+        )
 
 
 def compare(job: Job) -> int:
@@ -68,21 +72,22 @@ def compare(job: Job) -> int:
         if reuse.answer(job, cache, pair):
             runner.set_outputs(job.env, {"reused": "true"})
         else:
-            reuse.forget(job, cache, pair)
-            dependencies = comparison.run(job, cache, pair)
-            if job.report():
-                reuse.keep(job, cache, pair, dependencies)
+            reuse.doubt(job, cache, pair)
+            reuse.keep(job, cache, pair, comparison.run(job, cache, pair))
     if not (report := job.report()):
         return 2  # it has said why
-    # Only the publisher knows whether a label accepts the change.
-    blocks = any(condition not in ("worse", "changed") for condition in report.get("failed_on") or [])
-    return 1 if job.input("step") == "compare" and blocks else 0
+    return 1 if job.input("step") == "compare" and blocks(report) else 0
 
 
 def collect(job: Job) -> int:
     """Runs whatever happened before, and leaves a folder that is safe to upload."""
     if job.input("step") == "publish":
         parts.join(job)
+        try:
+            if not blocks(job.report() or {}):  # or else the step that failed may be `step: compare`
+                _require_earlier_steps(job)
+        except UsageError as error:
+            job.record(error)
     else:
         with suppress(UsageError):
             if isinstance(where := place.choose(job, "compare"), Container):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 GIT_ENV = {
     # The same merge is the same commit each time.
@@ -22,33 +23,41 @@ class Origin:
         path.mkdir()
         git(path, "init", "--quiet", "--initial-branch=main")
         git(path, "config", "uploadpack.allowAnySHA1InWant", "true")
+        git(path, "config", "uploadpack.allowFilter", "true")
 
-    def commit(self, branch, files):
-        """A new branch starts from main."""
+    def commit(self, branch, files, message="Change"):
+        """A new branch starts from main. In place of a file's text, None deletes it and a path makes it a link."""
         if git(self.path, "branch", "--list", branch):
             git(self.path, "checkout", "--quiet", branch)
         elif branch != "main":
             git(self.path, "checkout", "--quiet", "-b", branch, "main")
         for name, text in files.items():
-            (self.path / name).parent.mkdir(exist_ok=True)
-            (self.path / name).write_text(text)
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            if text is None:
+                (self.path / name).unlink()
+            elif isinstance(text, Path):
+                (self.path / name).symlink_to(text)
+            else:
+                (self.path / name).write_text(text)
         git(self.path, "add", "--all")
-        git(self.path, "commit", "--quiet", "--allow-empty", "--message=Change")
+        git(self.path, "commit", "--quiet", "--allow-empty", f"--message={message}")
         return git(self.path, "rev-parse", "HEAD")
 
     def tip(self, branch):
         return git(self.path, "rev-parse", branch)
 
-    def trial_merge(self, branch, number=7):
-        git(self.path, "checkout", "--quiet", "--detach", "main")
+    def trial_merge(self, branch, number=7, into="main"):
+        git(self.path, "checkout", "--quiet", "--detach", into)
         git(self.path, "merge", "--quiet", "--no-ff", "--no-edit", branch)
         git(self.path, "update-ref", f"refs/pull/{number}/merge", "HEAD")
         return git(self.path, "rev-parse", "HEAD")
 
-    def check_out(self, commit, workspace):
-        """As actions/checkout does: one commit deep."""
+    def check_out(self, commit, workspace, *flags, sparse=None):
+        """As actions/checkout does: one commit deep. `flags` are for the fetch."""
         workspace.mkdir()
         git(workspace, "init", "--quiet", "--initial-branch=unborn")
         git(workspace, "remote", "add", "origin", self.path.as_uri())
-        git(workspace, "fetch", "--quiet", "--depth=1", "origin", commit)
+        git(workspace, "fetch", "--quiet", "--depth=1", *flags, "origin", commit)
+        if sparse:
+            git(workspace, "sparse-checkout", "set", sparse)
         git(workspace, "checkout", "--quiet", "--detach", commit)

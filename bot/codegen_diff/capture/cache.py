@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -131,14 +132,29 @@ class Cache:
         self._states = States(folder / "digests")
         self._holds: dict[tuple[str, Side, Path], bool] = {}
         self._layers: dict[str, _Layer] = {}
+        self._used: set[str] = set()
+        """The layers of every result that was found or kept."""
+        self._unkept: Counter[str] = Counter()
+        """How often each key was sought in vain, and no result was kept for it afterwards."""
 
     def find(self, key: str, view: View) -> Hit | None:
         for variant in self.store.variants(key):
             result, *layers = variant.decode().split()
             if all(self.holds(layer, view) for layer in reversed(layers)) and (data := self.store.get(result)):
                 self.store.used(key, variant)
+                self._used.update(layers)
                 return Hit(data, layers)
+        with self._lock:
+            self._unkept[key] += 1
         return None
+
+    def dependencies(self) -> tuple[set[str], set[str]] | None:
+        """Name the paths that this run's results touched, and the folders that they listed. None if in doubt."""
+        stored = [self.store.get(layer) for layer in self._used]
+        if +self._unkept or None in stored:
+            return None
+        names = {name for data in stored if data for name in msgspec.msgpack.decode(data, type=dict[str, str])}
+        return {name[1:] for name in names}, {name[1:] for name in names if name[0] in (_LISTING, _DISTRIBUTIONS)}
 
     def opened(self, layer: str) -> list[str]:
         """Name the files that were opened in a layer that `find` has returned."""
@@ -154,6 +170,9 @@ class Cache:
 
     def keep(self, key: str, layers: list[str], result: bytes) -> None:
         self.store.add(key, " ".join([self.store.put(result), *layers]).encode())
+        with self._lock:
+            self._used.update(layers)
+            self._unkept[key] -= 1
 
     def layer(self, trace: Trace, view: View, since_ns: int, startup: bool = False) -> str | None:
         """Store what a process depends on. None if that is in doubt, or if it changed while the process ran.

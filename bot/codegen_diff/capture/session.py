@@ -82,6 +82,13 @@ class Session:
         # A fixture file that is borrowed from the other side is meant to be the other side's.
         return {view.path(name) for name in self._pool.opened[side].union(*reused) if not name.startswith("suite")}
 
+    def dependencies(self, side: Side) -> tuple[set[str], set[str]] | None:
+        """Return the paths that any job touched and the folders that it listed, as `side` has them, if known."""
+        if not (names := self._cache and self._cache.dependencies()):
+            return None
+        view = View(side, side.root)
+        return set(map(view.path, names[0])), set(map(view.path, names[1]))
+
     def open(self, side: Side, file: FixtureFile) -> Opened:
         """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
         if file.tests is not None:

@@ -15,10 +15,10 @@ class Dependencies:
     """The names in these folders were read."""
     folders: frozenset[str]
     """Everything beneath these counts."""
-    packages: frozenset[str]
-    """These were imported from outside the repository. A change to a copy of one inside it must be reported."""
+    namesakes: frozenset[str]
+    """Files and packages of these names were read outside the repository. A change to a copy must be reported."""
     built: bool
-    """Whether the sides ran native code that was built elsewhere, from files that nobody traced."""
+    """Whether a package was installed from the checkout. Nobody traced which files its build read."""
 
     def touched_by(self, name: str, appears_or_goes: bool) -> bool:
         path = PurePosixPath(name)
@@ -26,7 +26,7 @@ class Dependencies:
             name in self.paths
             or (appears_or_goes and str(path.parent) in self.listed)
             or any(map(path.is_relative_to, self.folders))
-            or any(part.partition(".")[0] in self.packages for part in path.parts)
+            or not self.namesakes.isdisjoint(path.parts)
         )
 
     def encode(self) -> str:

@@ -76,6 +76,7 @@ def compare(
     jobs: flags.Jobs = None,
     cache_dir: flags.CacheDir = None,
     no_cache: flags.NoCache = False,
+    dependencies: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Compare the generated code of two commits."""
     from codegen_diff.checkout.git import Repository

@@ -116,6 +116,7 @@ def options(values: Mapping[str, Any]) -> Options:
         verify=choose("--verify", given["verify"], VERIFY) if "verify" in given else None,
         fail_on=conditions("--fail-on", given["fail_on"]) if given.get("fail_on") else None,
         time=given.get("time", False),
+        dependencies=Path(given["dependencies"]) if "dependencies" in given else None,
     )
 
 

@@ -14,7 +14,7 @@ from codegen_diff.checkout.changes import uncommitted_digest
 from codegen_diff.checkout.git import Repository
 from codegen_diff.devices import cpu
 from codegen_diff.errors import with_one_retry
-from codegen_diff.pipeline import caveats, own_code, suite, timing
+from codegen_diff.pipeline import caveats, dependencies, own_code, suite, timing
 from codegen_diff.pipeline import sides as preparing
 from codegen_diff.pipeline.observe import Compared, Observer
 from codegen_diff.pipeline.options import Options, Progress
@@ -103,6 +103,8 @@ def compare(
                 edits=edits,
             ),
         )
+        if options.dependencies and (traced := dependencies.traced(sides, session, report)):
+            options.dependencies.write_text(traced.encode())
         from_base = conditions("fail-on", sides.base.settings.fail_on)
         return gate.judge(report, from_base if options.fail_on is None else options.fail_on)
 

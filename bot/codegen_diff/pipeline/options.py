@@ -24,6 +24,8 @@ class Options:
     verify: str | None = None
     fail_on: tuple[Condition, ...] | None = None
     time: bool = False
+    dependencies: Path | None = None
+    """The file that is to say what the report depends on."""
 
 
 class Progress(Protocol):
