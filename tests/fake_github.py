@@ -31,6 +31,8 @@ OPERATIONS = {
     "issues/remove-label": "remove_label",
     "repos/get-collaborator-permission-level": "get_permission",
     "repos/create-commit-status": "create_status",
+    "repos/get-combined-status-for-ref": "get_statuses",
+    "actions/get-workflow-run": "get_run",
     "actions/get-reviews-for-run": "list_approvals",
 }
 NOT_FOUND = 404, {"message": "Not Found"}
@@ -97,7 +99,7 @@ class FakeGitHub:
         self.login = BOT
         self.read_only = False
         self.longest_comment = 65_536
-        self.pulls, self.parents, self.permissions, self.hooks = {}, {}, {}, {}
+        self.pulls, self.parents, self.permissions, self.hooks, self.runs = {}, {}, {}, {}, {}
         self.comments, self.statuses, self.events, self.approvals = [], [], [], []
         self.faults, self.calls, self.violations = [], [], []
         self._ids = itertools.count(1000)
@@ -215,6 +217,14 @@ class FakeGitHub:
             return 422, {"message": "Validation Failed"}
         self.statuses.append({"sha": values["sha"], "creator": {"login": self.login}, **body})
         return 201, self.statuses[-1]
+
+    def get_statuses(self, values, _):
+        latest = {each["context"]: each for each in self.statuses if each["sha"] == values["ref"]}
+        return 200, {"statuses": list(latest.values())}
+
+    def get_run(self, values, _):
+        run = self.runs.get(int(values["run_id"]))
+        return (200, run) if run else NOT_FOUND
 
     def list_approvals(self, values, _):
         return 200, self.approvals

@@ -15,6 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 HOME = Path(tempfile.gettempdir()) / "codegen-diff-engine"
+USER = 65534
+"""The runner's."""
 BASE = re.search(r"^ARG BASE=(.+)$", (Path(__file__).parents[2] / "Dockerfile").read_text(), re.MULTILINE)[1]
 PODMAN = ["podman", f"--root={HOME}/storage", f"--runroot={HOME}/run", f"--tmpdir={HOME}/tmp", "--runtime=runc"]
 CONFIG = """
@@ -47,6 +49,15 @@ def stand_in_for_base():
         ]
         changes, name = [f"--change=ENV {variable}" for variable in variables], f"docker.io/library/{BASE}"
         subprocess.run([*PODMAN, "import", "--quiet", *changes, f"{scratch}/root.tar", name], check=True)
+
+
+def empty():
+    """Removes every image but the base, as on a hosted runner that has just started."""
+    listed = [*PODMAN, "images", "--format={{.Repository}}:{{.Tag}}", "--filter=dangling=false"]
+    for name in subprocess.check_output(listed, text=True).split():
+        if not name.endswith(BASE):
+            subprocess.run([*PODMAN, "rmi", "--force", name], check=True, capture_output=True)
+    subprocess.run([*PODMAN, "image", "prune", "--force"], check=True, capture_output=True)
 
 
 @contextmanager

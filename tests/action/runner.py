@@ -88,26 +88,39 @@ class Runner:
         for name in ("action.yml", "Dockerfile", ".dockerignore", "pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, self.root / "ours")
 
+    @property
+    def kept(self):
+        """What the Action keeps in the runner's tool cache."""
+        return self.root / ".cache/act/tool_cache/codegen-diff"
+
+    def keep_torch_in(self, folder):
+        """Lets runners share the gigabytes that the Action installs."""
+        folder.mkdir(exist_ok=True)
+        self.kept.mkdir(parents=True)
+        (self.kept / "torch").symlink_to(folder)
+        subprocess.run(["chown", "-Rh", f"{self.user}:{self.user}", self.root / ".cache"], check=True)
+        os.chown(folder, self.user, self.user)
+
     def report(self, run, pattern="codegen-diff-part-*"):
         (folder,) = (self.root / "service" / "artifacts" / str(run.id)).glob(pattern)
         return json.loads((folder / "report.json").read_text())
 
-    def pull_request(self, workflow, *, number=7, fork=False, label=None, **options):
-        """A run for the branch `topic`, on a fresh trial merge."""
-        merge = self.origin.trial_merge("topic", number)
-        head = {"sha": self.origin.tip("topic"), "ref": "topic", "repo": FORK if fork else HOME_REPO}
+    def pull_request(self, workflow, *, number=7, branch="topic", fork=False, label=None, **options):
+        """A run for `branch`, on a fresh trial merge."""
+        merge = self.origin.trial_merge(branch, number)
+        head = {"sha": self.origin.tip(branch), "ref": branch, "repo": FORK if fork else HOME_REPO}
         payload = {"action": "synchronize", "pull_request": {"number": number, "head": head, "base": {"ref": "main"}}}
         if label:
             payload |= {"action": "labeled", "label": {"name": label}}
         return self.run(workflow, "pull_request", payload, merge, ref=f"refs/pull/{number}/merge", **options)
 
     def run(self, workflow, event, payload, sha, *, ref="refs/heads/main", inputs=None, edit=lambda workflow: None):
-        """`inputs` are added wherever the workflow uses the Action, and `edit` may change the rest."""
+        """`workflow` is a shipped one's name, or a path. `inputs` go to the Action, and `edit` may change the rest."""
         self.runs += 1
         text = (ROOT / "workflows" / workflow).read_text()
         parsed = yaml.safe_load(re.sub(r"^on:", '"on":', text, flags=re.MULTILINE))
         for job in parsed["jobs"].values():
-            for step in job["steps"]:
+            for step in job.get("steps", []):
                 if "/codegen-diff@" in step.get("uses", ""):
                     step["with"] = step.get("with", {}) | (inputs or {})
         edit(parsed)

@@ -120,3 +120,18 @@ def test_the_fetch_sends_the_token_once_and_stores_it_nowhere(history, chosen, t
     credentials = base64.b64encode(b"x-access-token:dummy")
     assert sent == [[f"basic {credentials.decode()}"]]
     assert not any(credentials in path.read_bytes() for path in workspace.rglob("*") if path.is_file())
+
+
+def test_after_a_change_of_base_a_merge_into_the_old_base_is_never_compared(tmp_path):
+    origin = Origin(tmp_path / "origin")
+    origin.commit("main", {"a": "a"})
+    topic, release = origin.commit("topic", {"b": "b"}), origin.commit("release", {"c": "c"})
+    stale = origin.trial_merge("topic")
+    origin.check_out(stale, tmp_path / "workspace")
+    pull = {"number": 7, "head": {"sha": topic}, "base": {"ref": "release", "sha": release}}
+    payload = {"action": "edited", "changes": {"base": {"ref": {"from": "main"}}}, "pull_request": pull}
+    this = job(tmp_path, payload=payload, env={"GITHUB_SHA": stale})
+    with pytest.raises(UsageError, match="not yet merged this commit into its new base"):
+        choose(this)
+    fresh = origin.trial_merge("topic", into="release")
+    assert choose(this) == (release, fresh)

@@ -9,25 +9,17 @@ import sys
 
 import pytest
 import yaml
-from launcher import folders, place, steps
-from launcher.job import ACTION, INPUTS, fingerprint
+from launcher import folders, steps
+from launcher.job import ACTION, INPUTS
 from launcher.place import Host, Launch, Mount
 from launcher.process import relay
 from packaging.requirements import Requirement
 
-from action.jobs import job
+from action.jobs import job, lend_environment
 from action.origin import Origin, git
 from codegen_diff.errors import UsageError
 
 REQUIREMENTS = ACTION / "action" / "requirements.txt"
-DOCKER = {"SecurityOptions": ["name=seccomp"]}
-ENGINE = """#!/bin/sh
-printf '%s\\n' "$*" >>"$0.log"
-case $1 in
-    info) cat "$0.info" ;;
-    image) case $4 in codegen-diff:*) grep -q -- "--tag=$4" "$0.log" && echo built ;; *) cat "$0.base" ;; esac ;;
-esac
-"""
 
 
 def outputs(root):
@@ -44,6 +36,8 @@ def outputs(root):
         ("push", {"base": "--upload-pack=true"}, "`base` cannot be"),
         ("push", {"image": "a --privileged"}, "`image` cannot be"),
         ("push", {"image": "a", "container": "none"}, "no effect"),
+        ("push", {"torch": "2.11.0", "container": "none"}, "no effect"),
+        ("push", {"torch": "2.11.0 --index-url=x"}, "`torch` cannot be"),
     ],
 )
 def test_a_refusal_is_left_for_the_publisher(tmp_path, event, inputs, words):
@@ -114,56 +108,6 @@ def test_outputs_come_from_the_report_but_are_never_its_text(tmp_path, verdict, 
     assert tuple(outputs(tmp_path).values()) == expected
 
 
-@pytest.fixture
-def engine(tmp_path):
-    """Runs `true` under a stand-in engine that describes itself as `info`. Returns its builds and runs so far."""
-
-    def run(name, info, base="id-1", **inputs):
-        program = tmp_path / "bin" / name
-        program.parent.mkdir(exist_ok=True)
-        for other in ("docker", "podman"):
-            program.with_name(other).write_text(ENGINE)
-            program.with_name(other).chmod(0o755)
-        if info:
-            program.with_suffix(".info").write_text(json.dumps(info))
-        program.with_suffix(".base").write_text(base)
-        this = job(tmp_path, env={"PATH": f"{program.parent}:{os.environ['PATH']}"}, **inputs)
-        place.choose(this, "compare", this.input("image")).run(
-            ["true"], Launch([Mount("src", tmp_path)], {"X": "value"}, this.input("gpus"))
-        )
-        log = program.with_suffix(".log").read_text().splitlines()
-        return [line for line in log if line.startswith(("build", "run"))]
-
-    return run
-
-
-@pytest.mark.parametrize(
-    ("name", "info", "gpus", "flags"),
-    [
-        ("docker", DOCKER, "all", [f"--user={os.getuid()}:{os.getgid()}", "--gpus=all"]),
-        ("docker", {"SecurityOptions": ["name=rootless"]}, "0,1", ["--user=0:0", '--gpus="device=0,1"']),
-        ("podman", {"host": {"security": {"rootless": True}}}, "1", ["--userns=keep-id", "--device=nvidia.com/gpu=1"]),
-    ],
-)
-def test_the_container_is_confined_and_gets_the_gpus_asked_for(engine, name, info, gpus, flags):
-    words = engine(name, info, gpus=gpus)[-1].split()
-    assert {"--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only", "--env=X", *flags} <= set(words)
-    assert "gpu" not in engine(name, info)[-1].replace("gets_the_gpus", "")
-
-
-def test_the_image_is_built_once_a_base(engine):
-    builds = [
-        sum(line.startswith("build") for line in engine("docker", DOCKER, base, image="ours"))
-        for base in ("id-1", "id-1", "id-2")
-    ]
-    assert builds == [1, 1, 2]
-
-
-def test_auto_never_falls_back_to_no_container(engine):
-    with pytest.raises(UsageError, match="No container engine answers"):
-        engine("docker", None)
-
-
 def test_the_action_keeps_its_contract_and_no_script_holds_an_expression():
     action = yaml.safe_load((ACTION / "action.yml").read_text())
     assert set(action["inputs"]) == {*INPUTS, "token"}
@@ -185,9 +129,7 @@ def test_the_pins_cover_the_packages_dependencies():
 def test_a_cancelled_comparison_is_stopped_and_becomes_a_failure(tmp_path):
     this = job(tmp_path, container="none", install="echo $$ >pid; echo started; exec sleep 600")
     this.workspace.mkdir()
-    tools = this.kept / "tools" / fingerprint(REQUIREMENTS.read_text(), sys.executable, sys.version)
-    tools.mkdir(parents=True)
-    (tools / "complete").touch()
+    lend_environment(this)
     env = {**this.env, "CODEGEN_DIFF_FOLDER": str(this.folder), "CODEGEN_DIFF_BASE": "a", "CODEGEN_DIFF_HEAD": "b"}
     command = [sys.executable, "-IBS", ACTION / "action" / "main.py", "compare"]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as step:

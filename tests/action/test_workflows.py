@@ -1,28 +1,19 @@
 """Every shipped workflow under `act`: real comparisons, in the real image, as a user who is not root."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-import fake_github
 from action import engine, project
+from action.engine import USER
 from action.runner import HOME_REPO, Runner
 from fake_github import FORK, TOKEN
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.compiler,
-    pytest.mark.skipif(
-        os.geteuid() != 0 or not all(map(shutil.which, ["act", "podman", "runc", "debootstrap", "jq"])),
-        reason="needs root, and act, podman, runc, debootstrap and jq on PATH",
-    ),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.compiler]
 
-USER = 65534
 # Reports on its own container as generated code, and leaves a link and a workflow command behind.
 PROBE = """
 import os
@@ -63,25 +54,13 @@ def probe():
 """
 
 
-@pytest.fixture(scope="module")
-def programs():
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o755)
-        with engine.serve(Path(folder), USER) as programs:
-            yield programs
-
-
-@pytest.fixture
-def github():
-    with fake_github.serve() as fake:
-        yield fake
-
-
 @pytest.fixture
 def runner(github, programs):
     # pytest's own folders are closed to other users.
     with tempfile.TemporaryDirectory() as folder:
-        yield Runner(Path(folder), github.url, f"{programs}:{os.defpath}", USER)
+        runner = Runner(Path(folder), github.url, f"{programs}:{os.defpath}", USER)
+        runner.keep_torch_in(engine.HOME / "torch")
+        yield runner
 
 
 def push(runner, github, files, repo=HOME_REPO):
@@ -108,7 +87,7 @@ def test_the_container_holds_no_token_and_leaves_no_root_owned_file(runner, gith
     install = "echo '::error::from install'; pip install --quiet --editable vendor"
     run = runner.pull_request("pull-request.yml", inputs={"install": install}, edit=owners)
     assert run.passed
-    (artifact,) = (runner.root / "service" / "artifacts" / "1").iterdir()
+    (artifact,) = (runner.root / "service" / "artifacts" / "1").glob("*-part-*")
     (facts,) = (artifact / "head").rglob("*facts*")
     assert facts.read_text().strip() == repr(
         {"token": [], "searched": True, "user": USER, "capabilities": 0, "sockets": [], "installed": "yes"}
@@ -121,7 +100,9 @@ def test_the_container_holds_no_token_and_leaves_no_root_owned_file(runner, gith
     assert (scale["status"], scale["head"]["verified"]) == ("changed", "matched")
     (comment,) = github.comments
     assert "8 of 8 cases changed" in comment["body"]
-    assert f"https://github.example/artifacts/{artifact.name}" in comment["body"]
+    (page,) = artifact.parent.glob("*.html")
+    assert page.read_bytes() == (artifact / "report.html").read_bytes()
+    assert f"https://github.example/artifacts/{page.name})" in comment["body"]
     assert github.state(commit) == "success"
 
 
