@@ -16,6 +16,13 @@ from codegen_diff import fixture
 def version(package):
     return (lambda: {"version.txt": __import__(package).VERSION}), ()
 """
+IN_A_CHILD = """
+@fixture(backends=["custom"])
+def in_a_child():
+    import subprocess
+    command = [sys.executable, "-c", "import json, by_pth; print(by_pth.VERSION)"]
+    return (lambda: {"version.txt": subprocess.check_output(command, text=True)}), ()
+"""
 FINDER = """
 import sys
 from importlib.util import spec_from_file_location
@@ -36,18 +43,27 @@ def test_editable_installs_and_pythonpath_lead_to_each_sides_own_code(project):
         "c/by_pythonpath.py",
         "src/by_default.py",
         "d/by_insert.py",
+        "e/by_links/inner.py",
     ]
-    names = ["by_pth", "by_finder", "by_pythonpath", "by_default", "by_insert"]
+    names = ["by_pth", "by_finder", "by_pythonpath", "by_default", "by_insert", "by_links", "dependency"]
     fixtures = f"import sys\nsys.path.append({str(project.root / 'd')!r})\n" + FIXTURES.replace("PACKAGES", repr(names))
-    project.commit({".gitignore": ".venv", "fixtures/f.py": fixtures, **dict.fromkeys(files, "VERSION = 'old'")})
-    project.write(dict.fromkeys(files, "VERSION = 'new'"))
+    project.write({".gitignore": ".venv\nbuild", "e/by_links/__init__.py": "from .inner import VERSION"})
+    project.commit({"fixtures/f.py": fixtures + IN_A_CHILD, **dict.fromkeys(files, "VERSION = 'old'")})
+    project.write({"a/NEWS": "", **dict.fromkeys(files, "VERSION = 'new'")})
     python, packages = environment(project.root / ".venv")
-    (packages / "editable.pth").write_text(f"{project.root / 'a'}\nimport editable_finder\n")
+    links, clone = project.root / "build/__editable__.by_links-1-py3-none-any", project.root / ".venv/src/dependency"
+    (links / "by_links").mkdir(parents=True)
+    for source in (project.root / "e/by_links").iterdir():
+        (links / "by_links" / source.name).symlink_to(source)
+    project.write({clone / "dependency.py": "VERSION = 'same'"})
+    (packages / "editable.pth").write_text(f"{project.root / 'a'}\n{links}\n{clone}\nimport editable_finder\n")
     (packages / "editable_finder.py").write_text(FINDER.replace("FILE", repr(str(project.root / files[1]))))
 
     run = project.run("compare", "--python", python, env={"PYTHONPATH": "c"})
 
-    assert [case["diff"].splitlines()[1:] for case in run.report["cases"]] == [["-old", "+new"]] * 5
+    assert run.case("dependency")["status"] == "unchanged"
+    assert [case["diff"].splitlines()[1:] for case in run.report["cases"] if case["diff"]] == [["-old", "+new"]] * 7
+    assert run.report["warnings"] == []
     assert not list(project.root.glob("[a-z]*/**/__pycache__"))
 
 

@@ -1,5 +1,6 @@
 """Which files, of those that the sides opened, show that a side did not run its own code."""
 
+import zipfile
 from types import SimpleNamespace
 
 import pytest
@@ -87,6 +88,27 @@ def test_a_package_that_is_installed_under_another_name(project):
     (gap,) = gaps(project, install(project, {"renamed/__init__.py": "", "renamed/ops.py": OLD}))
     assert gap.untested
     assert "a copy of `lib/ops.py`" in gap.text
+
+
+@pytest.mark.parametrize(("member", "said"), [("lib/ops.py", True), ("other/ops.py", False)])
+def test_a_package_that_is_installed_as_an_archive(project, tmp_path, member, said):
+    project.commit_sides({"python/lib/ops.py": CODE})
+    with zipfile.ZipFile(egg := tmp_path / "lib.egg", "w") as archive:
+        archive.writestr(member, NEW)
+    found = gaps(project, dict.fromkeys(("base", "head"), (egg, tmp_path / "absent.zip")))
+    assert [gap.untested and "a copy of `python/lib/ops.py`" in gap.text for gap in found] == [True] * said
+
+
+@pytest.mark.parametrize(
+    ("path", "said"),
+    [("grown", True), (".", True), ("gone", True), ("edited", False), ("build", False), ("never", False)],
+)
+def test_what_base_lists_or_misses_in_the_working_tree(project, path, said):
+    project.commit({".gitignore": "*.o", "grown/a": "", "edited/a": "", "gone": ""})
+    project.commit({"grown/b": "", "edited/a": "new", "gone": None, "edited/a.o": "", "build/a.o": ""})
+    found = gaps(project, dict.fromkeys(("base", "head"), (project.root / path,)))
+    text = f"On base, the cases read `{path}` from the working tree"
+    assert [gap.untested and gap.text.startswith(text) for gap in found] == [True] * said
 
 
 def test_a_submodule_counts_by_its_files(project, tmp_path):

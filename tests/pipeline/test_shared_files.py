@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -33,6 +34,8 @@ SOURCES = {
     "link": lambda: Path("link").read_text(),
     "absolute": lambda: Path("CHECKOUT/conf/absolute").read_text() + Path("CHECKOUT/conf/constant").read_text(),
     "absolute_natively": lambda: native("CHECKOUT/conf/native.bin"),
+    "absolute_size": lambda: os.path.getsize("CHECKOUT/conf/sized"),
+    "child": lambda: subprocess.check_output(["cat", f"{sys.prefix}/share/piped.csv"]),
     "generated": lambda: __import__("generated").N,
     "ignored": optional,
     "share": lambda: Path(sys.prefix, "share/table.csv").read_text(),
@@ -45,12 +48,11 @@ def source(how):
     return (lambda: {"value.txt": str(SOURCES[how]())}), ()
 """
 CFFI = """
-import pytest
 from codegen_diff import fixture
 
 @fixture(backends=["custom"], params={"module": ["cryptography.fernet", "nacl.secret"]})
 def cffi(module):
-    pytest.importorskip(module)
+    __import__(module)
     return (lambda: {"value.txt": module}), ()
 """
 TUNED = """
@@ -85,6 +87,8 @@ def runs(module_project):
             "fixtures/tuned.py": TUNED,
             "lib.py": LIBRARY,
             "conf/constant": "same",
+            "conf/sized": "<<short|longer>>",
+            "data/piped.csv": "<<old|new>>",
             **{name: f"{name} <<old|new>>" for name in (*CHANGED, "csrc/ext.cpp", "README.md")},
         }
     )
@@ -93,6 +97,7 @@ def runs(module_project):
     python, packages = environment(root / ".venv")
     installed = {
         root / ".venv/share/table.csv": "data/table.csv new",
+        root / ".venv/share/piped.csv": "new",
         packages / "mylib_ext.py": "N = 1",
         packages / "ext-1.dist-info/METADATA": "Name: ext\nVersion: 1",
         packages / "ext-1.dist-info/RECORD": "mylib_ext.py,,\next-1.dist-info/METADATA,,",
@@ -127,7 +132,7 @@ def test_variables_that_the_project_sets_reach_the_compiler(runs):
 
 @pytest.mark.parametrize("module", ["cryptography.fernet", "nacl.secret"])
 def test_a_fixture_may_import_a_cffi_module(runs, module):
-    if subprocess.run([PYTHON, "-c", f"import {module}"], capture_output=True).returncode:
+    if sys.executable != PYTHON and subprocess.run([PYTHON, "-c", f"import {module}"], capture_output=True).returncode:
         pytest.skip(f"{module} is not installed")
     assert runs[0].case(module)["status"] == "unchanged"
 
@@ -136,8 +141,10 @@ def test_a_fixture_may_import_a_cffi_module(runs, module):
 def test_what_the_sides_had_to_share_is_said(runs, warm):
     report = runs[warm].report
     assert [warning.partition(". ")[0] for warning in report["warnings"]] == [
-        "The cases read a copy of `data/table.csv` from outside the repository, so its change was not tested",
-        "On base, the cases read `conf/absolute`, `conf/native.bin` from the working tree, which has another version",
+        "The cases read a copy of `data/piped.csv`, `data/table.csv` from outside the repository, "
+        "so its change was not tested",
+        "On base, the cases read `conf/absolute`, `conf/native.bin`, `conf/sized` from the working tree, "
+        "which has another version",
         "Native sources changed (`csrc/ext.cpp`), but both sides ran the working tree's build outputs.",
         "The cases read `generated.py`, `mylib_ext.py` from the working tree's build outputs",
         "Only head read `_speedups.py`, which git ignores, so base ran without",
@@ -153,11 +160,17 @@ def test_variables_count_wherever_the_project_sets_them(project):
         import os
         from codegen_diff import fixture
 
-        @fixture(backends=["custom"], params={"value": ["3", "4", "5", "6", "no number"]})
+        @fixture(backends=["custom"], params={"value": ["3", "4", "5", "no number"]})
         def in_the_body(value):
             os.environ["TORCHINDUCTOR_AUTOTUNE_NUM_CHOICES_DISPLAYED"] = value
             from torch._inductor import config
             return (lambda: {"value.txt": str(config.autotune_num_choices_displayed)}), ()
+
+        @fixture(backends=["custom"])
+        def threads():
+            os.environ.update(OMP_NUM_THREADS="2", MKL_NUM_THREADS="<<2|1>>")
+            import torch
+            return (lambda: {"value.txt": str(torch.get_num_threads())}), ()
 
         @fixture(backends=["custom"])
         def without_a_prefix():
@@ -171,8 +184,9 @@ def test_variables_count_wherever_the_project_sets_them(project):
 
     run = project.run("compare", "HEAD~", "HEAD", "--pytest", "tests", "--jobs", "1")
 
-    for value in "3456":
+    for value in "345":
         assert (run.out / run.case(f"value={value}")["head"]["sources"][0]).read_text().strip() == value
     assert "'no number'" in run.case("no number")["head"]["error"]
     assert run.case("without_a_prefix")["diff"].splitlines()[1:] == ["-False", "+True"]
+    assert run.case("threads")["diff"].splitlines()[1:] == ["-2", "+1"]
     assert "assert_size_stride" in run.case("test_product")["diff"]

@@ -72,18 +72,26 @@ class View:
         top, slash, rest = name.partition("/")
         return f"{self.side.root if top == 'side' else self.suite}{slash}{rest}"
 
-    def opened(self, trace: Trace, startup: bool = False) -> set[str]:
-        """Name the files that a process opened. Of the programs that it started, only a checkout's files count.
+    def opened(self, trace: Trace, startup: bool = False, children: bool = False) -> set[str]:
+        """Name the paths that a process opened, and the data files that it examined in another checkout.
 
         `startup`: the process is a server that belongs to no side yet.
+        `children`: every file that its child processes read counts, and not only those of a checkout.
         """
         direct = {*trace.paths}
         return {
             name
-            for path in trace.opened
+            for path in (*trace.opened, *filter(self._is_data_of_another_checkout, trace.paths))
             if (name := self.name(source_of_bytecode(path))) and not _MACHINE.match(name)
-            if not (startup and self.is_in_a_checkout(name)) and (path in direct or self.is_of_the_project(name))
+            if not (startup and self.is_in_a_checkout(name))
+            if path in direct or ((children or self.is_of_the_project(name)) and os.path.isfile(path))  # noqa: PTH113
         }
+
+    def _is_data_of_another_checkout(self, path: str) -> bool:
+        """An import examines folders and modules there, before it is turned towards this side."""
+        if path.endswith(".py") or not path.startswith(tuple(map(str, self.side.others))):
+            return False
+        return self.name(path) == path and self.is_in_a_checkout(path) and not os.path.isdir(path)  # noqa: PTH112
 
     def is_of_the_project(self, name: str) -> bool:
         """Whether `name` lies in this side or in another checkout."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from codegen_diff import devices
 from codegen_diff.devices import cpu
-from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Target
+from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, Target
 
 _PYTHON = r"PYTHON(?!HOME$|USERBASE$|NOUSERSITE$).*|PYTEST_.*|COV(ERAGE|_CORE)_.*"
 _SECRETS = r"GITHUB_.*|GH_.*|ACTIONS_.*|INPUT_.*|SSH_.*"
@@ -64,7 +64,7 @@ def dropped_compiler_settings() -> list[str]:
 def pinned(target: Target) -> dict[str, str]:
     return {
         # One thread until a case begins, since a process with threads cannot fork.
-        THREADS_VARIABLE: "1",
+        "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         "OMP_WAIT_POLICY": "PASSIVE",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",

@@ -18,7 +18,7 @@ from codegen_diff.capture.cache import Cache, View
 from codegen_diff.capture.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.capture.side import FixtureFile, Side
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
-from codegen_diff.records.protocol import RESULT, THREADS_VARIABLE, Action, Job, Target, Trace, WorkerConfig, send
+from codegen_diff.records.protocol import RESULT, THREAD_VARIABLES, Action, Job, Target, Trace, WorkerConfig, send
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -115,9 +115,10 @@ class Pool:
                 self._lost.append(lost := self._compilers.pop(key).worker)
                 lost.close()
             if key not in self._compilers:
-                threads = variables.pop(THREADS_VARIABLE, "").partition(",")[0]
-                if threads.isdecimal() and int(threads):
-                    target = replace(target, threads=int(threads))
+                for name in THREAD_VARIABLES:
+                    threads = variables.pop(name, "").partition(",")[0]
+                    if threads.isdecimal() and int(threads):
+                        target = replace(target, threads=int(threads))
                 env = {**side.env, **environment.pinned(target), **variables}
                 if overlay:
                     env["PYTHONPATH"] = ":".join(filter(None, [str(overlay.folder), env.get("PYTHONPATH")]))
@@ -321,7 +322,7 @@ class Pool:
             seconds = (time.time_ns() - process.started_ns) / 1e9
             trace, view = worker.trace(process.pid), self._view(request, worker)
             untraced = Trace(remarks.opened, opened=remarks.opened)
-            self.opened[request.side].update(view.opened(trace), view.opened(untraced))
+            self.opened[request.side].update(view.opened(trace, children=remarks.uncacheable), view.opened(untraced))
             layers = None
             if self._cache and below is not None and not remarks.uncacheable:
                 layer = self._cache.layer(trace, view, process.started_ns)

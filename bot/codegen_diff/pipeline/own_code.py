@@ -10,7 +10,7 @@ from codegen_diff.checkout import lfs
 from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.caveats import some
-from codegen_diff.pipeline.provenance import Provenance, files_that_differ, is_same, may_be_installed_as
+from codegen_diff.pipeline.provenance import Provenance, files_that_differ, is_same
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.report.schema import CaseResult
 
@@ -82,9 +82,8 @@ class _Judge:
             if path not in self._own and path not in self._explained
             if all((root / path).is_file() and (root / path).stat().st_size for root in self._roots)
             if any(
-                is_same(other / path, namesake) and may_be_installed_as(other / path, namesake)
+                seen.has_read_as(path, other / path)
                 for seen, other in zip(self._both, reversed(self._roots), strict=True)
-                for namesake in seen.namesakes(path)
             )
         ]
         self._explained.update(copied)
@@ -100,7 +99,9 @@ class _Judge:
         for seen in self._both:
             root, checkout = seen.side.root, seen.side.checkout
             versioned = (path for path in seen.from_working_tree if self._is_versioned(path))
-            if paths := sorted(path for path in versioned if not is_same(root / path, checkout / path)):
+            paths = sorted(path for path in versioned if not is_same(root / path, checkout / path))
+            paths += sorted(path for path in seen.sought_in_working_tree if _is_found_otherwise(path, root, checkout))
+            if paths:
                 self._explained.update(paths)
                 yield Gap(
                     f"On {seen.side.name}, the cases read {some(paths)} from the working tree, which has another "
@@ -167,6 +168,13 @@ class _Judge:
         file = PurePosixPath(path)
         imported = file.suffix == ".py" and path in self._own
         return not (imported or file.suffix in _DOCS or file.parts[0] in _NEVER_BUILT)
+
+
+def _is_found_otherwise(path: str, root: Path, checkout: Path) -> bool:
+    """Whether a side has a file that `checkout` lacks, or lists a folder differently, apart from ignored files."""
+    ours, theirs = ({entry.name for entry in (top / path).glob("*")} for top in (root, checkout))
+    differing = {str(PurePosixPath(path, name)) for name in (ours ^ theirs) - {".git", "__pycache__"}}
+    return (root / path).is_file() or bool(differing.difference(Repository.find(checkout).ignored_among(differing)))
 
 
 def _agrees(own: Path, installed: Path) -> bool:

@@ -3,6 +3,8 @@
 import filecmp
 import json
 import os
+import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +18,7 @@ from codegen_diff.capture.side import Side
 from codegen_diff.capture.states import Links
 
 _GITS = {".git", ".gitignore"}
+_ARCHIVES = (".egg", ".zip", ".whl", ".pyz")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Provenance:
         """The files of the side itself, relative to its root."""
         self.from_working_tree: set[str] = set()
         """Those of the user's checkout, relative to it, if that is not this side."""
+        self.sought_in_working_tree: set[str] = set()
+        """The folders that it listed there, and the files that it looked for in vain."""
         self.outside: set[str] = set()
         """The rest, less what `setup` built for this side."""
         packages = [Path(side.pythonpath[0])] if side.settings.setup else []
@@ -57,12 +62,16 @@ class Provenance:
         links = Links()
         for path in opened:
             real = links.follow(path)[0]
-            root = root_of(real)
-            if root is None or root_of(path) is None:
-                self.outside.add(real if root_of(path) else os.path.normpath(path))
-            name = real.removeprefix(f"{root}/")
-            if root in (side.root, side.checkout) and _GITS.isdisjoint(name.split("/")) and Path(real).is_file():
+            root = root_of(f"{real}/")
+            if root is None or root_of(f"{path}/") is None:
+                self.outside.add(real if root_of(f"{path}/") else os.path.normpath(path))
+            name = real.removeprefix(str(root))[1:] or "."
+            if root not in (side.root, side.checkout) or not _GITS.isdisjoint(name.split("/")):
+                continue
+            if os.path.isfile(real):  # noqa: PTH113 (any error means no)
                 (self.own if root == side.root else self.from_working_tree).add(name)
+            elif root != side.root:
+                self.sought_in_working_tree.add(name)
 
     def installed_from_checkout(self) -> set[str]:
         """Return the opened files that an installer records as built from the user's checkout (PEP 610)."""
@@ -80,6 +89,14 @@ class Provenance:
         """Return the opened files outside the project that have the name of `path`, which may be a folder's."""
         name = PurePosixPath(path).name
         return [Path(folder, name) for folder in sorted(self._folders_holding.get(name, ()))]
+
+    def has_read_as(self, path: str, file: Path) -> bool:
+        """Whether this side opened a namesake of `path` with the content of `file`, or an archive that holds one."""
+        if any(is_same(file, namesake) and _may_be_installed_as(file, namesake) for namesake in self.namesakes(path)):
+            return True
+        parts = path.split("/")
+        checksums = {checksum for start in range(len(parts)) for checksum in self._archived["/".join(parts[start:])]}
+        return bool(checksums) and zlib.crc32(file.read_bytes()) in checksums
 
     def copy_of(self, path: str, roots: tuple[Path, Path]) -> InstalledCopy | None:
         """Find the installed package or module that this side imported in place of the one that holds `path`.
@@ -122,6 +139,15 @@ class Provenance:
         )
 
     @cached_property
+    def _archived(self) -> defaultdict[str, set[int]]:
+        checksums: defaultdict[str, set[int]] = defaultdict(set)
+        for path in (path for path in self.outside if path.endswith(_ARCHIVES)):
+            with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+                for member in archive.infolist():
+                    checksums[member.filename].add(member.CRC)
+        return checksums
+
+    @cached_property
     def _folders_holding(self) -> dict[str, set[str]]:
         holders: defaultdict[str, set[str]] = defaultdict(set)
         for path in self.outside:
@@ -141,7 +167,7 @@ def is_same(one: Path, other: Path) -> bool:
         return False
 
 
-def may_be_installed_as(ours: Path, theirs: Path) -> bool:
+def _may_be_installed_as(ours: Path, theirs: Path) -> bool:
     """Whether a module has the same place in both packages. A build may rename a package, and move any other file.
 
     It tells `lib/ops.py`, installed as `acme/ops.py`, from a file that was once taken from `torch/utils/ops.py`.

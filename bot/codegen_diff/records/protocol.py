@@ -37,7 +37,8 @@ HARMLESS_VARIABLE = re.compile(
     r"TORCH_(LOGS|TRACE|COMPILE_DEBUG).*|.*_(DIR|HOME|CACHE|VERBOSE|VERSION)|G?OMP_.*|MKL_.*|TORCHINDUCTOR_COMPILE_THREADS"
 )
 """Those for logs, caches and thread pools, which many shells and images set."""
-THREADS_VARIABLE = "OMP_NUM_THREADS"
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+"""torch takes its thread count from the last of these that is set."""
 _MAX_DATAGRAM = 1 << 18
 
 Action = Literal["open", "capture", "verify", "time"]

@@ -12,6 +12,9 @@ from codegen_diff.harness.places import is_installed
 from codegen_diff.records.protocol import Job
 from codegen_diff.worker import loaders
 
+_PREFIX = os.path.realpath(sys.prefix)
+# A strict editable install by setuptools is a folder of links to the sources, which only the user's checkout has.
+_LINK_TREE = "/build/__editable__."
 _OURS = ("codegen_diff", "__main__", "__mp_main__")
 _seen: set[str] = set()
 _unchecked: dict[str, str] = {}
@@ -32,8 +35,9 @@ def enter_side(job: Job, overlay: str | None) -> None:
     os.environ.update(job.variables)
     finder = _Redirect(job)
     front = [*([overlay] if overlay else []), *job.pythonpath]
-    sys.path[:] = dict.fromkeys([*front, *(finder.moved(entry) or entry for entry in sys.path if entry)])
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*front, os.environ.get("PYTHONPATH")]))
+    moved = {entry: finder.moved(entry) for entry in sys.path if entry}
+    sys.path[:] = dict.fromkeys([*front, *(own or entry for entry, own in moved.items())])
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*front, os.environ.get("PYTHONPATH"), *moved.values()]))
     loaders.own(job.root, job.suite, *job.others)
     if job.others:
         sys.meta_path.insert(0, finder)
@@ -92,10 +96,13 @@ class _Redirect:
         if folder not in self._real:
             self._real[folder] = os.path.realpath(folder)
         real = f"{self._real[folder]}/{name}"
-        # One checkout may lie inside another, so the innermost decides.
-        owners = [root for root in (self._job.root, *self._job.others) if inside(real, root)]
+        if _LINK_TREE in real and _LINK_TREE in (real := os.path.realpath(real)):
+            return None
+        # One checkout may lie inside another, so the innermost decides. `pip install -e git+…` clones into the prefix.
+        owners = [root for root in (self._job.root, *self._job.others, _PREFIX) if inside(real, root)]
         owner = max(owners, key=len, default=self._job.root)
-        return None if owner == self._job.root or is_installed(real) else self._job.root + real[len(owner) :]
+        is_another = owner != self._job.root and owner in self._job.others
+        return self._job.root + real[len(owner) :] if is_another and not is_installed(real) else None
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREADS_VARIABLE, Job, WorkerConfig
+from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, THREAD_VARIABLES, Job, WorkerConfig
 
 _COMPILERS = ("torch", "torchgen", "triton", "codegen_diff")
 _READ_NATIVELY = re.compile(r"TORCH_(ALLOW|BLAS|CUDNN|LINALG|MKLDNN)_.*")
@@ -41,9 +41,9 @@ def loading_the_compiler(config: WorkerConfig) -> Iterator[None]:
     finally:
         os._Environ.__getitem__ = look_up  # type: ignore[method-assign]
     # The project must find them unset, as it did when it set them. Native code still sees one thread, and so can fork.
-    for name in {*config.variables, THREADS_VARIABLE}:
+    for name in {*config.variables, *THREAD_VARIABLES}:
         os.environ.pop(name, None)
-    os.putenv(THREADS_VARIABLE, "1")
+    os.putenv("OMP_NUM_THREADS", "1")
     _looked_for.update(config.variables)
 
 
@@ -59,7 +59,7 @@ def set_by_the_project(job: Job) -> dict[str, list[str]]:
         name: value.split(job.root)
         for name in sorted(_assigned)
         if name in _looked_for or COMPILER_VARIABLE.fullmatch(name) or _READ_NATIVELY.fullmatch(name)
-        if name == THREADS_VARIABLE or not HARMLESS_VARIABLE.fullmatch(name)
+        if name in THREAD_VARIABLES or not HARMLESS_VARIABLE.fullmatch(name)
         # A job's own folder is gone before another worker could use it.
         if (value := os.environ.get(name)) is not None and value != _initial.get(name) and job.folder not in value
     }
