@@ -66,7 +66,7 @@ def captured(repository, python, arguments, scratch):
         repo=repository, cache_dir=scratch / "cache", pytest=arguments, head_python=python, gpu="none", jobs=1
     )
     return {
-        seen.assertions.case.id: "failed" if seen.capture.error else "skipped" if seen.capture.skipped else "passed"
+        seen.assertions.case.id: "failed" if seen.error else "skipped" if seen.skipped else "passed"
         for seen in working_tree.observations(options, Quiet(), strict=False)
     }
 

@@ -44,7 +44,7 @@ def main() -> None:
     real = observe("real", flags.verify)
     captured = {case: each for case, each in real.items() if each.listing}
     for case, each in real.items():
-        if fault := each.capture.error or each.capture.skipped or (each.fault and each.verification.detail):
+        if fault := each.error or each.skipped or (each.fault and each.verification.detail):
             print(f"on the real card, {case}: {fault[:1500]}")
     if flags.verify:
         print("verified:", dict(Counter(each.verification.outcome for each in captured.values())))
@@ -65,10 +65,10 @@ def _outcome(case: str, real: Observed, virtual: Observed, out: Path | None) -> 
             (out / name).mkdir(parents=True, exist_ok=True)
             (out / name / case.replace("/", "_")).write_text(text)
     same = texts[0] == texts[1]
-    flag = virtual.capture.approximate or virtual.capture.skipped
+    flag = virtual.capture.approximate or virtual.skipped
     outcome = ("same" if same else "differs") + (", flagged" if flag else "")
     if outcome != "same":
-        print(f"{outcome}: {case}", flag or virtual.capture.error or _first_difference(*texts))
+        print(f"{outcome}: {case}", flag or virtual.error or _first_difference(*texts))
     return outcome
 
 

@@ -134,8 +134,7 @@ def bench(module_project, tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["case", "file", "disk", "server", pytest.param("supervisor", marks=pytest.mark.slow)])
 def test_a_fault_that_passes_leaves_no_mark(bench, name):
-    capture = bench.capture(name, times=1)
-    assert (capture.error, capture.sources[0].text) == (None, "text")
+    assert bench.capture(name, times=1).sources[0].text == "text"
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,7 @@ def test_a_fault_that_passes_leaves_no_mark(bench, name):
 def test_a_fault_that_stays_ends_the_run_and_is_not_remembered(bench, name, cause):
     with pytest.raises(MachineError, match=f"failed twice to run faults::faulty.*{cause}"):
         bench.capture(name, times=2)
-    assert bench.capture(name, times=2).error is None
+    assert bench.capture(name, times=2).sources[0].text == "text"
 
 
 @pytest.mark.parametrize(

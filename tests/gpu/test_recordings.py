@@ -22,8 +22,9 @@ def test_the_virtual_card_generates_what_the_real_one_did(card, cache_dir):
     torch, python = recordings.versions(PYTHON)
     assert torch == recorded["torch"], "`make test-cards` sets up the release that was recorded"
 
-    captures = {case: each.capture for case, each in recordings.observe(card, cache_dir, PYTHON).items()}
-    digests = {case: each.error or each.skipped or recordings.digest(each) for case, each in captures.items()}
+    observed = recordings.observe(card, cache_dir, PYTHON)
+    captures = {case: each.capture for case, each in observed.items()}
+    digests = {case: each.error or each.skipped or recordings.digest(each.capture) for case, each in observed.items()}
     assert digests.keys() == recorded["cases"].keys()
     differing = {case: digest for case, digest in digests.items() if digest != recorded["cases"][case]}
     assert differing.keys() <= set(() if python == recorded["python"] else BY_PYTHON), differing

@@ -169,5 +169,5 @@ def test_a_tests_triton_launches_are_captured(project, monkeypatch):
         repo=project.root, cache_dir=project.cache, pytest="test_kernel.py", gpu="h100", head_python=PYTHON
     )
     (observed,) = working_tree.observations(options, Quiet(), strict=False)
-    assert observed.capture.error is None
+    assert observed.error is None
     assert "st.global" in observed.listing.text

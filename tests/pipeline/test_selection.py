@@ -1,15 +1,20 @@
+import sys
+from types import ModuleType
+
 import pytest
 
 from codegen_diff.capture.side import FixtureFile, Side, fixture_files
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
+from codegen_diff.harness.places import Places
 from codegen_diff.pipeline import comparison
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.plan import plan
 from codegen_diff.pipeline.selection import Selection
 from codegen_diff.pipeline.suite import Entry, Suite
-from codegen_diff.records.captures import Capture
+from codegen_diff.records.captures import Failed
 from codegen_diff.records.cases import Case
+from codegen_diff.records.protocol import Job, WorkerConfig
 from codegen_diff.settings import Settings
 
 IDS = ["norms::rms[dtype=float32]@inductor:cpu", "norms::layer@aoti:cuda", "t.py::test_a[two words (1)]"]
@@ -79,7 +84,7 @@ def suite(root, errors, others=(), **settings):
     for name, error in errors.items():
         file = FixtureFile(root, f"fixtures/{name}.py", name)
         case = Case(f"{name}::f", file.path, 1, "f", "inductor", "cpu" if error else "cuda")
-        entry = Entry(found.side, file, Assertions(case), error and Capture(error=error))
+        entry = Entry(found.side, file, Assertions(case), error)
         (found.unopened if error else found.entries)[name if error else case.id] = entry
     return found
 
@@ -87,7 +92,7 @@ def suite(root, errors, others=(), **settings):
 @pytest.mark.parametrize("compared", [False, True])
 def test_no_filter_hides_a_file_that_does_not_import(tmp_path, compared):
     base = suite(tmp_path, {"good": None}) if compared else None
-    head = suite(tmp_path, {"good": None, "bad": "SyntaxError"})
+    head = suite(tmp_path, {"good": None, "bad": Failed("SyntaxError")})
     assert [pair.case.id for pair in plan(base, head, Selection(devices=("cuda",))).share] == ["bad::f", "good::f"]
 
 
@@ -98,17 +103,23 @@ def test_a_misspelt_fixtures_folder_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("error", "file"),
+    ("code", "file"),
     [
-        ("ModuleNotFoundError: No module named 'lib._version'", "src/lib/_version.py"),
-        ("ImportError: cannot import name '_C' from partially initialized module 'lib' (most", "lib/_C.abi3.so"),
-        ("FileNotFoundError: [Errno 2] No such file or directory: './data/_shapes.json'", "data/_shapes.json"),
+        ("import built._version", "src/built/_version.py"),
+        ("from built import _C", "built/_C.abi3.so"),
+        ("open('./data/_shapes.json')", "data/_shapes.json"),
     ],
 )
-def test_a_commit_that_lacks_an_ignored_file_is_not_taken_for_broken(project, tmp_path, error, file):
+def test_a_commit_that_lacks_an_ignored_file_is_not_taken_for_broken(project, tmp_path, monkeypatch, code, file):
+    monkeypatch.setitem(sys.modules, "built", ModuleType("built"))
+    monkeypatch.setattr(sys.modules["built"], "__path__", [], raising=False)
+    with pytest.raises((ImportError, OSError)) as caught:
+        exec(code)
+    job = Job("open", "/job", "/base", [], [], "/base", "fixtures/a.py", "a")
+    error = Places(job, WorkerConfig(target=None, scratch="/scratch", keep="")).failure(caught.value)
     project.commit({".gitignore": "_*"})
     lacking, whole = suite(tmp_path / "base", {"a": error}, (project.root,)), suite(project.root, {"a": None})
-    assert plan(lacking, whole, Selection()).share[0].base.error == error
+    assert plan(lacking, whole, Selection()).share[0].base.error == error.error
 
     project.write({file: ""})
     for head in (whole, lacking):

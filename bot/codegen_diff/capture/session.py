@@ -4,12 +4,11 @@ import json
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -24,16 +23,15 @@ from codegen_diff.capture.slots import Slots
 from codegen_diff.capture.store import digest
 from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
-from codegen_diff.records.captures import Capture, Verification
+from codegen_diff.records.captures import Failed, Outcome, Verification
 from codegen_diff.records.cases import Case
-from codegen_diff.records.protocol import Opened, Target
+from codegen_diff.records.protocol import RESULTS, Imported, Opened, PytestDidNotStart, Target, TooManyCases
 from codegen_diff.resources import package_digest
 
-T = TypeVar("T")
 
-
-class _Answer(msgspec.Struct, Generic[T]):
-    result: T
+class _Answer(msgspec.Struct):
+    kind: str
+    result: Any
     variables: dict[str, tuple[str, ...]] = {}
 
 
@@ -89,39 +87,34 @@ class Session:
         view = View(side, side.root)
         return set(map(view.path, names[0])), set(map(view.path, names[1]))
 
-    def open(self, side: Side, file: FixtureFile) -> Opened:
-        """A file that mentions a GPU is opened with one in sight, since it may ask about the card as it is imported."""
+    def open(self, side: Side, file: FixtureFile) -> Imported:
+        """Import a file. One that does not import with no card in sight is tried with one."""
         if file.tests is not None:
-            opened = self._open(side, file, self._for_tests)
-            if not opened.unstarted:
+            if not isinstance(opened := self._open(side, file, self._for_tests), PytestDidNotStart):
                 return opened
             self._pool.forget_file(self._with_variables(Request("open", side, file, self._for_tests)))
             return self._open(side, file, self._for_tests)
-        opened = self._open(side, file, self.target if file.mentions_gpu else self._cpu)
-        if (opened.error or opened.skipped) and not file.mentions_gpu and self.target != self._cpu:
-            retried = self._open(side, file, self.target) if _blames_the_gpu(opened) else opened
-            if retried.cases:
-                self._needs_gpu.add((side, file))
-                return retried
+        if file.mentions_gpu or self.target == self._cpu:
+            return self._open(side, file, self.target)
+        opened = self._open(side, file, self._cpu)
+        if not isinstance(opened, Opened) and _ids(retried := self._open(side, file, self.target)):
+            self._needs_gpu.add((side, file))
+            return retried
         return opened
 
-    def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Capture:
+    def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Outcome:
         """Captures with different values of `repeat` are independent of each other."""
         request = Request("capture", side, file, self._target_for(side, file, case), case.id)
-        return self._ask(request, Capture, lambda cause: Capture(error=cause), lambda got: not got.error, repeat)
+        outcome: Outcome = self._ask(request, repeat)
+        return outcome
 
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
         if file.tests is not None:  # Capturing a test has already built and run it.
             return Verification("none")
         cpp = case.device == "cpu" and backends.traits(case.backend).builds_cpp
         request = Request("verify", side, file, self._target_for(side, file, case), case.id, builds_cpp=cpp)
-        return self._ask(
-            request,
-            Verification,
-            lambda cause: Verification("failed", cause),
-            lambda got: got.outcome not in ("failed", "mismatch"),
-            sorted(cpu.cpu_features()),
-        )
+        verified: Verification | Failed = self._ask(request, sorted(cpu.cpu_features()))
+        return Verification("failed", verified.error) if isinstance(verified, Failed) else verified
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
         """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
@@ -146,10 +139,9 @@ class Session:
         """Tests assert on values, which a virtual card does not compute."""
         return self.target if self.target.gpu == "real" else self._cpu
 
-    def _open(self, side: Side, file: FixtureFile, target: Target) -> Opened:
-        request = Request("open", side, file, target)
-        opened = self._ask(request, Opened, lambda cause: Opened(error=cause), _opened_whole)
-        if opened.over_limit:
+    def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
+        opened: Imported = self._ask(Request("open", side, file, target))
+        if isinstance(opened, TooManyCases):
             raise UsageError(
                 f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
             )
@@ -161,24 +153,16 @@ class Session:
         if backends.needs_card(case.backend, case.device) or (side, file) in self._needs_gpu:
             return self.target
         if file.mentions_gpu and self.target != self._cpu:
-            without = self._open(side, file, self._cpu)
-            return self._cpu if any(other.id == case.id for other in without.cases) else self.target
+            return self._cpu if case.id in _ids(self._open(side, file, self._cpu)) else self.target
         return self._cpu
 
-    def _ask(
-        self,
-        request: Request,
-        kind: type[T],
-        failed: Callable[[str], T],
-        sound: Callable[[T], bool],
-        salt: object = False,
-    ) -> T:
+    def _ask(self, request: Request, salt: object = False) -> Any:
         """Run a job, and run it again if the project set variables that the worker's compiler was not loaded with."""
         request = self._with_variables(request)
-        answer = self._answer(request, kind, failed, sound, salt)
+        answer = self._answer(request, salt)
         if (variables := tuple(answer.variables.items())) != request.variables:
             self._variables[request.side, request.file, request.target, request.case] = variables
-            answer = self._answer(replace(request, variables=variables), kind, failed, sound, salt)
+            answer = self._answer(replace(request, variables=variables), salt)
         return answer.result
 
     def _with_variables(self, request: Request) -> Request:
@@ -186,14 +170,11 @@ class Session:
         of_file = self._variables.get((*file, ""), ())
         return replace(request, variables=self._variables.get((*file, request.case), of_file))
 
-    def _answer(
-        self, request: Request, kind: type[T], failed: Callable[[str], T], sound: Callable[[T], bool], salt: object
-    ) -> _Answer[T]:
-        """Only `sound` results are kept: a failure may be the machine's, and must not outlive its cause."""
+    def _answer(self, request: Request, salt: object) -> _Answer:
         key, view = self._key(request, salt), View(request.side, request.file.suite)
         if self._cache and (found := self._cache.find(key, view)):
             self._reused[request.side].update(found.layers)
-            return self._decode(found.result, kind)
+            return _decode(found.result)
         self._pool.start(request)
         build = request.action == "verify"
         with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(build):
@@ -201,14 +182,11 @@ class Session:
         if request.action == "capture":
             self.durations.note(request.case, reply.seconds)
         if reply.answer is None:
-            return _Answer(failed(reply.failure), dict(request.variables))
-        answer = self._decode(reply.answer, kind)
-        if self._cache and reply.layers and sound(answer.result):
+            return _Answer("", Failed(reply.failure), dict(request.variables))
+        answer = _decode(reply.answer)
+        if self._cache and reply.layers and _is_sound(answer.result):
             self._cache.keep(key, reply.layers, reply.answer)
         return answer
-
-    def _decode(self, data: bytes, kind: type[T]) -> _Answer[T]:
-        return msgspec.json.decode(data, type=_Answer[kind])  # type: ignore[valid-type]
 
     def _key(self, request: Request, salt: object) -> str:
         side, file = request.side, request.file
@@ -248,9 +226,18 @@ def _native_compilers() -> list[str]:
     return [f"{Path(path).resolve()} {Path(path).stat().st_size}" for path in found if path]
 
 
-def _blames_the_gpu(opened: Opened) -> bool:
-    return any(word in (opened.error or opened.skipped or "").lower() for word in ("cuda", "gpu", "driver", "triton"))
+def _decode(data: bytes) -> _Answer:
+    answer = msgspec.json.decode(data, type=_Answer)
+    answer.result = msgspec.convert(answer.result, RESULTS[answer.kind])
+    return answer
 
 
-def _opened_whole(opened: Opened) -> bool:
-    return not opened.error and not any(file.error for file in opened.unopened.values())
+def _ids(opened: Imported) -> list[str]:
+    return [case.id for case in opened.cases] if isinstance(opened, Opened) else []
+
+
+def _is_sound(result: object) -> bool:
+    """A failure is never kept: it may be the machine's, and must not outlive its cause."""
+    if isinstance(result, Verification):
+        return result.outcome not in ("failed", "mismatch")
+    return not result.failed if isinstance(result, Opened) else not isinstance(result, Failed)

@@ -12,6 +12,7 @@ from codegen_diff import __version__, gate, settings
 from codegen_diff.cli import flags
 from codegen_diff.cli.progress import progress
 from codegen_diff.errors import UsageError
+from codegen_diff.records.captures import Failed
 
 _OUT = Path("codegen-diff-out")
 
@@ -148,13 +149,13 @@ def show(
     with progress() as bar:
         observations = working_tree.observations(options, bar, strict=False)
     for observed in observations:
-        case_id, capture = observed.assertions.case.id, observed.capture
+        case_id = observed.assertions.case.id
         if observed.listing:
             print(plain(f"######## {case_id}\n{observed.listing.text}"))
         else:
-            why = f"is broken: {capture.error}" if capture.error else f"was skipped: {capture.skipped}"
+            why = f"is broken: {observed.error}" if observed.error else f"was skipped: {observed.skipped}"
             print(plain(f"{case_id} {why}"), file=sys.stderr)
-    broken = any(observed.capture.error for observed in observations)
+    broken = any(observed.error for observed in observations)
     raise typer.Exit(1 if broken else 0 if any(observed.listing for observed in observations) else 2)
 
 
@@ -185,11 +186,8 @@ def list_cases(
         if entry.known is None:
             print(plain(entry.case.id))
         else:
-            why = (
-                f"cannot be imported: {entry.known.error}"
-                if entry.known.error
-                else f"skips itself: {entry.known.skipped}"
-            )
+            known = entry.known
+            why = f"cannot be imported: {known.error}" if isinstance(known, Failed) else f"skips itself: {known.reason}"
             print(plain(f"{entry.case.file or entry.file.name} {why}"), file=sys.stderr)
     raise typer.Exit(int(any(entry.error for entry in entries)))
 

@@ -8,8 +8,8 @@ from codegen_diff import gate
 from codegen_diff.compare.checks import Assertions, check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing import Listing
-from codegen_diff.records.captures import Capture, Verification
-from codegen_diff.report.schema import CaseResult, Facts, Finding, Ran, SectionPair, SideFacts, SideResult, Tuning
+from codegen_diff.records.captures import Capture, Failed, Skipped, Verification, generated_by
+from codegen_diff.report.schema import CaseResult, Facts, Finding, SectionPair, SideFacts, SideResult, Tuning
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,27 @@ class Observed:
     """One side of a case."""
 
     assertions: Assertions
-    capture: Capture
-    listing: Listing | None
-    """None if the capture failed or was skipped."""
+    outcome: Listing | Failed | Skipped
     other: Listing | None = None
     """A second capture's, if that disagreed with the first."""
     verification: Verification | None = None
     sources: Sequence[str] = ()
+
+    @property
+    def listing(self) -> Listing | None:
+        return self.outcome if isinstance(self.outcome, Listing) else None
+
+    @property
+    def capture(self) -> Capture:
+        return self.outcome.capture if isinstance(self.outcome, Listing) else generated_by(self.outcome)
+
+    @property
+    def error(self) -> str | None:
+        return self.outcome.error if isinstance(self.outcome, Failed) else None
+
+    @property
+    def skipped(self) -> str | None:
+        return self.outcome.reason if isinstance(self.outcome, Skipped) else None
 
     @property
     def listings(self) -> list[Listing]:
@@ -37,13 +51,12 @@ class Observed:
 
     @property
     def facts(self) -> SideFacts:
-        ran: Ran
-        if self.capture.skipped:
-            ran = "unavailable" if self.capture.unavailable else "skipped"
-        else:
-            ran = "failed" if self.capture.error else self.fault or "captured"
-        parsed, compiled = not (self.listing and self.listing.notes), not (self.listing and self.capture.uncompiled)
-        return SideFacts(ran=ran, stable=self.other is None, parsed=parsed, compiled=compiled)
+        if isinstance(self.outcome, Skipped):
+            return SideFacts(ran="unavailable" if self.outcome.unavailable else "skipped")
+        if isinstance(self.outcome, Failed):
+            return SideFacts(ran="failed")
+        parsed, compiled = not self.outcome.notes, not self.capture.uncompiled
+        return SideFacts(ran=self.fault or "captured", stable=self.other is None, parsed=parsed, compiled=compiled)
 
 
 @dataclass(frozen=True)
@@ -116,16 +129,16 @@ def result(
 
 
 def _side(side: Observed, lost: bool = False) -> SideResult:
-    capture, verification = side.capture, side.verification
-    error = capture.error or (verification.detail if verification and side.fault else None)
-    if lost and capture.skipped:
-        error = f"It ran on base, and cannot run on head: {capture.skipped}"
+    verification = side.verification
+    error = side.error or (verification.detail if verification and side.fault else None)
+    if lost and side.skipped:
+        error = f"It ran on base, and cannot run on head: {side.skipped}"
     return SideResult(
         metrics=side.listing.metrics if side.listing else {},
         sources=list(side.sources),
         error=error,
-        approximate=capture.approximate,
-        skipped=None if error else capture.skipped,
+        approximate=side.capture.approximate,
+        skipped=None if error else side.skipped,
         verified=verification.outcome if verification and verification.outcome != "none" else None,
     )
 
@@ -137,12 +150,12 @@ def _notes(base: Observed | None, head: Observed | None, trial: Observed | None)
     if base and head:
         if base.fault == head.fault == "mismatch":
             notes.append("Its results differ from eager's, as they do on base.")
-        if head.listing and base.capture.skipped:
+        if head.listing and base.skipped:
             notes.append("It was skipped on base.")
         if flaky := [name for name, side in (("base", base), ("head", head)) if side.other]:
             notes.append(f"Two captures of {' and of '.join(flaky)} disagree.")
-    if trial and trial.capture.error and head and head.listing and not head.fault:
-        notes.append(f"It fails on base and passes on head. On base: {trial.capture.error.splitlines()[0]}")
+    if trial and trial.error and head and head.listing and not head.fault:
+        notes.append(f"It fails on base and passes on head. On base: {trial.error.splitlines()[0]}")
     if head and head.listing:
         notes += head.assertions.notes()
     return list(dict.fromkeys(notes))

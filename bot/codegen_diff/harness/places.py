@@ -1,5 +1,6 @@
 """Spell paths so that they are the same on both sides and on every machine."""
 
+import dis
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from codegen_diff.records.captures import Location, Source
+from codegen_diff.records.captures import Failed, Location, Source
 from codegen_diff.records.protocol import Job, WorkerConfig
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -84,6 +85,12 @@ class Places:
         """The frames of a formatted traceback, innermost first."""
         return [self.location(file, int(line)) for file, line in _FRAME.findall(text)][::-1]
 
+    def failure(self, error: BaseException, text: str | None = None) -> Failed:
+        """Describe `error`, unless there is a `text` for it, and name the file or module that it did not find."""
+        file = error.filename if isinstance(error, FileNotFoundError) and error.filename else None
+        module = _missing_module(error) if isinstance(error, ImportError) else None
+        return Failed(text or self.describe(error), missing_file=file and self.scrub(str(file)), missing_module=module)
+
     def describe(self, error: BaseException) -> str:
         """The cause on one line, then the traceback from the first frame that is not ours."""
         frames = error.__traceback__
@@ -98,6 +105,17 @@ class Places:
         if len(detail) > _MAX_ERROR:
             detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
         return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(f"{summary}\n{detail}".rstrip()))
+
+
+def _missing_module(error: ImportError) -> str | None:
+    """For `from acme import _C` the error names only `acme`, and the instruction that failed names the rest."""
+    frames = error.__traceback__
+    while frames and frames.tb_next:
+        frames = frames.tb_next
+    for step in dis.get_instructions(frames.tb_frame.f_code) if frames else ():
+        if frames and step.offset == frames.tb_lasti and step.opname == "IMPORT_FROM":
+            return f"{error.name}.{step.argval}"
+    return error.name if isinstance(error, ModuleNotFoundError) else None
 
 
 def _is_distinctive(folder: str) -> bool:

@@ -83,10 +83,10 @@ class _Case(pytest.Item):
             observed = observe.capture(self.config.stash[_PROJECT].session, self._entry)
         except UsageError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if observed.capture.skipped:
-            pytest.skip(observed.capture.skipped)
-        if observed.capture.error:
-            pytest.fail(observed.capture.error, pytrace=False)
+        if observed.skipped:
+            pytest.skip(observed.skipped)
+        if observed.error:
+            pytest.fail(observed.error, pytrace=False)
         failed = [check for check in result(None, observed, None).checks if check.head == "fail"]
         if failed:
             reports = (f"{check.file}:{check.line}: {check.text}\n{check.detail}" for check in failed)

@@ -1,6 +1,5 @@
 """What the comparison as a whole could not see. A gap that would make it a false pass is an error."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
@@ -10,6 +9,7 @@ from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.pipeline.suite import Entry
+from codegen_diff.records.captures import Failed
 from codegen_diff.settings import Settings
 
 
@@ -32,7 +32,7 @@ def require_ignored_files(unopened: Iterable[Entry]) -> None:
     """A base that lacks a generated file would make every case read as fixed, whatever became of its code."""
     for entry in unopened:
         side = entry.side
-        wanted = _wanted_files((entry.error or "").partition("\n")[0], side)
+        wanted = _wanted_files(entry.known, side) if isinstance(entry.known, Failed) else []
         checkout = side.checkout
         if wanted and checkout != side.root and not side.settings.setup:
             files = [file for file in Repository.find(checkout).ignored(wanted) if not (side.root / file).exists()]
@@ -44,14 +44,13 @@ def require_ignored_files(unopened: Iterable[Entry]) -> None:
                 )
 
 
-def _wanted_files(error: str, side: Side) -> list[str]:
-    """Patterns for the files whose absence would explain `error`."""
-    if found := re.search(r"No such file or directory: '([^/'][^']*)'", error):
-        return [] if ".." in found[1] else [found[1]]
-    found = re.search(r"No module named '([\w.]+)'|cannot import name '(\w+)' from [a-z ]*'([\w.]+)'", error)
-    if not found:
+def _wanted_files(failure: Failed, side: Side) -> list[str]:
+    """Return patterns for the files whose absence would explain `failure`."""
+    if file := failure.missing_file:
+        return [] if ".." in file or file.startswith("/") else [file]
+    if not failure.missing_module:
         return []
-    module = (found[1] or f"{found[3]}.{found[2]}").replace(".", "/")
+    module = failure.missing_module.replace(".", "/")
     stems = [PurePosixPath(folder, module) for folder in side.settings.pythonpath]
     return [f"{stem}{ending}" for stem in stems for ending in (".py", ".so", ".*.so", "/__init__.py")]
 

@@ -12,7 +12,7 @@ from codegen_diff.pipeline import unchanged
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.sides import Sides
 from codegen_diff.pipeline.suite import Entry
-from codegen_diff.records.captures import ATTEMPTED, Capture
+from codegen_diff.records.captures import ATTEMPTED, Capture, Failed, Outcome, generated_by
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
 
@@ -31,19 +31,20 @@ def capture(session: Session, entry: Entry, repeat: int = 0, like: Observed | No
     return _parsed(entry, _captured(session, entry, repeat), like)
 
 
-def _captured(session: Session, entry: Entry, repeat: int = 0) -> Capture:
+def _captured(session: Session, entry: Entry, repeat: int = 0) -> Outcome:
     return entry.known or session.capture(entry.side, entry.file, entry.case, repeat)
 
 
-def _excused(side: Capture | None, other: Capture | None) -> Capture | None:
+def _excused(side: Outcome | None, other: Outcome | None) -> Outcome | None:
     """To compile nothing is a change, and no fault, where the other side shows that the fixture can be compiled."""
-    return replace(side, error=None) if side and side.uncompiled and other and other.sources else side
+    is_excused = isinstance(side, Failed) and side.generated.uncompiled and other and generated_by(other).sources
+    return generated_by(side) if side and is_excused else side
 
 
-def _parsed(entry: Entry, captured: Capture, like: Observed | None = None) -> Observed:
-    if like and like.capture == captured:
-        return Observed(entry.assertions, like.capture, like.listing)
-    return Observed(entry.assertions, captured, None if captured.error or captured.skipped else parse(captured))
+def _parsed(entry: Entry, outcome: Outcome, like: Observed | None = None) -> Observed:
+    if like and like.listing and like.capture == outcome:
+        return Observed(entry.assertions, like.listing)
+    return Observed(entry.assertions, parse(outcome) if isinstance(outcome, Capture) else outcome)
 
 
 def verified(session: Session, entry: Entry, observed: Observed) -> Observed:
@@ -65,7 +66,13 @@ class Observer:
         after, before = (_captured(self.session, entry) if entry else None for entry in (pair.head, pair.base))
         after, before = _excused(after, before), _excused(before, after)
         key = None
-        if pair.base and pair.head and after and before == after and not self._always_verified(pair):
+        if (
+            pair.base
+            and pair.head
+            and isinstance(after, Capture)
+            and before == after
+            and not self._always_verified(pair)
+        ):
             key = unchanged.key(after, pair.base.assertions, pair.head.assertions, saved=bool(self.output))
             if result := unchanged.recall(self.session, key):
                 if self.output:
@@ -86,18 +93,14 @@ class Observer:
         found = self._difference(base, head)
         # The build takes longest, so the second captures go on beside it.
         with ThreadPoolExecutor(1) as beside:
-            due = pair.head if head and head.listing and self._needs_verifying(pair, base, head, found) else None
+            due = pair.head if head and self._needs_verifying(pair, base, head, found) else None
             building = beside.submit(self.session.verify, due.side, due.file, due.case) if due else None
-            if pair.base and pair.head and base and head and base.listing and head.listing and found and found.changed:
-                head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
-                # A case with few possible outputs often agrees with itself by luck, and would read as newly flaky.
-                for repeat in _FURTHER_REPEATS:
-                    if head.other and not base.other:
-                        base = self._confirmed(pair.base, base, repeat)
+            if base and head and found and found.changed:
+                base, head = self._confirmed_both(pair, base, head)
                 found = found if head.listing else None
             if building and head and head.listing:
                 head = replace(head, verification=building.result())
-        if pair.base and base and base.listing and head and self._base_matters(head):
+        if pair.base and base and self._base_matters(base, head):
             base = verified(self.session, pair.base, base)
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
         result = case.result(self._saved("base", base), self._saved("head", head), found, trial, pair.moved)
@@ -106,16 +109,27 @@ class Observer:
 
     def _difference(self, base: Observed | None, head: Observed | None) -> Difference | None:
         before, after = base.listing if base else None, head.listing if head else None
-        if before is after or (base and base.capture.error) or (head and not after):
+        if before is after or (base and base.error) or (head and not after):
             return None
         return difference.between(before, after, self.sides.changes)
+
+    def _confirmed_both(self, pair: Planned, base: Observed, head: Observed) -> tuple[Observed, Observed]:
+        assert pair.base and pair.head
+        if base.listing is None:
+            return base, head
+        head, base = self._confirmed(pair.head, head), self._confirmed(pair.base, base)
+        # A case with few possible outputs often agrees with itself by luck, and would read as newly flaky.
+        for repeat in _FURTHER_REPEATS:
+            if head.other and not base.other:
+                base = self._confirmed(pair.base, base, repeat)
+        return base, head
 
     def _confirmed(self, entry: Entry, first: Observed, repeat: int = 1) -> Observed:
         """Capture again, to tell a change from a case that never gives the same code twice."""
         second = capture(self.session, entry, repeat, like=first)
         if first.capture.uncompiled and second.capture.uncompiled:
             return first
-        if second.capture.error and entry.side is self.sides.head:
+        if second.error and entry.side is self.sides.head:
             return second
         if second.listing is None or second.listing is first.listing:
             return first
@@ -126,15 +140,15 @@ class Observer:
         return self.verify == "all" or (self.verify == "changed" and pair.case.id in self.sample)
 
     def _needs_verifying(self, pair: Planned, base: Observed | None, head: Observed, found: Difference | None) -> bool:
-        if self.verify == "none" or head.capture.uncompiled:
+        if self.verify == "none" or head.listing is None or head.capture.uncompiled:
             return False
         if base is None or base.listing is None or self._always_verified(pair):
             return True
         return found is not None and (found.changed or _lost_a_name(found.diff.preamble, head))
 
-    def _base_matters(self, head: Observed) -> bool:
+    def _base_matters(self, base: Observed, head: Observed | None) -> bool:
         """Base is built to learn whether it shares head's fault, or under `all` whether head mends one."""
-        if self.verify == "none":
+        if self.verify == "none" or base.listing is None or head is None:
             return False
         return bool(head.fault) or (self.verify == "all" and head.verification is not None)
 
@@ -150,13 +164,14 @@ class Observer:
 
 def _compiles_nothing(base: Observed | None, head: Observed | None) -> bool:
     """A test that newly fails is never among these: it may have failed on its way to the compiler."""
-    captures = [side.capture for side in (base, head) if side]
-    if head and head.capture.error and not (base and base.capture.error):
+    if head and head.error and not (base and base.error):
         return False
     # Only a run on base can tell that a test which head skips has nothing to compile.
-    if head and head.capture.skipped and (base is None or base.capture.skipped or base.capture.error):
+    if head and head.skipped and (base is None or base.skipped or base.error):
         return False
-    return not any(capture.sources or (capture.error and ATTEMPTED in capture.counters) for capture in captures)
+    return not any(
+        side.capture.sources or (side.error and ATTEMPTED in side.capture.counters) for side in (base, head) if side
+    )
 
 
 def _lost_a_name(preamble: list[str], head: Observed) -> bool:

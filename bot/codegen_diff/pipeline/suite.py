@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from codegen_diff import backends, filecheck
@@ -12,9 +12,9 @@ from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.pipeline.options import Options
 from codegen_diff.pipeline.threads import in_parallel
-from codegen_diff.records.captures import Capture
+from codegen_diff.records.captures import Failed, Skipped
 from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
-from codegen_diff.records.protocol import Opened
+from codegen_diff.records.protocol import Opened, PytestDidNotStart
 from codegen_diff.settings import Settings
 
 TESTS = "(pytest)"
@@ -25,7 +25,7 @@ class Entry:
     side: Side
     file: FixtureFile
     assertions: Assertions
-    known: Capture | None = None
+    known: Failed | Skipped | None = None
     """Its outcome, where the file's import already decided that."""
 
     @property
@@ -34,7 +34,7 @@ class Entry:
 
     @property
     def error(self) -> str | None:
-        return self.known.error if self.known else None
+        return self.known.error if isinstance(self.known, Failed) else None
 
     @property
     def is_test(self) -> bool:
@@ -55,8 +55,11 @@ class Suite:
     """For each file that failed or skipped itself, by its name, an entry that stands for all its cases."""
     missing: list[str]
     """The arguments for pytest that name no file on this side."""
-    unstarted: list[str] = field(default_factory=list)
-    """Why pytest could not start, if it could not."""
+
+    @property
+    def unstarted(self) -> list[str]:
+        """Say why pytest could not start, if it could not."""
+        return [entry.known.error for entry in self.unopened.values() if isinstance(entry.known, PytestDidNotStart)]
 
     def standing_in(self, other: Entry) -> Entry | None:
         """This side's entry for a case that the other side has."""
@@ -90,15 +93,16 @@ def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool)
     """`strict`: refuse an assertion that is wrongly written. Base's are let pass, or its fix could never land."""
     suite = Suite(side, {}, {}, [])
     for file, opened in zip(sources, in_parallel(lambda file: session.open(side, file), sources, session), strict=True):
-        outcomes = {(path, path): outcome for path, outcome in opened.unopened.items()}
-        if opened.error or opened.skipped:
-            outcomes[file.name, file.path] = Capture(error=opened.error, skipped=opened.skipped)
-        for (name, path), outcome in outcomes.items():
+        unopened: dict[tuple[str, str], Failed | Skipped]
+        if isinstance(opened, Opened):
+            unopened = {(path, path): outcome for path, outcome in (opened.failed | opened.skipped).items()}
+            suite.entries.update({each.case.id: Entry(side, file, each) for each in _assertions(file, opened, strict)})
+            suite.missing.extend(opened.missing)
+        else:
+            unopened = {(file.name, file.path): opened}
+        for (name, path), outcome in unopened.items():
             case = Case(f"{name}::{WHOLE_FILE}", path, 0, name, backends.DEFAULT, "cpu")
             suite.unopened[name] = Entry(side, file, Assertions(case), outcome)
-        suite.entries.update({found.case.id: Entry(side, file, found) for found in _assertions(file, opened, strict)})
-        suite.missing.extend(opened.missing)
-        suite.unstarted.extend([opened.error] if opened.unstarted and opened.error else [])
         if len(suite.entries) > MAX_CASES:
             raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
     return suite

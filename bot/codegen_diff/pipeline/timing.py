@@ -14,6 +14,7 @@ from codegen_diff.compare.tuning import DecisionPair, changes, named
 from codegen_diff.devices import cpu
 from codegen_diff.pipeline.plan import Planned
 from codegen_diff.pipeline.suite import Entry
+from codegen_diff.records.captures import generated_by
 from codegen_diff.report.schema import CaseResult, Effect, Finding, Tuning
 
 Stopwatch = Callable[[], float]
@@ -130,7 +131,8 @@ def _timers(session: Session, base: Entry, head: Entry) -> Iterator[tuple[Ask, A
 
 
 def _with_winners(session: Session, base: Entry, head: Entry, result: CaseResult) -> CaseResult:
-    found = list(changes(*(session.capture(entry.side, entry.file, entry.case) for entry in (base, head))))
+    outcomes = (session.capture(entry.side, entry.file, entry.case) for entry in (base, head))
+    found = list(changes(*map(generated_by, outcomes)))
     if [change.tuning for change in found] != result.tunings:
         raise TimerError("the case gave other candidates when it was captured again")
     tunings, findings = [], list(result.findings)

@@ -141,7 +141,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Capture:
-    """All that one case generated on one side. At most one of `error` and `skipped` is set."""
+    """All that one case generated on one side."""
 
     sources: list[Source] = field(default_factory=list)
     graph_breaks: list[GraphBreak] = field(default_factory=list)
@@ -156,13 +156,32 @@ class Capture:
     dependencies: dict[str, Dependency] = field(default_factory=dict)
     """By a title that says what each is, such as `helper triton_helpers.maximum`."""
     approximate: str | None = None
-    error: str | None = None
+    uncompiled: str | None = None
+    """Why it generated nothing, though it ran."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: str
     """The cause on the first line, then any traceback or log."""
-    skipped: str | None = None
+    generated: Capture = field(default_factory=Capture)
+    """What it generated before. If that is `uncompiled`, this is a fault only where the other side has no code."""
+    missing_file: str | None = None
+    missing_module: str | None = None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
     unavailable: bool = False
     """It was skipped for want of its backend or device, and not by the fixture's own choice."""
-    uncompiled: str | None = None
-    """Why it generated nothing, though it ran. With `error`, that is a fault unless the other side has code."""
+
+
+Outcome = Capture | Failed | Skipped
+
+
+def generated_by(outcome: Outcome) -> Capture:
+    return outcome if isinstance(outcome, Capture) else outcome.generated if isinstance(outcome, Failed) else Capture()
 
 
 @dataclass(frozen=True)

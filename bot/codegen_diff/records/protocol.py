@@ -16,9 +16,9 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import source_from_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from codegen_diff.records.captures import Capture
+from codegen_diff.records.captures import Failed, Outcome, Skipped, Verification
 from codegen_diff.records.cases import Case, SourceComment
 
 RESULT = "result.json"
@@ -104,16 +104,24 @@ class Opened:
     cases: list[Case] = field(default_factory=list)
     stray: list[SourceComment] = field(default_factory=list)
     """Comments outside every fixture."""
-    error: str | None = None
-    skipped: str | None = None
-    unopened: dict[str, Capture] = field(default_factory=dict)
-    """Of tests: the files that failed to import or skipped themselves."""
+    failed: dict[str, Failed] = field(default_factory=dict)
+    skipped: dict[str, Skipped] = field(default_factory=dict)
+    """With `failed`, the files of tests that did not import."""
     missing: list[str] = field(default_factory=list)
-    """Of tests: the arguments that name no file on this side."""
-    unstarted: bool = False
-    """Of tests: `error` says why pytest itself could not start."""
-    over_limit: bool = False
-    """`error` says that the file declares more cases than a side may have."""
+    """The arguments for pytest that name no file on this side."""
+
+
+class PytestDidNotStart(Failed):
+    pass
+
+
+class TooManyCases(Failed):
+    pass
+
+
+Imported = Opened | Failed | Skipped
+RESULTS = {kind.__name__: kind for kind in (Opened, PytestDidNotStart, TooManyCases, Verification, *get_args(Outcome))}
+"""A job's result names its type."""
 
 
 @dataclass(frozen=True)

@@ -16,15 +16,15 @@ from codegen_diff import backends
 from codegen_diff.devices import machine
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.subject import seed
-from codegen_diff.records.captures import Capture
+from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped
 from codegen_diff.records.cases import Case
-from codegen_diff.records.protocol import Job, Opened, WorkerConfig
+from codegen_diff.records.protocol import Imported, Job, Opened, PytestDidNotStart, WorkerConfig
 
-RunTest = Callable[[Job], Capture]
+RunTest = Callable[[Job], Outcome]
 _MAX_FAILURE = 8000
 
 
-def collect(job: Job, config: WorkerConfig, then: Callable[[Opened, RunTest], None]) -> None:
+def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], None]) -> None:
     """Calls `then` inside pytest's session, where its fixtures, plugins and settings are live."""
     plugin = _Plugin(job, config, then)
     ours = [
@@ -44,11 +44,11 @@ def collect(job: Job, config: WorkerConfig, then: Callable[[Opened, RunTest], No
     said = Places(job, config).scrub(errors.getvalue()).strip()[-_MAX_FAILURE:]
     causes = [line.removeprefix("E").strip() for line in said.splitlines() if line.startswith("E ") or "error:" in line]
     cause = (causes or said.splitlines() or [f"it ended with status {int(status)}"])[-1]
-    then(Opened(error=f"pytest could not start: {cause}\n{said}", unstarted=True), plugin.run)
+    then(PytestDidNotStart(**vars(plugin.failed(f"pytest could not start: {cause}\n{said}"))), plugin.run)
 
 
 class _Plugin:
-    def __init__(self, job: Job, config: WorkerConfig, then: Callable[[Opened, RunTest], None]) -> None:
+    def __init__(self, job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], None]) -> None:
         self._job = job
         self._config = config
         self._then = then
@@ -56,6 +56,19 @@ class _Plugin:
         self._wanted: list[tuple[Path, str]] = []
         self._items: dict[str, pytest.Item] = {}
         self._reports: list[pytest.TestReport] = []
+        self._error = BaseException()
+
+    def failed(self, text: str) -> Failed:
+        """Return `text` with what the last error did not find. pytest wraps an error that arises in an import."""
+        return Places(self._job, self._config).failure(self._error.__cause__ or self._error, text)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, Any]:
+        try:
+            return (yield)
+        except Exception as error:
+            self._error = error
+            raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
@@ -88,14 +101,15 @@ class _Plugin:
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         if call.excinfo:
-            machine.abort_if_at_fault(call.excinfo.value)
+            self._error = call.excinfo.value
+            machine.abort_if_at_fault(self._error)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         file = report.nodeid.partition("::")[0]
         if report.failed:
-            self._opened.unopened[file] = Capture(error=self._failure(report))
+            self._opened.failed[file] = self.failed(self._failure(report))
         elif report.skipped:
-            self._opened.unopened[file] = Capture(skipped=self._skip_reason(report))
+            self._opened.skipped[file] = Skipped(self._skip_reason(report))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
@@ -117,10 +131,10 @@ class _Plugin:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
 
-    def run(self, job: Job) -> Capture:
+    def run(self, job: Job) -> Outcome:
         item = self._items.get(job.case)
         if item is None:
-            return Capture(error="pytest did not collect this test the second time. Give its parameters fixed ids.")
+            return Failed("pytest did not collect this test the second time. Give its parameters fixed ids.")
         places = Places(job, self._config)
         seed()
         with ExitStack() as stack:
@@ -130,11 +144,11 @@ class _Plugin:
         sources = [source for part in parts for source in part.sources]
         capture = replace(parts[0], sources=sources, decisions=[each for part in parts for each in part.decisions])
         if failed := [report for report in self._reports if report.failed]:
-            return replace(capture, error=self._failure(failed[0], places))
+            return Failed(self._failure(failed[0], places), capture)
         skipped = [report for report in self._reports if report.skipped and not hasattr(report, "wasxfail")]
         if skipped and not capture.sources:
-            return Capture(skipped=self._skip_reason(skipped[0]))
-        return capture if self._reports else Capture(error="pytest gave no outcome for this test.")
+            return Skipped(self._skip_reason(skipped[0]))
+        return capture if self._reports else Failed("pytest gave no outcome for this test.")
 
     def _is_wanted(self, item: pytest.Item) -> bool:
         name = item.nodeid.partition("::")[2]

@@ -20,8 +20,19 @@ from codegen_diff.devices import approximation, gpu, machine
 from codegen_diff.errors import FixtureError, MachineError, NoCodeError, TooManyCasesError, UnavailableError
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.subject import Subject, seed
-from codegen_diff.records.captures import Capture, Verification
-from codegen_diff.records.protocol import MAX_SOURCE_BYTES, RESULT, Job, Opened, WorkerConfig, receive, send
+from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Source, Verification, generated_by
+from codegen_diff.records.protocol import (
+    MAX_SOURCE_BYTES,
+    RESULT,
+    Imported,
+    Job,
+    Opened,
+    PytestDidNotStart,
+    TooManyCases,
+    WorkerConfig,
+    receive,
+    send,
+)
 from codegen_diff.worker import discover, imports, uncacheable, variables, verification
 from codegen_diff.worker.reads import Reads
 from codegen_diff.worker.server import serve, silence
@@ -31,20 +42,21 @@ class Runner:
     def __init__(self, config: WorkerConfig, reads: Reads) -> None:
         self._config = config
         self._reads = reads
-        self._opened: Opened | None = None
+        self._opened: Imported | None = None
         self._found: dict[str, discover.DeclaredCase] = {}
-        self._run_test: Callable[[Job], Capture] | None = None
+        self._run_test: Callable[[Job], Outcome] | None = None
 
     def run(self, job: Job, channel: socket.socket) -> None:
         _confine(job)
         threads = _thread_count()
 
-        def proceed(opened: Opened, run_test: Callable[[Job], Capture] | None = None) -> None:
+        def proceed(opened: Imported, run_test: Callable[[Job], Outcome] | None = None) -> None:
             self._opened, self._run_test = opened, run_test
             if job.action == "open":
                 self._write(job, opened)
                 # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
-                forkable = bool(opened.cases) and _thread_count() <= threads and gpu.can_fork()
+                has_cases = isinstance(opened, Opened) and bool(opened.cases)
+                forkable = has_cases and _thread_count() <= threads and gpu.can_fork()
                 silence()
                 send(channel, {"ready": forkable})
                 if forkable:
@@ -60,40 +72,40 @@ class Runner:
                 self._time(job, channel)
 
         if self._opened:
-            proceed(self._opened, self._run_test)
-        elif job.tests is None:
-            proceed(self._open(job))
-        else:
-            self._collect(job, proceed)
-
-    def _collect(self, job: Job, proceed: Callable[..., None]) -> None:
+            return proceed(self._opened, self._run_test)
         imports.enter_side(job, self._config.overlay)
-        uncacheable.watch(None)
+        uncacheable.watch(Path(job.suite, job.file) if job.tests is None else None)
         variables.watch()
         seed()
+        if job.tests is None:
+            return proceed(self._open(job))
         if not find_spec("pytest"):
-            return proceed(Opened(error=f"pytest is not installed for {sys.executable}.", unstarted=True))
+            return proceed(PytestDidNotStart(f"pytest is not installed for {sys.executable}."))
         from codegen_diff.worker import existing_tests
 
         return existing_tests.collect(job, self._config, proceed)
 
-    def _open(self, job: Job) -> Opened:
-        path = Path(job.suite, job.file)
+    def _open(self, job: Job) -> Imported:
         try:
-            imports.enter_side(job, self._config.overlay)
-            uncacheable.watch(path)
-            variables.watch()
-            seed()
-            module = discover.import_file(path, job.name, job.pythonpath)
+            module = discover.import_file(Path(job.suite, job.file), job.name, job.pythonpath)
             self._found, stray = discover.find_cases(module, job.file, job.name)
             imports.require_own_modules(job)
-        except TooManyCasesError as error:
-            return Opened(error=str(error), over_limit=True)
         except BaseException as error:
-            machine.abort_if_at_fault(error)
-            places = Places(job, self._config)
-            return Opened(skipped=_reason(error)) if _is_skip(error) else Opened(error=places.describe(error))
+            return self._ended_by(error, job)
         return Opened([found.case for found in self._found.values()], stray)
+
+    def _ended_by(self, error: BaseException, job: Job) -> Failed | Skipped:
+        machine.abort_if_at_fault(error)
+        places = Places(job, self._config)
+        if _is_skip(error):
+            reason = places.scrub(str(error)) or "the fixture skipped itself"
+            return Skipped(reason, unavailable=isinstance(error, UnavailableError))
+        if isinstance(error, TooManyCasesError):
+            return TooManyCases(str(error))
+        if isinstance(error, NoCodeError):
+            cause = places.scrub(str(error))
+            return Failed(cause, Capture(uncompiled=cause.partition("\n")[0]))
+        return places.failure(error)
 
     def _subject(self, job: Job) -> Subject:
         if job.case not in self._found:
@@ -103,25 +115,20 @@ class Runner:
         found = self._found[job.case]
         return Subject(found.case, found.fixture, found.arguments, Places(job, self._config), self._config.target)
 
-    def _capture(self, job: Job, opened: Opened) -> Capture:
-        if opened.unstarted:  # It did start when the tests were collected.
-            raise MachineError(str(opened.error), "Run the comparison again.")
-        if opened.error or opened.skipped:
-            return Capture(error=opened.error, skipped=opened.skipped)
-        places = Places(job, self._config)
+    def _capture(self, job: Job, opened: Imported) -> Outcome:
+        if isinstance(opened, PytestDidNotStart):  # It did start when the tests were collected.
+            raise MachineError(opened.error, "Run the comparison again.")
+        if not isinstance(opened, Opened):
+            return opened
         try:
-            capture = self._run_test(job) if self._run_test else self._capture_fixture(job)
+            outcome = self._run_test(job) if self._run_test else self._capture_fixture(job)
             imports.require_own_modules(job)
-            _check_size(capture)
+            sources = generated_by(outcome).sources
+            _check_size(sources)
         except BaseException as error:
-            machine.abort_if_at_fault(error)
-            if _is_skip(error):
-                return Capture(skipped=places.scrub(_reason(error)), unavailable=isinstance(error, UnavailableError))
-            if isinstance(error, NoCodeError):
-                cause = places.scrub(str(error))
-                return Capture(error=cause, uncompiled=cause.partition("\n")[0])
-            return Capture(error=places.describe(error))
-        return replace(capture, sources=list(map(places.scrub_source, capture.sources)))
+            return self._ended_by(error, job)
+        sources[:] = map(Places(job, self._config).scrub_source, sources)
+        return outcome
 
     def _capture_fixture(self, job: Job) -> Capture:
         subject = self._subject(job)
@@ -138,8 +145,8 @@ class Runner:
             raise FixtureError("It generated no code, so there is nothing to compare.")
         return replace(capture, approximate=approximation.reasons())
 
-    def _verify(self, job: Job, opened: Opened) -> Verification:
-        if opened.error:
+    def _verify(self, job: Job, opened: Imported) -> Verification:
+        if isinstance(opened, Failed):
             return Verification("failed", opened.error)
         try:
             verified = verification.verify(self._subject(job))
@@ -163,8 +170,9 @@ class Runner:
             machine.abort_if_at_fault(error)
             send(channel, {"answer": {}, "error": Places(job, self._config).describe(error)})
 
-    def _write(self, job: Job, result: Opened | Capture | Verification) -> None:
+    def _write(self, job: Job, result: Imported | Outcome | Verification) -> None:
         answer = {
+            "kind": type(result).__name__,
             "result": asdict(result),
             "uncacheable": uncacheable.noticed,
             "opened": self._reads.so_far().opened,
@@ -205,12 +213,8 @@ def _is_skip(error: BaseException) -> bool:
     )
 
 
-def _reason(error: BaseException) -> str:
-    return str(error) or "the fixture skipped itself"
-
-
-def _check_size(capture: Capture) -> None:
-    size = sum(len(source.text) for source in capture.sources)
+def _check_size(sources: list[Source]) -> None:
+    size = sum(len(source.text) for source in sources)
     if size > MAX_SOURCE_BYTES:
         raise FixtureError(
             f"It generated {size >> 20} MiB of code, and the limit is {MAX_SOURCE_BYTES >> 20} MiB. Split the fixture."
