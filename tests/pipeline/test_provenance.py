@@ -1,5 +1,6 @@
 """Which files, of those that the sides opened, show that a side did not run its own code."""
 
+import json
 import zipfile
 from types import SimpleNamespace
 
@@ -10,16 +11,16 @@ from codegen_diff.errors import UsageError
 from codegen_diff.pipeline import comparison, own_code, sides
 from codegen_diff.pipeline.options import Options, Quiet
 from codegen_diff.report.schema import Facts, SideFacts
-from projects import PYTHON, Project
+from projects import PYTHON, Project, environment
 
 CODE = "import torch\nA = 1\nN = <<1|2>>\n"
 OLD, NEW = "import torch\nA = 1\nN = 1\n", "import torch\nA = 1\nN = 2\n"
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 7\n"
 
 
-def gaps(project, opened, cases=()):
+def gaps(project, opened, cases=(), python=PYTHON):
     """Judge the working tree against the commit before. `opened`: what each side opened, absolute or from its root."""
-    options = Options(repo=project.root, cache_dir=project.cache, base_python=PYTHON, head_python=PYTHON)
+    options = Options(repo=project.root, cache_dir=project.cache, base_python=python, head_python=python)
     repository = Repository.find(project.root)
     session = SimpleNamespace(opened_files=lambda side: {str(side.root / path) for path in opened[side.name]})
     with sides.two_sides(repository, *comparison.revisions(repository, "HEAD~", None), options, Quiet()) as both:
@@ -147,6 +148,19 @@ def test_a_build_output_is_mentioned_if_it_was_read_and_a_change_may_be_its_sour
     project.write({"built.py": ""})
     found = gaps(project, dict.fromkeys(("base", "head"), opened))
     assert [f"If the build uses `{changed}`" in gap.text for gap in found] == [True] * said
+
+
+@pytest.mark.parametrize(
+    ("name", "said"), [("ext.so", True), ("lib.pth", False), ("__editable___lib_finder.py", False)]
+)
+def test_the_way_to_an_editable_project_is_no_build(project, tmp_path, name, said):
+    project.commit_sides({"ops.yaml": "<<1|2>>"})
+    python, packages = environment(tmp_path / "env")
+    origin = json.dumps({"url": project.root.as_uri(), "dir_info": {"editable": True}})
+    metadata = packages / "lib-1.dist-info"
+    project.write({packages / name: "", metadata / "RECORD": f"{name},,", metadata / "direct_url.json": origin})
+    found = gaps(project, dict.fromkeys(("base", "head"), (packages / name,)), python=str(python))
+    assert ["from an installed build of the project" in gap.text for gap in found] == [True] * said
 
 
 def test_a_pointer_that_was_read_in_place_of_a_large_file(project):

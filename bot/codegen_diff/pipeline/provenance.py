@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import re
 import zipfile
 import zlib
 from collections import defaultdict
@@ -18,6 +19,8 @@ from codegen_diff.capture.side import Side
 from codegen_diff.capture.states import Links
 
 _GITS = {".git", ".gitignore"}
+# What an installer writes itself: metadata, and the way to an editable project's sources.
+_PLUMBING = re.compile(r"\.dist-info/|\.pth$|^_\w*editable\w*\.py$")
 _ARCHIVES = (".egg", ".zip", ".whl", ".pyz")
 
 
@@ -82,7 +85,7 @@ class Provenance:
                     url = urlsplit(json.loads(origin.read_bytes())["url"])
                     if url.scheme == "file" and Path(unquote(url.path)).resolve().is_relative_to(self.side.checkout):
                         names = (row.rsplit(",", 2)[0] for row in origin.with_name("RECORD").read_text().splitlines())
-                        files |= {os.path.normpath(f"{folder}/{name}") for name in names if ".dist-info/" not in name}
+                        files |= {os.path.normpath(f"{folder}/{name}") for name in names if not _PLUMBING.search(name)}
         return files & self.outside
 
     def namesakes(self, path: str) -> list[Path]:
