@@ -38,16 +38,18 @@ jobs:
         env:
           CODEGEN_DIFF_ENV: BASE_TORCH HEAD_TORCH
           BASE_TORCH: ${{ inputs.base-torch }}
-          HEAD_TORCH: ${{ inputs.head-torch }}
+          HEAD_TORCH: ${{ !inputs.base-torch && inputs.head-torch || '' }}
         with:
           base: ${{ inputs.base }}
           head: ${{ inputs.head }}
+          # With both versions given, head's replaces the default: three copies of torch would fill the disk.
+          torch: ${{ inputs.base-torch && inputs.head-torch || '' }}
           # toJSON quotes the filter as one word.
           args: >-
             ${{ inputs.filter && format('-k {0}', toJSON(inputs.filter)) || '' }}
             ${{ inputs.base-torch && '--base-python /tmp/base/bin/python' || '' }}
-            ${{ inputs.head-torch && '--head-python /tmp/head/bin/python' || '' }}
-          # Add the project's dependencies to `side`, and after it for a side that keeps the image's torch.
+            ${{ !inputs.base-torch && inputs.head-torch && '--head-python /tmp/head/bin/python' || '' }}
+          # Add the project's dependencies to `side`, and after it for a side that keeps the Action's torch.
           install: |
             side() {
               if [ -n "$2" ]; then

@@ -68,12 +68,14 @@ def serve(folder, user):
         stand_in_for_base()
     config, socket, programs = folder / "containers.conf", folder / "engine.sock", folder / "bin"
     config.write_text(CONFIG)
+    (folder / "registries.conf").write_text('[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n')
     programs.mkdir()
     for name, flag in (("docker", "--host"), ("podman", "--url")):
         if program := shutil.which(name):
             (programs / name).write_text(CLIENT.format(client=f"{program} {flag} unix://{socket}"))
             (programs / name).chmod(0o755)
     env = {**os.environ, "CONTAINERS_CONF": str(config), "BUILDAH_ISOLATION": "chroot"}
+    env["CONTAINERS_REGISTRIES_CONF"] = str(folder / "registries.conf")
     command = [*PODMAN, "system", "service", "--time=0", f"unix://{socket}"]
     with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as service:
         try:

@@ -76,6 +76,8 @@ class Runner:
     user: int | None = None
     token: str = TOKEN
     env: dict = field(default_factory=dict)
+    variables: dict = field(default_factory=dict)
+    """The repository's, which a workflow reads from `vars`."""
     runs: int = 0
 
     def __post_init__(self):
@@ -142,6 +144,7 @@ class Runner:
         command += ["--action-offline-mode", "--no-cache-server", "--container-daemon-socket=-", "--no-skip-checkout"]
         command += [f"--secret=GITHUB_TOKEN={self.token}", "--concurrent-jobs=1"]
         command += [f"--env={name}={value}" for name, value in env.items()]
+        command += [f"--var={name}={value}" for name, value in self.variables.items()]
         command += [f"--platform={label}=-self-hosted" for label in ("ubuntu-latest", "self-hosted")]
         for name, pin in set(
             re.findall(r"uses: ([\w-]+/[\w-]+)[\w/]*@(\w+)", text + (ROOT / "action.yml").read_text())

@@ -126,6 +126,12 @@ def test_the_pins_cover_the_packages_dependencies():
             assert pins.get(needed.name, "0") in needed.specifier, f"{needed}: run action/lock.sh"
 
 
+def test_the_image_gets_every_folder_that_the_wheel_ships():
+    shipped = re.findall(r'(\w+) = "codegen_diff/', (ACTION / "pyproject.toml").read_text())
+    assert "fixtures" in shipped
+    assert {f"!{folder}" for folder in shipped} <= set((ACTION / ".dockerignore").read_text().split())
+
+
 def test_a_cancelled_comparison_is_stopped_and_becomes_a_failure(tmp_path):
     this = job(tmp_path, container="none", install="echo $$ >pid; echo started; exec sleep 600")
     this.workspace.mkdir()

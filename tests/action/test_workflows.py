@@ -115,7 +115,7 @@ def test_a_warm_cache_serves_a_pull_request_with_no_inputs_on_a_hosted_runner(ru
     commit = push(runner, github, {"README.md": "Words"})
     run = runner.pull_request("pull-request.yml")
     assert run.passed
-    assert "Building the image" not in run.log
+    assert "An earlier report is reused" in run.log
     assert (github.state(commit), github.comments) == ("success", [])
 
 
@@ -249,8 +249,45 @@ def test_a_prebuilt_image_keeps_its_torch_and_shows_gpu_kernels_without_a_gpu(ru
     project.start(runner.origin, {"fixtures/ops.py": fixtures})
     push(runner, github, project.library(3))
     run = runner.pull_request("pull-request.yml", inputs={"image": "prebuilt", "args": "-k scale"})
+    engine.empty()  # of these gigabytes
     assert run.passed
-    assert "Collecting torch" not in run.log
+    assert "+ torch==" not in run.log
     report = runner.report(run)
     assert report["head"]["settings"]["gpu"] == "virtual H100"
     assert "tl.full([1], 3.0" in report["cases"][0]["diff"]
+
+
+def test_the_input_torch_chooses_the_compiler(runner, github):
+    (runner.kept / "torch").unlink()  # so that this one goes with the runner
+    project.start(runner.origin)
+    push(runner, github, project.library(3))
+    run = runner.pull_request("pull-request.yml", inputs={"torch": "2.11.0", "args": "-k scale"})
+    assert run.passed
+    report = runner.report(run)
+    assert (report["head"]["versions"]["torch"], report["cases"][0]["status"]) == ("2.11.0", "changed")
+
+
+def test_a_failed_step_ends_an_earlier_green(runner, github):
+    project.start(runner.origin)
+    commit = push(runner, github, project.library(3))
+    github.statuses.append({"sha": commit, "context": "codegen-diff", "state": "success"})
+    run = runner.pull_request(
+        "pull-request.yml", edit=lambda workflow: workflow["jobs"]["compare"]["steps"].insert(1, {"run": "false"})
+    )
+    assert (run.passed, github.state(commit)) == (False, "failure")
+    assert "An earlier step of the job failed" in github.comments[0]["body"]
+
+
+def test_the_workflow_for_one_gpu_runner_awaits_approval_and_fails_without_a_gpu(runner, github):
+    project.start(runner.origin)
+    commit = push(runner, github, project.library(3), FORK)
+    run = runner.pull_request("gpu.yml", fork=True)
+    assert "Nobody approved this run" in run.log
+    assert "Main Compare" not in run.log
+    assert (run.passed, github.state(commit)) == (False, "failure")
+
+    github.approvals.append({"state": "approved"})
+    assert not runner.pull_request("gpu.yml", fork=True).passed
+    assert "gpu" in github.comments[0]["body"].lower()
+    assert runner.pull_request("gpu.yml", fork=True, inputs={"gpus": "", "args": "-k text"}).passed
+    assert github.state(commit) == "success"
