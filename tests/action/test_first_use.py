@@ -1,21 +1,15 @@
-"""A repository's first days, from `init` on: its own workflows under `act`, with Gitea and the real image.
-
-With `-s`, it prints the figures in docs/action.md.
-"""
+"""A repository's first days, from `init` on: its own workflows under `act`, with Gitea and the real image."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from action import engine
+from action.hosted import HOSTED, new_machine
 from action.origin import git
 from action.runner import Runner
 
@@ -25,31 +19,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.compiler]
 @pytest.fixture
 def runner(gitea, programs):
     with tempfile.TemporaryDirectory() as folder:
-        path, hosted = f"{programs}:{os.defpath}", {"RUNNER_ENVIRONMENT": "github-hosted"}
-        yield Runner(Path(folder), f"{gitea.url}/api/v1", path, engine.USER, gitea.token, hosted)
-
-
-@contextmanager
-def new_machine(runner, name):
-    """A hosted runner starts with nothing. The job must fit into 10 GB, which include every image."""
-    shutil.rmtree(runner.kept, ignore_errors=True)
-    engine.empty()
-    sizes, done = [], threading.Event()
-
-    def watch():
-        while not done.wait(2):
-            command = ["du", "--total", "-sxB1", runner.root / ".cache", engine.HOME / "storage"]
-            sizes.append(int(subprocess.run(command, capture_output=True, text=True).stdout.split()[-2]))
-
-    watcher, start = threading.Thread(target=watch), time.monotonic()
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
-    print(f"FIGURE {name}: {time.monotonic() - start:.0f} s, {max(sizes) / 1e9:.1f} GB at the peak")
-    assert 0 < max(sizes) < 10e9
+        path = f"{programs}:{os.defpath}"
+        yield Runner(Path(folder), f"{gitea.url}/api/v1", path, engine.USER, gitea.token, HOSTED)
 
 
 def test_what_init_writes_is_a_working_set_up(runner, gitea):

@@ -12,6 +12,7 @@ import pytest
 import requests
 
 from action import engine, project
+from action.hosted import HOSTED, new_machine
 from action.origin import git
 from action.runner import HOME_REPO, ROOT, Runner
 from codegen_diff import __version__
@@ -51,7 +52,7 @@ def test_a_version_tag_makes_a_release_whose_action_builds_nothing(folder, progr
     assert f"The package's version is {__version__}" in wrong.log
     assert push(TAG).passed
 
-    user = Runner(folder / "user", github.url, path, engine.USER)
+    user = Runner(folder / "user", github.url, path, engine.USER, env=HOSTED)
     ours = user.root / "ours"
     shutil.rmtree(ours)
     gitea.git(folder, "clone", "--quiet", f"--branch={TAG}", remote, ours)
@@ -67,12 +68,16 @@ def test_a_version_tag_makes_a_release_whose_action_builds_nothing(folder, progr
         assert files.read("codegen_diff/action.txt").decode() == f"{REPOSITORY}@{git(ours, 'rev-parse', 'HEAD')}\n"
 
     shutil.rmtree(ours / ".git")
-    engine.empty()
-    user.keep_torch_in(engine.HOME / "torch")
     project.start(user.origin)
     commit = user.origin.commit("topic", project.library(3))
     github.push(commit, repo=HOME_REPO)
-    run = user.pull_request("pull-request.yml")
+    with new_machine(user, "a release, a change"):
+        run = user.pull_request("pull-request.yml")
     assert (run.passed, github.state(commit)) == (True, "success")
     assert all(f"Pulling {pins[role]}" in run.log for role in ("compare", "publish"))
     assert "Building the image" not in run.log
+
+    with new_machine(user, "a release, a label"):
+        run = user.pull_request("pull-request.yml", label="codegen-accepted")
+    assert (run.passed, github.state(commit)) == (True, "success")
+    assert f"Pulling {pins['compare']}" not in run.log
