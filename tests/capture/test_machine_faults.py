@@ -42,7 +42,8 @@ def fill_the_disk():
 
 def compile_with(cxx):
     from torch._inductor.exc import CppCompileError
-    os.environ["CXX"] = cxx
+    if cxx != "g++":  # A job that sets it is run again, in a worker that was started with it.
+        os.environ["CXX"] = cxx
     raise CppCompileError([cxx], "kernel.cpp:1:1: error: expected a declaration")
 
 def full_under_a_compiler():

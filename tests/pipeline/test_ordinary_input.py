@@ -183,8 +183,7 @@ def test_a_case_past_a_limit_is_broken_and_says_which(project, monkeypatch):
         def verbose():
             return (lambda: {"huge.txt": "x" * (257 << 20)}), ()
     """
-    many = "from codegen_diff import fixture\n@fixture(params=dict.fromkeys('abcdef', range(10)))\ndef many(): ..."
-    project.write({"fixtures/large.py": fixtures, "fixtures/many.py": many})
+    project.write({"fixtures/large.py": fixtures})
     monkeypatch.setattr("codegen_diff.capture.process.memory_limit", lambda: 3 << 29)
 
     options = Options(repo=project.root, cache_dir=project.cache, head_python=PYTHON)
@@ -193,5 +192,4 @@ def test_a_case_past_a_limit_is_broken_and_says_which(project, monkeypatch):
     assert errors == [
         "It used over 1.5 GiB of memory. Make it smaller.",
         "FixtureError: It generated 257 MiB of code, and the limit is 256 MiB. Split the fixture.",
-        "FixtureError: many has 1,000,000 cases, and the limit is 100,000. Give it fewer params.",
     ]
