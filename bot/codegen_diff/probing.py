@@ -12,7 +12,7 @@ class MissingHookError(Exception):
 
 
 def find(*candidates: str) -> tuple[Any, str]:
-    """The owner and name of the first of `candidates` that exists. Each is spelt `module:Class.attribute`."""
+    """Return the owner and name of the first candidate that exists. Each is written `module:Class.attribute`."""
     for candidate in candidates:
         if found := probe(candidate):
             return found
@@ -42,7 +42,7 @@ def get(*candidates: str) -> Any:
 
 @contextmanager
 def wrapped(target: tuple[Any, str], hook: Callable[..., Any]) -> Iterator[None]:
-    """Within the block, calls to `target` become `hook(original, *args, **kwargs)`."""
+    """Turn calls to `target` into `hook(original, *args, **kwargs)` within the block."""
     owner, name = target
     original = getattr(owner, name)
 

@@ -25,7 +25,7 @@ def traits(backend: str) -> Traits:
 
 
 def needs_card(backend: str, device: str) -> bool:
-    """Whether a case is compiled for a card, real or virtual."""
+    """Return whether a case is compiled for a card, real or virtual."""
     return device != "cpu" or traits(backend).always_needs_card
 
 

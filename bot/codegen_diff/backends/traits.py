@@ -1,4 +1,4 @@
-"""What the controller and the worker both know of a backend."""
+"""Describe what the controller and the worker both know of a backend."""
 
 from dataclasses import dataclass
 

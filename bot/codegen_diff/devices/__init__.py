@@ -1,4 +1,4 @@
-"""The machines that code is generated for. Each vendor of GPUs is a folder here, with these files:
+"""Describe the machines that code is generated for. Each vendor of GPUs is a folder here, with these files:
 
 __init__.py     `CARDS`, `has_gpu`, `gpu_name` and `variables`. Both processes import it.
 library.py      In the worker, before torch: loads a stand-in for the vendor's runtime.

@@ -1,4 +1,4 @@
-"""Why a real card might generate other code for this case than the virtual one did."""
+"""Record why a real card might generate other code for this case than the virtual one did."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ def note(sentence: str) -> None:
 
 @contextmanager
 def unobserved() -> Iterator[None]:
-    """A value that is read within the block does not reach the case, so it cannot make the capture approximate."""
+    """Ignore the values that are read within the block. They do not reach the case, so its capture stays exact."""
     before = dict(_reasons)
     yield
     _reasons.clear()

@@ -1,4 +1,4 @@
-"""The figures of a virtual card, as its driver reports them."""
+"""Define the figures of a virtual card, as its driver reports them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The instruction sets that CPU code can be generated for, and whether this host runs them."""
+"""List the instruction sets that CPU code can be generated for, and find whether this host runs them."""
 
 import platform
 from functools import cache

@@ -1,4 +1,4 @@
-"""The GPU that this worker generates code for: none, a real one, or a virtual card.
+"""Set up the GPU that this worker generates code for: none, a real one, or a virtual card.
 
 A virtual card is a stand-in for the vendor's runtime, eager operators that run on the CPU (`stream`), and a driver for
 Triton that compiles but does not launch. So `torch.cuda` and `triton` work on it as they are. The stand-in must be
@@ -24,7 +24,7 @@ class _State:
     runtime: Any = None
     """The stand-in, if the card is virtual."""
     missing: str | None = None
-    """Why there is no GPU."""
+    """The reason why there is no GPU."""
 
 
 _state = _State()
@@ -59,7 +59,7 @@ def toolchain() -> Any:
 
 
 def can_fork() -> bool:
-    """A real driver does not survive a fork. torch marks the child of a process that has so much as counted cards."""
+    """Return whether a child could use the GPU. torch forbids that once a process has so much as counted real cards."""
     import torch
 
     if not _is_real():

@@ -16,7 +16,7 @@ from codegen_diff.records.protocol import send
 
 _FREE_SPACE = "Free some space, or move TMPDIR or --cache-dir."
 _FEWER_JOBS = "Lower --jobs, or give the machine more memory."
-_MEND_THE_GPU = "Mend the GPU or its driver, or pass --gpu h100 for a virtual card or --gpu none."
+_FIX_THE_GPU = "Mend the GPU or its driver, or pass --gpu h100 for a virtual card or --gpu none."
 _FIXES = {
     errno.ENOSPC: _FREE_SPACE,
     errno.EDQUOT: _FREE_SPACE,
@@ -35,7 +35,7 @@ _IN_TEXT = {
     "can't start new thread": "Lower --jobs, or raise the limit on processes.",
     "Failed to find C compiler": "Install gcc, or set CC to another compiler.",
 }
-# Values of cudaError_t: an old driver, a busy card, no card, an ECC error, a system that is not ready, two mismatches.
+# In cudaError_t these mean an old driver, a busy card, no card, an ECC error, an unready system, and two mismatches.
 _GPU_ERRORS = frozenset({35, 46, 100, 214, 802, 803, 804})
 
 _channel: socket.socket | None = None
@@ -64,7 +64,7 @@ def abort_if_at_fault(error: BaseException) -> None:
 
 
 def gpu_fault(error: BaseException) -> MachineError:
-    return MachineError(f"The GPU cannot be used: {_summary(error)}", _MEND_THE_GPU)
+    return MachineError(f"The GPU cannot be used: {_summary(error)}", _FIX_THE_GPU)
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
@@ -101,7 +101,7 @@ def _fault(error: BaseException) -> MachineError | None:
 
 
 def _is(error: BaseException, name: str) -> bool:
-    """Classes are named, not imported: torch may be what failed to load."""
+    """Test an error's class by its name, without importing it: torch may be what failed to load."""
     return any(kind.__name__ == name for kind in type(error).__mro__)
 
 
@@ -124,7 +124,7 @@ def _summary(error: BaseException) -> str:
 
 
 def _cxx_complaint() -> str | None:
-    """What the C++ compiler says, if it cannot even build an empty extension with OpenMP."""
+    """Return what the C++ compiler says, if it cannot even build an empty extension with OpenMP."""
     includes = [f"-I{sysconfig.get_path('include', scheme)}" for scheme in ("posix_prefix", "posix_user")]
     command = [*shlex.split(_cxx()), *includes, "-xc++", "-", "-shared", "-fPIC", "-fopenmp", "-o", os.devnull]
     source = "#include <Python.h>\n#include <omp.h>\n#include <cmath>\n"

@@ -1,6 +1,6 @@
-"""Eager operators on a virtual card.
+"""Run eager operators on a virtual card.
 
-Its memory is the host's, so an operator runs as its CPU twin on the same bytes. Like a real card it is asynchronous: a
+Its memory is the host's, so an operator runs its CPU kernel on the same bytes. Like a real card it is asynchronous: a
 large operator gets its result's layout from torch's shape rules, and waits in a queue until the host reads a value.
 Most cases never do, so a model of any size costs neither time nor memory.
 
@@ -61,7 +61,7 @@ class _Call:
         return _tensors([given.get(p.name) for p in parameters if p.alias_info and p.alias_info.is_write])
 
     def on(self, convert: Callable[[Any], Any]) -> tuple[Any, dict[int, tuple[torch.Tensor, torch.Tensor]]]:
-        """The result for converted arguments, and each converted tensor with its original."""
+        """Return the result for converted arguments, and each converted tensor with its original."""
         pairs = {id(tensor): (convert(tensor), tensor) for tensor in self.tensors}
         args, kwargs = pytree.tree_map(
             lambda value: pairs[id(value)][0] if id(value) in pairs else convert(value), (self.args, self.kwargs)
@@ -80,7 +80,7 @@ def install(launches: ctypes.c_long) -> None:
     _registered.append(library := torch.library.Library("aten", "IMPL"))
     dispatch = torch._disable_dynamo(_dispatch)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That a kernel is being replaced.
+        warnings.simplefilter("ignore")  # torch warns that a kernel is being replaced.
         for qualified in torch._C._dispatch_get_all_op_names():
             namespace, _, full = qualified.partition("::")
             name, _, overload = full.partition(".")
@@ -93,7 +93,7 @@ def install(launches: ctypes.c_long) -> None:
 
 
 def taint(values: Any, cause: str) -> None:
-    """If host code later reads a tensor in `values`, the capture is approximate."""
+    """Taint the tensors in `values`. If host code later reads one, the capture is approximate."""
     for storage in _storages(values):
         _taints[storage] = cause
 
@@ -146,14 +146,14 @@ def _run_now(call: _Call) -> Any:
 
 
 def _is_fraction(value: Any) -> bool:
-    """Such a value may be written into a kernel, to its last digit. Whole numbers and decisions survive rounding."""
+    """Detect a fraction, which a kernel may hold to its last digit. Whole numbers and decisions survive rounding."""
     if isinstance(value, torch.Tensor):
         return not value.is_cuda and value.is_floating_point() and bool(value.double().frac().any())
     return isinstance(value, float) and not value.is_integer()
 
 
 def _is_read(call: _Call, result: Any) -> bool:
-    """Whether the host learns anything of the operands' values."""
+    """Return whether the host learns anything of the operands' values."""
     if torch.Tag.dynamic_output_shape in call.operator.tags:
         masks = (tensor.dtype in (torch.bool, torch.uint8) for tensor in call.tensors[1:])
         return call.operator.overloadpacket is not torch.ops.aten.index or any(masks)
@@ -170,7 +170,7 @@ def _enqueue(call: _Call) -> Any:
         lambda t: originals[id(t)][1] if id(t) in originals else _allocate(layouts[id(t)], t.device),
         shapes,
     )
-    # Aliases, since the caller may reshape a tensor in place; and copies of what the host may overwrite.
+    # Queue aliases, since the caller may reshape a tensor in place, and copies of what the host may overwrite.
     args, kwargs, results = pytree.tree_map_only(
         torch.Tensor, lambda t: _view(t, t.device) if t.is_cuda else t.clone(), (call.args, call.kwargs, result)
     )
@@ -208,7 +208,7 @@ def _drain(storages: list[Any]) -> None:
 
 
 def _cause(call: _Call) -> str | None:
-    """Why the results of a call are not the card's, if they are not."""
+    """Return why the results of a call are not the card's, if they are not."""
     if torch.Tag.nondeterministic_seeded in call.operator.tags and "attention" not in call.operator.__name__:
         return "the GPU's random numbers"
     causes = [cause for cause in map(_taints.get, _storages(call.tensors)) if cause]
@@ -219,7 +219,7 @@ def _cause(call: _Call) -> str | None:
 
 @contextmanager
 def _own_randomness(operator: Any) -> Iterator[None]:
-    """The card has a generator of its own, so the host's must not advance."""
+    """Draw random numbers from the card's seed. It has a generator of its own, so the host's must not advance."""
     if torch.Tag.nondeterministic_seeded not in operator.tags:
         yield
         return
@@ -234,7 +234,7 @@ def _own_randomness(operator: Any) -> Iterator[None]:
 
 @contextmanager
 def _shapes_only() -> Iterator[Callable[[Any], Any]]:
-    """Gives the function that turns an argument into a fake one."""
+    """Yield the function that turns an argument into a fake one."""
     mode, fake_tensor = _fake_mode(), get("torch._subclasses.fake_tensor:FakeTensor")
 
     def fake(value: Any) -> Any:
@@ -286,12 +286,12 @@ def _store(tensor: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
 
 
 def _follow_resizes(originals: dict[int, tuple[torch.Tensor, torch.Tensor]], copy: bool) -> None:
-    """An operator may resize its `out` arguments."""
-    for twin, tensor in originals.values():
-        if twin.shape != tensor.shape:
-            tensor.resize_(twin.shape).as_strided_(twin.shape, twin.stride())
+    """Resize each original whose converted tensor was resized, as an operator may do to its `out` arguments."""
+    for converted, tensor in originals.values():
+        if converted.shape != tensor.shape:
+            tensor.resize_(converted.shape).as_strided_(converted.shape, converted.stride())
             if copy:
-                _store(tensor, twin)
+                _store(tensor, converted)
 
 
 def _on_host(value: Any) -> Any:
@@ -303,7 +303,7 @@ def _on_host(value: Any) -> Any:
 
 
 def _view(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """The same bytes, seen from `device`."""
+    """Return the same bytes as a tensor on `device`."""
     storage = tensor.untyped_storage()
     if not storage.nbytes():
         return _allocate(tensor, device)

@@ -16,7 +16,7 @@ _MAX_DEPTH = 3
 
 
 def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator[Any]:
-    """Make each call, and with `train` its backward pass. Yields each call's result."""
+    """Make each call, and with `train` its backward pass. Yield each call's result."""
     for args in program.calls:
         with torch.set_grad_enabled(train):
             result = function(*args, **program.kwargs)
@@ -26,7 +26,7 @@ def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator
 
 
 def repeatable(function: Callable[..., Any], program: Program, train: bool) -> Callable[[], None]:
-    """As `run`, for timing: it does no work of its own, and each pass starts with no gradients."""
+    """Return a function that makes the calls for timing: it does no other work, and starts with no gradients."""
     leaves = [tensor for tensor in reachable_from(program).values() if tensor.is_leaf] if train else []
     gradients: dict[int, list[torch.Tensor]] = {}
 
@@ -57,14 +57,14 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def outputs_of(result: Any, depth: int = _MAX_DEPTH) -> Iterator[Any]:
-    """Its leaves, looking also into the containers and objects that pytree does not know."""
+    """Yield a result's leaves, looking also into the containers and objects that pytree does not know."""
     for leaf in _leaves(result):
         if not depth or isinstance(leaf, (torch.Tensor, torch.nn.Module, int, float, ModuleType, type)):
             yield leaf
         elif isinstance(leaf, (Mapping, list, tuple)):
             yield from outputs_of([*(leaf.values() if isinstance(leaf, Mapping) else leaf)], depth - 1)
         elif fields := getattr(leaf, "__dict__", None):
-            # Only tensors: a number here may be a time or a serial number.
+            # Take only tensors: a number here may be a time or a serial number.
             held = outputs_of([fields[name] for name in sorted(fields)], depth - 1)
             yield from (item for item in held if isinstance(item, torch.Tensor))
         else:
@@ -72,19 +72,19 @@ def outputs_of(result: Any, depth: int = _MAX_DEPTH) -> Iterator[Any]:
 
 
 def _gradient(output: torch.Tensor) -> torch.Tensor:
-    """Uneven, since equal gradients cancel in a softmax or a norm and would prove nothing. Draws no random number."""
+    """Return an uneven gradient, since equal ones cancel in a softmax or a norm. Draw no random number."""
     ramp = torch.arange(output.numel(), dtype=torch.float32).add_(1).cos_().reshape(output.shape)
     return torch.empty_like(output).copy_(ramp)
 
 
 def state_of(program: Program) -> dict[str, torch.Tensor]:
-    """The tensors that a program is given, and may change."""
+    """Return the tensors that a program is given, and may change."""
     inputs = {f"input {index}": leaf for index, leaf in enumerate(_leaves((program.calls, program.kwargs)))}
     return _named({**inputs, "": getattr(program.callable, "__self__", program.callable)})
 
 
 def reachable_from(program: Program) -> dict[str, torch.Tensor]:
-    """Its state, and the tensors and modules that its function refers to, as in `lambda x: model(x).sum()`."""
+    """Return a program's state, and the tensors that its function refers to, as in `lambda x: model(x).sum()`."""
     with suppress(TypeError, ValueError):  # It is no function, or one of its variables is unset.
         variables = inspect.getclosurevars(inspect.unwrap(program.callable))
         return _named({**variables.globals, **variables.nonlocals}) | state_of(program)

@@ -27,7 +27,7 @@ _DYNAMO_TEMPORARY = re.compile(r"(?:tmp|graph_out)_\d+")
 
 
 class TensorMap:
-    """Bindings by a tensor's memory and layout, which it keeps when it is detached or saved for backward."""
+    """Holds bindings by a tensor's memory and layout, which stay when it is detached or saved for backward."""
 
     def __init__(self) -> None:
         self._storages: weakref.WeakKeyDictionary[Any, dict[Any, Binding]] = weakref.WeakKeyDictionary()
@@ -100,11 +100,11 @@ class InputTracker:
         return self._named.get(value) or self._outputs.get(value)
 
     def find_saved(self, value: torch.Tensor) -> Binding | None:
-        """A backward graph is given what its forward graph returned, parameters included."""
+        """Find an input of a backward graph. It is given what its forward graph returned, parameters included."""
         return self._outputs.get(value) or self._named.get(value)
 
     def find_memory(self, value: torch.Tensor) -> Binding:
-        """A kernel is given only an address. Memory that has no name is numbered as it first appears."""
+        """Find a tensor by its memory, since a kernel gets only an address. Number unnamed memory as it appears."""
         if not (binding := self._named.owner(value) or self._temporaries.owner(value)):
             self._temporaries.set(value, binding := Binding("other", f"temporary {next(self._numbers)}"))
         return binding
@@ -117,7 +117,7 @@ class InputTracker:
             self._name(found)
 
     def _searches(self, frame: FrameType, scope: str) -> Iterator[Iterable[tuple[Path, Any]]]:
-        """The cheap ones first."""
+        """Yield the tensors of each search in turn, the cheapest search first."""
         code = frame.f_code
         if code not in self._searched:
             self._searched.add(code)
@@ -138,12 +138,11 @@ class InputTracker:
 
 
 def scalar(value: Any) -> Binding:
-    """A number that the code takes as an input is known by its value, as it would be in a static graph."""
+    """Bind a number that the code takes as an input by its value, as a static graph would show it."""
     return Binding("other", repr(value))
 
 
 def digest(tensor: torch.Tensor) -> str:
-    """Summarise a constant's values."""
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction(), approximation.unobserved():
         if tensor.is_meta:
             return "none"
@@ -162,7 +161,7 @@ def _held(program: Program) -> Iterator[tuple[Path, Any]]:
 
 
 def _globals(frame: FrameType) -> Iterator[tuple[Path, Any]]:
-    """Dynamo reaches the globals of a function that it has inlined through a name such as `__import_lib_dot_ops`."""
+    """Yield the global tensors. Dynamo reaches an inlined function's through a name such as `__import_lib_dot_ops`."""
     used = frame.f_code.co_names
     for name, value in list(frame.f_globals.items()):
         shown = name.removeprefix("__import_").replace("_dot_", ".")
@@ -178,7 +177,7 @@ def _described(path: Path, value: Any) -> NamedTensor:
 
 
 def _place(tensor: torch.Tensor) -> tuple[Any, Any] | None:
-    """None for a tensor with no memory of its own, such as a sparse one."""
+    """Return a tensor's storage and layout, or None if it has no memory of its own, as when it is sparse."""
     try:
         with torch._C.DisableTorchFunction():
             layout = tensor.storage_offset(), tuple(tensor.shape), tensor.stride(), tensor.dtype

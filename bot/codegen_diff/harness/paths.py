@@ -33,7 +33,7 @@ class Path(NamedTuple):
 
 
 def tensors(value: Any, path: Path, *, names: Container[str] = (), layers: bool = True) -> Iterator[tuple[Path, Any]]:
-    """The tensors and NumPy arrays in `value`, in the order in which they were declared.
+    """Yield the tensors and NumPy arrays in `value`, in the order in which they were declared.
 
     Python modules and classes are entered only where `names` holds the attribute that leads to them. Without `layers`,
     no `nn.Module` is entered.
@@ -93,7 +93,7 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 @functools.cache
 def _members(kind: type) -> dict[str, Any]:
-    """The slots of a class, and the tensors that its instances share."""
+    """Return the slots of a class, and the tensors that its instances share."""
     return {
         name: member
         for owner in reversed(kind.__mro__)
@@ -104,7 +104,7 @@ def _members(kind: type) -> dict[str, Any]:
 
 
 def _captured(function: FunctionType) -> dict[str, Any]:
-    """The variables that a function closes over, and its defaults."""
+    """Return the variables that a function closes over, and its defaults."""
     code, found = function.__code__, {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It was never set.
@@ -120,6 +120,6 @@ def _captured(function: FunctionType) -> dict[str, Any]:
 
 @functools.cache
 def _assigned(code: CodeType) -> list[str]:
-    """A function's parameters, and then the variables of its closures in the order in which it sets them."""
+    """Return a function's parameters, and then the variables of its closures in the order in which it sets them."""
     stores = [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"]
     return [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *stores]

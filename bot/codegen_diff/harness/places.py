@@ -1,4 +1,4 @@
-"""Spell paths so that they are the same on both sides and on every machine."""
+"""Canonicalise paths so that they are the same on both sides and on every machine."""
 
 import dis
 import json
@@ -18,7 +18,7 @@ from codegen_diff.records.protocol import Job, WorkerConfig
 
 _PACKAGE = str(Path(__file__).parents[1])
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
-# Nothing that a path could hold, or else a flag such as `-I`, a URL's scheme or an escaped line break.
+# A path follows a character that no path holds, a flag such as `-I`, a URL's scheme or an escaped line break.
 _BEFORE_A_PATH = re.compile(r"(?:(?<![\w/.-])(?:-[\w-]*)?|://|\\[nrt])\Z")
 _MAX_ERROR = 12_000
 # A virtual environment often lies inside the checkout, and its packages belong to no side.
@@ -39,7 +39,7 @@ class Places:
     config: WorkerConfig
 
     @cached_property
-    def _spellings(self) -> dict[str, str]:
+    def _replacements(self) -> dict[str, str]:
         checkouts = [*self.job.others, self.job.suite, self.job.root]
         folders = {
             **dict.fromkeys(checkouts, "."),
@@ -51,24 +51,24 @@ class Places:
             self.job.folder: "<tmp>",
         }
         escaped = {form: name for folder, name in folders.items() for form in (quote(folder), json.dumps(folder)[1:-1])}
-        # As in an include guard that is made from a header's path.
+        # An include guard may be made from a header's path.
         identifiers = [re.sub(r"\W", "_", folder[1:]) for folder in checkouts if _is_distinctive(folder)]
         return {form: "ROOT" for name in identifiers for form in (name, name.upper())} | escaped | folders
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        ends = {form: r"(?![\w-]|\.\w)" if form[0] == "/" else r"(?![^\W_])" for form in self._spellings}
+        ends = {form: r"(?![\w-]|\.\w)" if form[0] == "/" else r"(?![^\W_])" for form in self._replacements}
         return re.compile("|".join(re.escape(form) + ends[form] for form in sorted(ends, key=len, reverse=True)))
 
     def scrub(self, text: str) -> str:
-        """`text` without the paths of this run."""
+        """Replace the paths of this run in `text`."""
 
-        def spell(found: re.Match[str]) -> str:
+        def substitute(found: re.Match[str]) -> str:
             certain = found[0][0] != "/" or _is_distinctive(found[0])
             starts_a_path = certain or _BEFORE_A_PATH.search(text, max(found.start() - 40, 0), found.start())
-            return self._spellings[found[0]] if starts_a_path else found[0]
+            return self._replacements[found[0]] if starts_a_path else found[0]
 
-        return self._pattern.sub(spell, text)
+        return self._pattern.sub(substitute, text)
 
     def scrub_source(self, source: Source) -> Source:
         name, title = (self.scrub(label) for label in (source.name, source.title))
@@ -78,11 +78,11 @@ class Places:
         return Location(self.scrub(file).removeprefix("./"), line or 0)
 
     def stack(self, frames: Iterable[traceback.FrameSummary]) -> list[Location]:
-        """From Python's order to ours: innermost first."""
+        """Return the frames' locations, innermost first."""
         return [self.location(frame.filename, frame.lineno) for frame in frames][::-1]
 
     def parse_stack(self, text: str) -> list[Location]:
-        """The frames of a formatted traceback, innermost first."""
+        """Return the frames of a formatted traceback, innermost first."""
         return [self.location(file, int(line)) for file, line in _FRAME.findall(text)][::-1]
 
     def failure(self, error: BaseException, text: str | None = None) -> Failed:
@@ -92,7 +92,7 @@ class Places:
         return Failed(text or self.describe(error), missing_file=file and self.scrub(str(file)), missing_module=module)
 
     def describe(self, error: BaseException) -> str:
-        """The cause on one line, then the traceback from the first frame that is not ours."""
+        """Return the cause on one line, then the traceback from the first frame that is not ours."""
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
             frames = frames.tb_next
@@ -108,7 +108,7 @@ class Places:
 
 
 def _missing_module(error: ImportError) -> str | None:
-    """For `from acme import _C` the error names only `acme`, and the instruction that failed names the rest."""
+    """Name the missing module. For `from acme import _C` the error names `acme`, and the failed instruction `_C`."""
     frames = error.__traceback__
     while frames and frames.tb_next:
         frames = frames.tb_next
@@ -119,5 +119,5 @@ def _missing_module(error: ImportError) -> str | None:
 
 
 def _is_distinctive(folder: str) -> bool:
-    """Whether a folder is too deep to be the end of another path by chance, as `/src` is of `/usr/src`."""
+    """Return whether a folder is too deep to be the end of another path by chance, as `/src` is of `/usr/src`."""
     return folder.count("/") > 2

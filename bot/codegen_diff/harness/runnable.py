@@ -1,4 +1,4 @@
-"""What a backend hands over so that its code can be verified and timed."""
+"""Define what a backend hands over so that its code can be verified and timed."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -36,7 +36,7 @@ class Runnable:
 
 @dataclass(frozen=True)
 class Offer:
-    """A decision as the compiler meets it, with the means to time its candidates."""
+    """Holds a decision as the compiler meets it, with the means to time its candidates."""
 
     decision: Decision
     milliseconds: Callable[[str], float]

@@ -18,7 +18,7 @@ from codegen_diff.records.protocol import Target
 
 @dataclass(frozen=True)
 class Program:
-    """What most fixtures give: something to call, and the arguments of each call in order."""
+    """Most fixtures give this: something to call, and the arguments of each call in order."""
 
     callable: Callable[..., Any]
     calls: list[tuple[Any, ...]]
@@ -48,14 +48,14 @@ class Subject:
         try:
             yield value
         except BaseException:
-            given.close()  # Not throw(): the fixture could swallow the error, and a crash would read as a result.
+            given.close()  # With throw() the fixture could swallow the error, and a crash would read as a result.
             raise
         if next(given, nothing) is not nothing:
             raise FixtureError(f"{self.case.fixture} yields more than once. Use params for several cases.")
 
     @contextmanager
     def program(self, accepts: Callable[[Any], bool] = callable) -> Iterator[Program]:
-        """As `value`, for a fixture that gives `(callable, args)` or `(callable, args, kwargs)`."""
+        """Call a fixture that gives `(callable, args)` or `(callable, args, kwargs)`, as `value` does."""
         with self.value() as value:
             if not isinstance(value, tuple) or len(value) not in (2, 3) or not accepts(value[0]):
                 raise FixtureError(
@@ -75,7 +75,7 @@ class Subject:
             yield Program(function, calls, dict(kwargs))
 
     def _require_device(self, inputs: list[Any]) -> None:
-        """A CUDA case that compiles CPU code would pass every `CUDA-NOT`."""
+        """Refuse a CUDA case whose inputs are on the CPU. It would compile CPU code, and pass every `CUDA-NOT`."""
         if self.case.device == "cuda" and "device" not in self.arguments:
             on_cpu = [value.is_cpu for value in inputs if hasattr(type(value), "is_cpu")]
             if on_cpu and all(on_cpu):

@@ -39,7 +39,7 @@ def import_file(path: Path, name: str, pythonpath: list[str]) -> str:
     """
     folders = [path.parents[depth] for depth in reversed(range(name.count("/") + 1))]
     module_name = _name_in_the_project(path, pythonpath)
-    # Last on the path: a fixture file is often named after the package that it imports.
+    # These go last on the path: a fixture file is often named after the package that it imports.
     sys.path += map(str, reversed(folders))
     if module_name:
         return import_module(module_name).__name__
@@ -80,7 +80,7 @@ def _load(name: str, source: Path) -> None:
 
 
 def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, DeclaredCase], list[SourceComment]]:
-    """The cases of an imported file by id, and the comments that lie outside every fixture."""
+    """Return the cases of an imported file by id, and the comments that lie outside every fixture."""
     module = sys.modules[module_name]
     source = util.decode_source(Path(str(module.__file__)).read_bytes())
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
@@ -108,8 +108,8 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Declar
         code = getattr(inspect.unwrap(function), "__code__", None)
         line = code.co_firstlineno if code and code.co_filename == module.__file__ else 0
         node = definitions.get(line)
-        _refuse_idle_decorators(function)
-        _refuse_idle_assertions(function, elsewhere=not line)
+        _refuse_ignored_decorators(function)
+        _refuse_ignored_assertions(function, elsewhere=not line)
         span = range(line, _last_line(node, source) + 1) if node else range(0)
         claimed.update(span)
         own = [SourceComment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
@@ -131,20 +131,20 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Declar
 
 
 def _layers(function: Any) -> Iterator[Any]:
-    """`function`, and then each one that it wraps."""
+    """Yield `function`, and then each one that it wraps."""
     while inspect.isfunction(function):
         yield function
         function = getattr(function, "__wrapped__", None)
 
 
 def _outermost(function: Any, namespace: dict[str, Any]) -> Any:
-    """`function` with the decorators that stand above `@fixture`, such as `unittest.skipIf`."""
+    """Return `function` with the decorators that stand above `@fixture`, such as `unittest.skipIf`."""
     bound = namespace.get(function.__name__)
     return bound if function in _layers(bound) else function
 
 
-def _refuse_idle_decorators(function: Any) -> None:
-    """These would seem to apply to the case, and have no effect on it."""
+def _refuse_ignored_decorators(function: Any) -> None:
+    """Refuse the decorators that would seem to apply to the case, and have no effect on it."""
     for mark in getattr(function, "pytestmark", ()):
         if mark.name in ("skip", "skipif", "xfail", "parametrize"):
             fix = "Use params={...}." if mark.name == "parametrize" else "Call pytest.skip in its body."
@@ -158,8 +158,8 @@ def _refuse_idle_decorators(function: Any) -> None:
                 )
 
 
-def _refuse_idle_assertions(function: Any, elsewhere: bool) -> None:
-    """Only the comments in a fixture's own file are read, and an assertion that never runs never fails."""
+def _refuse_ignored_assertions(function: Any, elsewhere: bool) -> None:
+    """Refuse assertions that would never run, and so never fail. Only comments in a fixture's own file are read."""
     if re.search(rf"^[\s#]*{_DIRECTIVE}", function.__doc__ or "", re.MULTILINE):
         raise FixtureError(f"An assertion in the docstring of {function.__name__} would never run. Make it a comment.")
     with suppress(OSError, TypeError):  # It has no source.
@@ -190,7 +190,7 @@ def _arguments(fixture: Fixture, offered: dict[str, Any]) -> dict[str, Any]:
 
 
 def _last_line(node: ast.FunctionDef, source: str) -> int:
-    """Where a function ends, counting the indented comments that follow its last statement."""
+    """Return where a function ends, counting the indented comments that follow its last statement."""
     last = end = node.end_lineno or node.lineno
     for number, line in enumerate(source.split("\n")[end:], end + 1):
         text = line.lstrip()

@@ -1,4 +1,4 @@
-"""A project's own tests as cases: collect them once, then run each in a process of its own."""
+"""Treat a project's own tests as cases: collect them once, then run each in a process of its own."""
 
 import io
 import os
@@ -25,7 +25,7 @@ _MAX_FAILURE = 8000
 
 
 def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], None]) -> None:
-    """Calls `then` inside pytest's session, where its fixtures, plugins and settings are live."""
+    """Call `then` inside pytest's session, where its fixtures, plugins and settings are live."""
     plugin = _Plugin(job, config, then)
     ours = [
         *("--rootdir", job.root, "--confcutdir", job.root, "-o", f"cache_dir={job.folder}/pytest"),
@@ -37,7 +37,7 @@ def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], 
     with redirect_stderr(errors):
         try:
             status = pytest.main([*(job.tests or []), *ours], plugins=[plugin])
-        except Exception as error:  # As when a plugin does not load.
+        except Exception as error:  # A plugin may fail to load.
             machine.abort_if_at_fault(error)
             status = pytest.ExitCode.INTERNAL_ERROR
             traceback.print_exc(file=errors)
@@ -80,7 +80,7 @@ class _Plugin:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:
-        """The arguments may name tests that only the other side has, which pytest would refuse."""
+        """Collect whole files. The arguments may name tests that only the other side has, which pytest would refuse."""
         config = session.config
         if not config.option.pyargs:
             for argument in config.args:
@@ -124,7 +124,7 @@ class _Plugin:
             if hasattr(backend, "prepare"):
                 backend.prepare(self._config, warm=self._config.warm and self._job.action == "open")
         self._then(self._opened, self.run)
-        # Not through pytest's own ending, which would write the project's reports into its checkout.
+        # Skip pytest's own ending, which would write the project's reports into its checkout.
         sys.stdout.flush()
         os._exit(0)
 

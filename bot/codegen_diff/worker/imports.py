@@ -1,4 +1,4 @@
-"""Make a process import one side's code and no other checkout's, and prove that it did."""
+"""Make a process import one side's code and no other checkout's, and check that it did."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ _LINK_TREE = "/build/__editable__."
 _OURS = ("codegen_diff", "__main__", "__mp_main__")
 _seen: set[str] = set()
 _unchecked: dict[str, str] = {}
-"""The files of modules that are not installed in the environment, until `require_own_modules` has passed them."""
+"""The files of modules that are not installed in the environment, until `require_own_modules` has checked them."""
 
 
 class WrongCheckoutError(Exception):
@@ -69,7 +69,7 @@ def require_own_modules(job: Job) -> None:
 
 
 def _file_of(module: object) -> str | None:
-    """The file of an entry of `sys.modules`, which may be any object.
+    """Return the file of an entry of `sys.modules`, which may be any object.
 
     None of the object's own code runs: a lazy module would import something, and cffi's libraries claim to be modules.
     """
@@ -89,7 +89,7 @@ class _Redirect:
         self._real: dict[str, str] = {}
 
     def moved(self, path: str) -> str | None:
-        """Where this side has what another checkout has at `path`; None if that is in no other checkout."""
+        """Return this side's counterpart of `path`, or None if `path` is in no other checkout."""
         if is_installed(path) or any(inside(path, folder) for folder in self._borrowed):
             return None
         folder, name = os.path.split(path)

@@ -1,4 +1,4 @@
-"""How a worker finds and compiles source files.
+"""Find and compile source files for a worker.
 
 Python's own way does not suit a side. It lists each folder that it searches, which would make every case depend on
 every file name there; and it trusts bytecode by size and time, which two commits can share.
@@ -40,7 +40,7 @@ def own(*folders: str) -> None:
 
 
 def searched() -> list[str]:
-    """The folders of a side that imports have looked in."""
+    """Return the folders of a side that imports have looked in."""
     return [folder for folder, finder in sys.path_importer_cache.items() if isinstance(finder, _ProbingFinder)]
 
 
@@ -95,7 +95,7 @@ def _finder_for(path: str) -> machinery.FileFinder:
 
 
 def _search_distributions_quietly() -> None:
-    """`importlib.metadata` lists each folder on the path too, though only its `*-info` entries matter."""
+    """Hide from the tracer that `importlib.metadata` lists each folder, since only the `*-info` entries matter."""
     searcher = getattr(metadata, "FastPath", None)
     if searcher is None or not hasattr(searcher, "children"):
         return

@@ -1,4 +1,4 @@
-"""The script that the controller starts: `python main.py SERVER_FD SUPERVISOR_FD CONFIG_JSON`."""
+"""The controller starts this script as `python main.py SERVER_FD SUPERVISOR_FD CONFIG_JSON`."""
 
 import importlib.util
 import sys

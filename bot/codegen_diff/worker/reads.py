@@ -24,7 +24,7 @@ class Reads:
         sys.addaudithook(self._audit)
 
     def stop(self) -> None:
-        """An audit hook cannot be removed, so it is left with nothing to watch."""
+        """Leave the audit hook with nothing to watch, since it cannot be removed."""
         self._watched = frozenset()
 
     def so_far(self) -> Trace:

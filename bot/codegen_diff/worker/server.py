@@ -1,4 +1,4 @@
-"""A fork server: one process for each request."""
+"""Serve requests by forking one process for each."""
 
 import os
 import selectors

@@ -1,4 +1,4 @@
-"""The root of a worker's processes. It answers for their traces, and outlives them all."""
+"""The supervisor is the root of a worker's processes. It keeps their traces, and outlives them all."""
 
 import ctypes
 import json
@@ -35,7 +35,7 @@ def fork_under_supervision(control: socket.socket, requests: socket.socket, conf
 
 
 def start_tracing(line: socket.socket, scratch: str, earlier: Trace) -> bool:
-    """Trace this process and its descendants, and return whether the kernel can. `earlier`: what it has touched."""
+    """Trace this process and its descendants, and return whether the kernel can. `earlier` is the trace so far."""
     Path(scratch, _EARLIER).write_text(json.dumps(asdict(earlier)))
     if (listener := tracer.install()) is not None:
         send(line, {"pid": os.getpid()}, [listener])

@@ -1,4 +1,4 @@
-"""The worker's half of timing. It takes one measurement when it is asked to; `pipeline.timing` does the statistics.
+"""Take one measurement for each request of the controller; `pipeline.timing` does the statistics.
 
 {"decisions": [Decision, …]}    compile, and time each candidate once → {"times": [{name: ms or null}, …]}
 {"decision": N, "candidate": C} → {"ms": …}
@@ -25,13 +25,13 @@ from codegen_diff.records.captures import Candidate, Decision, Verification
 from codegen_diff.worker import verification
 
 _WARM_UP_PASSES = 3
-"""CUDA graphs are recorded on the second."""
+"""CUDA graphs are recorded on the second pass."""
 _SAMPLE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class _KeptOpen(Subject):
-    """What a fixture sets up, such as TensorFloat-32, must still hold when its kernels are timed."""
+    """Keeps the fixture open. What it sets up, such as TensorFloat-32, must still hold when its kernels are timed."""
 
     stack: ExitStack
 
@@ -63,7 +63,7 @@ class _Timer:
             for index, decision in enumerate(wanted):
                 if index not in self._offers and _answers(offer.decision, decision):
                     self._offers[index] = offer
-                    # Now, since a template's first run needs the graph that is being compiled.
+                    # Time them now, since a template's first run needs the graph that is being compiled.
                     times[index] = {each.name: _measure(offer, each.name) for each in decision.candidates}
 
         backends.module(self._subject.case.backend, "capture").offer_choices(self._subject, wanted, listen)
@@ -111,7 +111,7 @@ def _answers(offered: Decision, wanted: Decision) -> bool:
 
 
 def _measure(offer: Offer, candidate: str) -> float | None:
-    """None for a candidate that the autotuner would drop: it does not build, does not fit or spills."""
+    """Time a candidate. Return None if the autotuner would drop it: it does not build, does not fit or spills."""
     try:
         milliseconds = offer.milliseconds(candidate)
     except Exception:

@@ -20,7 +20,7 @@ from codegen_diff.records.protocol import DISTRIBUTIONS, EVERY_GROUP, Trace
 
 @dataclass(frozen=True)
 class _Call:
-    """Which arguments of a system call hold its path, the folder that the path is relative to, and open's flags."""
+    """Says which arguments of a system call hold its path, the folder that the path starts from, and open's flags."""
 
     path: int
     folder: int | None = None
@@ -36,7 +36,7 @@ _OPENS, _OPENS_AT = _Call(0, opens=True), _Call(1, folder=0, opens=True)
 _SYMLINK, _SYMLINKAT = _Call(1, makes_link=True), _Call(2, folder=1, makes_link=True)
 # openat2, faccessat2 and io_uring_setup have one number on every architecture.
 _NEWER = {437: _OPENS_AT, 439: _AT, 425: _OPAQUE}
-# Machine → its audit architecture, the number of seccomp(2), and the calls to watch.
+# Each machine has its audit architecture, the number of seccomp(2), and the calls to watch.
 _ARCHITECTURES = {
     "x86_64": (
         0xC000003E,
@@ -72,7 +72,7 @@ _DISTRIBUTIONS = DISTRIBUTIONS.encode()
 
 
 def install() -> int | None:
-    """Put this process and its descendants under the filter. Returns the supervisor's end, if the kernel can."""
+    """Put this process and its descendants under the filter. Return the supervisor's end, if the kernel can."""
     release = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2] if part.isdigit())
     if platform.machine() not in _ARCHITECTURES or release < (5, 5):
         return None
@@ -101,7 +101,7 @@ class _Touched:
 
 class Tracer:
     def __init__(self, listener: int, group: int, earlier: Trace) -> None:
-        """`earlier`: what `group` touched before the filter was in place."""
+        """Start from `earlier`, which is what `group` touched before the filter was in place."""
         self.listener = listener
         self._calls = _ARCHITECTURES[platform.machine()][2]
         self._groups: defaultdict[int, _Touched] = defaultdict(_Touched)
@@ -170,7 +170,7 @@ class Tracer:
                 touched.opened.update(paths)
 
     def _memory(self, thread: int, address: int) -> bytes:
-        # In two pieces, split where the page ends: the next page may not be mapped.
+        # Read in two pieces, split where the page ends: the next page may not be mapped.
         first = 4096 - address % 4096
         self._remote[:] = [address, first, address + first, 4096 - first]
         size = self._read(thread, self._local, 1, self._remote, 2, 0)
@@ -180,7 +180,7 @@ class Tracer:
 
 
 def _is_own(thread: int, group: int) -> bool:
-    """Whether a thread belongs to the group's leader, and not to a program that it started."""
+    """Return whether a thread belongs to the group's leader, and not to a program that it started."""
     return thread == group or os.access(f"/proc/{group}/task/{thread}", os.F_OK)
 
 

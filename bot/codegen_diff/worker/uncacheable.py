@@ -33,7 +33,7 @@ def _audit(event: str, _: tuple[Any, ...]) -> None:
 
 
 def _is_probe(frame: FrameType | None) -> bool:
-    """Whether the compiler started the process, or an installed package did while it was being imported."""
+    """Return whether the compiler started the process, or an installed package did while it was being imported."""
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in sys.stdlib_module_names:
         frame = frame.f_back
     if frame and _COMPILERS.match(str(frame.f_globals.get("__name__"))):

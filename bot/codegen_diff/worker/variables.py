@@ -48,13 +48,13 @@ def loading_the_compiler(config: WorkerConfig) -> Iterator[None]:
 
 
 def watch() -> None:
-    """From here on, the project's code runs."""
+    """Start to note the variables that are set, since the project's code runs from here on."""
     _initial.update(os.environ)
     sys.addaudithook(_audit)
 
 
 def set_by_the_project(job: Job) -> dict[str, list[str]]:
-    """Return those that the compiler reads as it loads, each with its value split where the side's root stands."""
+    """Return the project's variables that the compiler reads as it loads, each value split at the side's root."""
     return {
         name: value.split(job.root)
         for name in sorted(_assigned)
@@ -71,7 +71,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_compiler(frame: FrameType | None) -> bool:
-    """Whether the nearest caller outside the standard library is the compiler, or the worker."""
+    """Return whether the nearest caller outside the standard library is the compiler, or the worker."""
     while frame:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if package not in sys.stdlib_module_names:

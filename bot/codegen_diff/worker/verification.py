@@ -13,7 +13,7 @@ from codegen_diff.harness.subject import Program, Subject
 from codegen_diff.records.captures import Verification
 
 Values = dict[str, Any]
-# Relative to the largest expected value. Compiled code keeps intermediates in float32 and sums in another order.
+# These are relative to the largest expected value. Compiled code keeps intermediates in float32 and reorders sums.
 _TOLERANCE = {
     "float64": 1e-7,
     "float32": 2e-4,
@@ -95,7 +95,7 @@ def _observe(function: Callable[..., Any], program: Program, train: bool) -> Val
 
 
 def _copy(value: Any) -> Any:
-    """In a form that can be compared, or None if it holds no values."""
+    """Copy a value in a form that can be compared. Return None if it holds no values."""
     if type(value).__module__ == "numpy" and getattr(getattr(value, "dtype", None), "kind", "?") in "biufc":
         return torch.as_tensor(value.copy())
     if isinstance(value, torch.Tensor):
@@ -114,7 +114,7 @@ def _tolerance(dtype: torch.dtype) -> float:
 
 
 def _loosest(values: Values, device: str) -> float:
-    """A result is only as exact as the least exact type that it was computed in."""
+    """Return the tolerance of the least exact type in use, since a result is no more exact than that."""
     dtypes = {value.dtype for value in values.values() if isinstance(value, torch.Tensor) and value.itemsize > 1}
     if torch.is_autocast_enabled(device):
         dtypes.add(torch.get_autocast_dtype(device))

@@ -1,4 +1,4 @@
-"""`torch.export`, then AOTInductor."""
+"""This backend exports with `torch.export`, and then compiles with AOTInductor."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -23,7 +23,7 @@ from codegen_diff.records.cases import Fixture
 
 
 class _Function(torch.nn.Module):  # type: ignore[misc]
-    """Only a module can be exported. This one takes the function's own parameters, which `dynamic` may name."""
+    """Wraps a function, since only a module can be exported. It keeps the parameters, which `dynamic` may name."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ def capture(subject: Subject) -> Capture:
     outputs: list[GeneratedModel] = []
     with recording(subject.places) as recorder, subject.program() as program:
         recorder.inputs.name_program(program)
-        # What compiles by itself goes on to load its model, so it needs a real build.
+        # A callable that compiles by itself goes on to load its model, so it needs a real build.
         with watching(outputs, build=not fixture.compile):
             if fixture.compile:
                 _package(fixture, program)
@@ -97,7 +97,7 @@ def _dynamic(fixture: Fixture, program: Program) -> Any:
 
 
 def _proxied_calls(serialized: str) -> str:
-    """A custom operator's constant arguments are in no C++, but in a file beside it. Its tensors are in the wrapper."""
+    """List the constant arguments of custom operators, which are in no C++. The wrapper shows their tensors."""
     lines = []
     for entry in json.loads(serialized)["nodes"]:
         given = {item["name"]: json.dumps(*item["arg"].values()) for item in entry["node"]["inputs"]}

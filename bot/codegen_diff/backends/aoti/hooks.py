@@ -9,22 +9,20 @@ from codegen_diff.probing import find, wrapped
 
 
 class _Generated(BaseException):
-    """Not an Exception, which the compiler would take for a failure of its own."""
+    """Stops the compiler. It is not an Exception, which the compiler would take for a failure of its own."""
 
 
 @dataclass
 class GeneratedModel:
-    """What AOTInductor would build."""
-
     wrapper: str = ""
     kernels: str = ""
     proxied: str | None = None
-    """JSON: the arguments of the operators that are called through the proxy executor."""
+    """The arguments, as JSON, of the operators that are called through the proxy executor."""
 
 
 @contextmanager
 def watching(outputs: list[GeneratedModel], build: bool) -> Iterator[None]:
-    """Without `build`, the block ends at the first model's code."""
+    """Append each model's code to `outputs`. Without `build`, the block ends at the first model's code."""
 
     def note(original: Callable[..., Any], graph: Any, wrapper: str, kernels: str, *args: Any, **kwargs: Any) -> Any:
         outputs.append(

@@ -1,4 +1,4 @@
-"""AOTInductor's C++: a wrapper and its kernels, as in `graph0.wrapper.cpp` and `graph0.kernel.cpp`."""
+"""Parse AOTInductor's C++: a wrapper and its kernels, as in `graph0.cpp` and `graph0.kernels.cpp`."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Any other generator: the callable returns `{name: source}`."""
+"""This backend serves any other generator: the callable returns `{name: source}`."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -1,4 +1,4 @@
-"""ExecuTorch's generator, which turns `functions.yaml` into declarations and unboxed kernels."""
+"""This backend runs ExecuTorch's generator, which turns `functions.yaml` into declarations and unboxed kernels."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -40,7 +40,7 @@ def build(subject: Subject) -> Verification:
 
 
 def _generate(subject: Subject, scratch: Path) -> tuple[Path, dict[str, str]]:
-    """The folder of generated files, and the operator that each piece of them is for."""
+    """Return the folder of generated files, and the operator that each piece of them is for."""
     main = generator.load(_GENERATOR, "pip install --no-deps executorch")
     with subject.value() as value:
         yaml = generator.path_of(value, scratch / "functions.yaml", f"What {subject.case.fixture} returns")
@@ -61,7 +61,7 @@ def _package() -> Path:
 
 
 def _include_root() -> Path | None:
-    """The headers that belong with this generator: a wheel's, or those of a checkout whose folder is `executorch`."""
+    """Find the headers that belong with this generator: a wheel's, or those of a checkout named `executorch`."""
     top = _package().parent
     header = "executorch/runtime/kernel/operator_registry.h"
     return next((root for root in (top / "include", top.parent) if (root / header).exists()), None)

@@ -1,4 +1,4 @@
-"""`torch.compile` with Inductor."""
+"""This backend runs `torch.compile` with Inductor."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -55,7 +55,7 @@ def build(subject: Subject) -> Runnable | Verification:
 
 
 def offer_choices(subject: Subject, wanted: list[Decision], listen: Callable[[Offer], None]) -> None:
-    """Templates are chosen as code is generated, and launch configs only when it runs."""
+    """Offer each decision for timing. Templates are chosen as code is generated, launch configs only when it runs."""
     backend = backends.module(subject.case.backend, "capture")
 
     def timed(offer: Offer) -> None:
@@ -70,7 +70,7 @@ def offer_choices(subject: Subject, wanted: list[Decision], listen: Callable[[Of
 
 
 def options(fixture: Fixture) -> dict[str, Any]:
-    """Inductor's settings for the fixture's `mode`, with its `options` on top."""
+    """Return Inductor's settings for the fixture's `mode`, with its `options` on top."""
     from_mode = torch._inductor.list_mode_options(fixture.mode, fixture.dynamic is True) if fixture.mode else {}
     return {**from_mode, **{name.replace("-", "_"): value for name, value in fixture.options.items()}}
 

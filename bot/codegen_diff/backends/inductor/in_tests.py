@@ -47,7 +47,7 @@ def prepare(config: WorkerConfig, warm: bool) -> None:
 
 @contextmanager
 def observing(places: Places, config: WorkerConfig) -> Iterator[Callable[[], Capture]]:
-    """Give a function that returns all that was generated inside the block."""
+    """Yield a function that returns all that was generated inside the block."""
     attempts: list[None] = []
 
     def count(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,7 @@ from codegen_diff.devices import gpu
 from codegen_diff.probing import get
 from codegen_diff.records.protocol import WorkerConfig
 
-# What a first compile imports. On a real GPU that is all the warm-up there can be, since any compile starts CUDA.
+# A first compile imports these. On a real GPU that is all the warm-up there can be, since any compile starts CUDA.
 _LAZY_MODULES = ("compile_fx", "graph", "scheduler", "select_algorithm", "codegen.cuda_combined_scheduling")
 begin_case = pins.start_threads
 

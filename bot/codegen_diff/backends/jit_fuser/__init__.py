@@ -1,4 +1,4 @@
-"""TorchScript's legacy fuser. It builds each kernel as it generates it."""
+"""This backend runs TorchScript's legacy fuser, which builds each kernel as it generates it."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -50,5 +50,5 @@ def _choose(subject: Subject) -> None:
 
 
 def _is_one_operation(graph: Any) -> bool:
-    """The fusion pass never makes a group of one, though the fuser can generate its kernel."""
+    """Detect a lone operation. The fusion pass never makes a group of one, but the fuser can generate its kernel."""
     return sum(node.kind() != "prim::Constant" for node in graph.nodes()) == 1

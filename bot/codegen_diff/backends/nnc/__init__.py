@@ -1,4 +1,4 @@
-"""NNC, TorchScript's tensor-expression fuser."""
+"""This backend runs NNC, TorchScript's tensor-expression fuser."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -43,13 +43,13 @@ def _source(subject: Subject, group: Any, graph: str, name: str) -> Source:
 
 
 def _signature(subgraph: Any, name: str) -> str:
-    """The loop IR names its inputs but does not declare them, so that `a - b` and `b - a` would be the same code."""
+    """Declare the inputs, which the loop IR only names. Otherwise `a - b` and `b - a` would be the same code."""
     parameters: dict[str, str] = {}
     for value in subgraph.inputs():
         kind = value.type()
         tensor = isinstance(kind, torch.TensorType)
-        spelt = ("t" if tensor else "v") + re.sub(r"\W", "_", re.sub(r"^\d", "v_", value.debugName()), flags=re.ASCII)
-        while spelt in parameters:
-            spelt += "_"
-        parameters[spelt] = f"{str(kind.dtype()).removeprefix('torch.')}* {spelt}" if tensor else f"{kind} {spelt}"
+        label = ("t" if tensor else "v") + re.sub(r"\W", "_", re.sub(r"^\d", "v_", value.debugName()), flags=re.ASCII)
+        while label in parameters:
+            label += "_"
+        parameters[label] = f"{str(kind.dtype()).removeprefix('torch.')}* {label}" if tensor else f"{kind} {label}"
     return f"void {name}({', '.join(parameters.values())})"

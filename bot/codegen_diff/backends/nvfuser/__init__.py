@@ -1,4 +1,4 @@
-"""nvFuser. It schedules and generates a kernel only by running it, so it needs a real GPU."""
+"""This backend runs nvFuser, which schedules and generates a kernel only by running it, and so needs a real GPU."""
 
 from codegen_diff.backends.traits import Traits
 

@@ -31,7 +31,7 @@ def capture(subject: Subject) -> Capture:
 
 
 def build(subject: Subject) -> Verification:
-    """nvFuser validates a fusion itself, by evaluating it with ATen."""
+    """Run the fusion, and let nvFuser validate it by evaluating it with ATen."""
     _require(subject)
     with subject.program(_is_definition) as program:
         definition: Any = program.callable

@@ -1,4 +1,4 @@
-"""nvFuser's fusion IR and scheduled IR (`.ir`), and its CUDA, with or without the intrinsics around the kernels."""
+"""Parse nvFuser's fusion IR and scheduled IR (`.ir`), and its CUDA, with or without the surrounding intrinsics."""
 
 import re
 
@@ -9,7 +9,7 @@ from codegen_diff.listing.model import Format, Kernel, Section, Unit
 from codegen_diff.listing.tokens import ParseError, code_lines, split_signature
 from codegen_diff.records.captures import Source
 
-# Tensors, scalars, and iteration domains, as in `T2_g_float[iblockIdx.x28{i0}]`.
+# This matches tensors, scalars and iteration domains, as in `T2_g_float[iblockIdx.x28{i0}]`.
 _NAME = re.compile(r"\b(?:T(?=\d+(?:_|\b))|[bcdfi](?=\d+\b)|[a-z][A-Za-z.]+(?=\d+\{))(?P<name>\d+)")
 _KERNEL = re.compile(r"^__global__ void [^\n]*?(nvfuser_\w+)\(.*?^\}$", re.MULTILINE | re.DOTALL)
 # Segments list their expressions by position, as `reduction{0, 1}`, and then again in full.
@@ -36,7 +36,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
 
 
 def _kernel(name: str, call: str, text: str) -> Kernel:
-    """The name ends in counters of the process, and starts with the scheduler's, which is worth comparing."""
+    """Parse a kernel. Its name is compared without the process's counters, since it starts with the scheduler's."""
     shown, bare = code_lines(text, "cpp")
     steady = re.sub(r"_f\d+_c\d+_r\d+_g\d+$", "", name)
     signature, body = split_signature("\n".join(_statements(bare)), name, steady)
@@ -46,7 +46,7 @@ def _kernel(name: str, call: str, text: str) -> Kernel:
 
 
 def _statements(lines: list[str]) -> list[str]:
-    """nvFuser starts a new line at each operator."""
+    """Join the lines of each statement, since nvFuser starts a new line at each operator."""
     return _CONTINUED.sub(" ", "\n".join(lines)).split("\n")
 
 

@@ -25,7 +25,7 @@ def capture(subject: Subject) -> Capture:
 
 
 def _source_tree(tree: Path, yaml: Path, given: Path | None) -> Path:
-    """The layout that torchgen expects. Tags and templates are the given folder's, the YAML's own tree's, or ATen's."""
+    """Lay out torchgen's input. Tags and templates come from the given folder, the YAML's own tree, or ATen."""
     own = given or (yaml.parents[1] if yaml.parent.name == "native" else None)
     (tree / "native").mkdir(parents=True)
     (tree / "native/native_functions.yaml").symlink_to(yaml)

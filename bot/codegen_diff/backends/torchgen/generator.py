@@ -16,12 +16,12 @@ from codegen_diff.errors import FixtureError, UnavailableError
 from codegen_diff.probing import probe
 from codegen_diff.records.cases import Fixture
 
-# They would write outside the scratch folder, or write nothing.
+# These options would write outside the scratch folder, or write nothing.
 _OURS = ("install_dir", "aoti_install_dir", "headeronly_install_dir", "output_dependencies", "dry_run")
 
 
 def load(module: str, advice: str) -> Callable[[], None]:
-    """The generator's `main`. One that is there and does not import is broken, not missing."""
+    """Return the generator's `main`. A generator that is there and does not import is broken, not missing."""
     if not find_spec("yaml"):
         raise UnavailableError("it needs PyYAML: pip install pyyaml")
     if not (found := probe(f"{module}:main")):
@@ -31,7 +31,7 @@ def load(module: str, advice: str) -> Callable[[], None]:
 
 
 def flags_of(fixture: Fixture, scratch: Path) -> dict[str, Any]:
-    """The fixture's options, with a checked path for each that names a file or holds YAML."""
+    """Return the fixture's options, with a checked path for each that names a file or holds YAML."""
     flags = {_flag(name): value for name, value in fixture.options.items()}
     for name, value in flags.items():
         if any(ours.startswith(name) for ours in _OURS):  # argparse accepts abbreviations.
@@ -50,7 +50,7 @@ def _flag(option: str) -> str:
 
 
 def path_of(given: Any, file: Path, what: str) -> Path:
-    """Where the YAML is. Text is written to `file`."""
+    """Return the path of the YAML. If `given` is the text itself, write it to `file` first."""
     if isinstance(given, str) and ("\n" in given or ": " in given or given.strip() in ("", "[]")):
         file.write_text(textwrap.dedent(given))
         return file
@@ -63,7 +63,7 @@ def path_of(given: Any, file: Path, what: str) -> Path:
 
 
 def aten(part: str) -> Path:
-    """A file or folder of ATen's sources. A checkout of PyTorch has them beside `torchgen`, and a wheel inside it."""
+    """Find a file or folder of ATen's sources. A PyTorch checkout has them beside `torchgen`, a wheel inside it."""
     package = Path(str(import_module("torchgen").__file__)).resolve().parent
     folders = [package.parent / "aten/src/ATen", package / "packaged/ATen"]
     folders += [Path(entry, "torchgen/packaged/ATen") for entry in sys.path]
@@ -74,7 +74,7 @@ def aten(part: str) -> Path:
 
 
 def run(main: Callable[[], None], flags: Mapping[str, Any]) -> dict[str, str]:
-    """Returns the operator that each piece of the output was generated for."""
+    """Run the generator, and return the operator that each piece of the output was generated for."""
     arguments, sys.argv = sys.argv, [main.__module__, *_words(flags)]
     complaint = io.StringIO()
     try:

@@ -15,7 +15,7 @@ _GENERATES = re.compile(r"\bNativeFunction.*'return': '(?:str|str \| None|list\[
 
 @contextmanager
 def attributing() -> Iterator[dict[str, str]]:
-    """Gives the operator for each piece of text, as the generators that are imported so far produce it.
+    """Yield the operator for each piece of text, as the generators that are imported so far produce it.
 
     Whatever generates code for an operator wears a decorator of `torchgen.context`, or is declared to take one and
     return text. What this misses stays with its file, so it is compared all the same.
@@ -37,7 +37,7 @@ def attributing() -> Iterator[dict[str, str]]:
 
 
 def without_the_rest_of_aten() -> AbstractContextManager[None]:
-    """Newer releases refuse a YAML that lacks certain of ATen's own kernels."""
+    """Turn off the check with which newer releases refuse a YAML that lacks certain of ATen's own kernels."""
     check = probe("torchgen.dest.native_functions:validate_cpu_dll_cuda_kernels")
     return wrapped(check, lambda *_: None) if check else nullcontext()
 
@@ -56,7 +56,7 @@ def _targets() -> Iterator[tuple[Any, str]]:
 
 
 def _operator(subject: Any) -> str | None:
-    """What is generated for a whole group of overloads goes to its functional one."""
+    """Name the operator, if `subject` is one. A whole group of overloads takes the name of its functional one."""
     subject = subject[0] if isinstance(subject, tuple) and subject else subject
     function = getattr(subject, "functional", None) or getattr(subject, "view", None) or subject
     if type(function).__name__ != "NativeFunction":

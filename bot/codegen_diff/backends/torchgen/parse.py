@@ -1,4 +1,4 @@
-"""torchgen's and ExecuTorch's C++: one section an operator, and one for what is left of each file."""
+"""Parse torchgen's and ExecuTorch's C++ into a section for each operator, and one for what is left of each file."""
 
 from itertools import groupby
 
@@ -16,7 +16,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
     shown, bare = code_lines(source.text.replace(_PLACE, "-- "), "cpp")
     if not bare:
         return Unit(sections=())
-    # One for each overload, in the YAML's order.
+    # There is one include for each overload, in the YAML's order.
     runs = groupby(bare, key=lambda line: line.startswith("#include <ATen/ops/"))
     bare = [line for includes, run in runs for line in (sorted(set(run)) if includes else run)]
     # Every name is one that other files rely on, so only comments and layout are left out of the comparison.

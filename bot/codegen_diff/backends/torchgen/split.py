@@ -21,7 +21,7 @@ _REGISTRATION = re.compile(r"^\s*(?:Kernel|m\.impl)\(", re.MULTILINE)
 
 @dataclass
 class _Node:
-    """Pieces by their lines, without indents or blank lines, since templates change those."""
+    """A trie holds the pieces by their lines, without indents or blank lines, since templates change those."""
 
     children: dict[str, "_Node"] = field(default_factory=dict)
     last: dict[str, str] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class _Node:
 class _Block:
     opener: str
     start: int
-    """Where it starts among the lines that are left."""
+    """The position at which it starts among the lines that are left."""
     lent: bool = False
     """It holds an operator's code."""
     own: bool = False
@@ -40,7 +40,7 @@ class _Block:
 
 
 def sources(folder: Path, pieces: Mapping[str, str], selective: bool = False) -> list[Source]:
-    """A `selective` build may leave out every operator."""
+    """Cut the files in `folder` into sources. Only a `selective` build may leave out every operator."""
     root = _index(pieces)
     operators: dict[str, dict[str, list[str]]] = defaultdict(dict)
     rests: dict[tuple[str, str], str] = {}
@@ -86,7 +86,7 @@ def _index(pieces: Mapping[str, str]) -> _Node:
 
 
 def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[str]]]) -> str:
-    """Moves each piece to its operator, and returns what is left."""
+    """Move each piece to its operator, and return what is left."""
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     spelt = _spelling_tags()
     rest: list[str] = []
@@ -123,7 +123,7 @@ def _spelling_tags() -> Callable[[str], str]:
 
 
 def _longest(lines: list[str], start: int, root: _Node) -> tuple[int, str, str] | None:
-    """Of the longest piece that starts here: where its last line is, that line, and its operator."""
+    """Find the longest piece that starts here. Return the position and text of its last line, and its operator."""
     found = None
     node = root
     for at in range(start, len(lines)):

@@ -1,1 +1,1 @@
-"""What `jit-fuser` and `nnc` share: both run a scriptable function, or TorchScript IR text."""
+"""The `jit-fuser` and `nnc` backends share this code. Both run a scriptable function, or TorchScript IR text."""

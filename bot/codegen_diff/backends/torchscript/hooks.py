@@ -1,4 +1,4 @@
-"""TorchScript's two fusers: how to choose one, and where each keeps its code."""
+"""Choose one of TorchScript's two fusers, and read the code that it generates."""
 
 import os
 import re
@@ -19,7 +19,7 @@ def _call(name: str, *args: Any) -> Any:
 
 
 def use_legacy_fuser() -> None:
-    os.environ["PYTORCH_FUSION_DEBUG"] = "1"  # Read once, when the first kernel is generated.
+    os.environ["PYTORCH_FUSION_DEBUG"] = "1"  # It is read once, when the first kernel is generated.
     _call("_jit_set_profiling_executor", False)
     _call("_jit_set_profiling_mode", False)
     _call("_jit_set_texpr_fuser_enabled", False)
@@ -34,11 +34,11 @@ def use_nnc() -> None:
     _call("_jit_override_can_fuse_on_gpu", True)
     _call("_jit_set_te_must_use_llvm_cpu", False)  # The wheels have no LLVM, so NNC interprets its loops.
     _call("_debug_set_fusion_group_inlining", False)  # A group of one operation gets a kernel too.
-    _call("_jit_set_fusion_strategy", [("STATIC", 20)])  # A kernel for each call's shapes.
+    _call("_jit_set_fusion_strategy", [("STATIC", 20)])  # Each call's shapes get a kernel.
 
 
 def script(function: Any) -> Any:
-    """Newer releases keep TorchScript, but not its public name."""
+    """Script a function. Newer releases keep TorchScript, but not its public name."""
     return get("torch.jit:script", "torch.jit._script:script")(function)
 
 
@@ -60,7 +60,7 @@ def last_graph() -> Any:
 
 @contextmanager
 def legacy_kernels() -> Iterator[Callable[[], list[str]]]:
-    """Give a function that returns the kernels generated so far. The fuser prints them to standard error."""
+    """Yield a function that returns the kernels generated so far. The fuser prints them to standard error."""
     with tempfile.TemporaryFile() as file:
 
         def printed() -> bytes:

@@ -1,4 +1,4 @@
-"""TorchScript: the legacy fuser's kernels, NNC's, and the graph that calls them."""
+"""Parse the kernels of TorchScript's legacy fuser and of NNC, and the graph that calls them."""
 
 import re
 
@@ -18,7 +18,7 @@ _SOURCE_LINE = re.compile(r" # .*:\d+:\d+$", re.MULTILINE)
 
 
 def parse(sources: list[Source], graph: str) -> Unit:
-    """The kernels that one call generated, and last its graph."""
+    """Parse the kernels that one call generated, and its graph, which is the last source."""
     context = GraphContext.of(graph, sources)
     kernels = [context.kernel(_kernel(context, source)) for source in sources[:-1]]
     return Unit(sections=(*kernels, _graph(sources[-1], kernels)), preamble=tuple(context.preamble))
@@ -50,7 +50,7 @@ def _kernel(context: GraphContext, source: Source) -> Kernel:
 
 
 def _graph(source: Source, kernels: list[Kernel]) -> Section:
-    """Each group stands for its kernel. Where some did not run, which is which is unknown, so their graphs stay."""
+    """Replace each group by its kernel's name. If some did not run, they cannot be matched, so their graphs stay."""
     text = _SOURCE_LINE.sub("", source.text)
     outer = text.partition("\nwith ")[0]
     if len(_GROUP.findall(outer)) != len(kernels):

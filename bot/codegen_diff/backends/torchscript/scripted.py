@@ -42,13 +42,13 @@ def warm(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], runs: int
 
 
 def graph_source(graph: Any, number: int) -> Source:
-    """What the executor runs around the kernels."""
+    """Return the graph that the executor runs around the kernels."""
     digests = {f"tensor {position}": digest(value) for position, value in enumerate(_constants(graph))}
     return Source(f"graph{number}.ir", "torchscript", str(graph), f"graph {number}", 0, digests=digests)
 
 
 def _constants(block: Any) -> Iterator[torch.Tensor]:
-    """Give the tensors that a graph holds. Its text shows each only as `<Tensor>`."""
+    """Yield the tensors that a graph holds. Its text shows each only as `<Tensor>`."""
     for node in block.nodes():
         if node.hasAttribute("value") and node.kindOf("value") == "t":
             yield node.t("value")

@@ -1,4 +1,4 @@
-"""A function that launches `@triton.jit` kernels. They are compiled for the card, real or virtual."""
+"""This backend runs a function that launches `@triton.jit` kernels, and compiles them for a real or virtual card."""
 
 from codegen_diff.backends.traits import Traits
 

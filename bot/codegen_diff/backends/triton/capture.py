@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from codegen_diff.backends.triton import hooks
-from codegen_diff.backends.triton.hooks import KernelLaunch, spelt
+from codegen_diff.backends.triton.hooks import KernelLaunch, label_of
 from codegen_diff.devices import gpu
 from codegen_diff.errors import NoCodeError, UnavailableError
 from codegen_diff.harness import calls
@@ -48,7 +48,7 @@ def describe(launches: list[KernelLaunch], places: Places) -> Capture:
 
 
 def build(subject: Subject) -> Runnable | Verification:
-    """There is no eager twin to compare a kernel with. Compiling it builds it, down to machine code."""
+    """Run the kernels on a real card, or else compile them to machine code. No eager code exists to compare with."""
     if subject.case.device == "cuda" and not gpu.is_virtual():
         return Runnable(reference=None, fixed_choices=partial(hooks.watching, launching=True))
     _run(subject, InputTracker())
@@ -82,7 +82,7 @@ def _run(subject: Subject, inputs: InputTracker) -> list[KernelLaunch]:
 
 
 def _bindings(launch: KernelLaunch, inputs: InputTracker) -> dict[str, Binding]:
-    """Arguments go by position, as the compiled kernel takes them. Constexprs are part of its code."""
+    """Bind the arguments by position, as the compiled kernel takes them. Constexprs are part of its code."""
     bindings = {}
     given = [value for name, value in launch.arguments.items() if name not in launch.constants]
     for position, argument in enumerate(given):
@@ -99,7 +99,7 @@ def _bindings(launch: KernelLaunch, inputs: InputTracker) -> dict[str, Binding]:
 def _sources(places: Places, name: str, launches: list[KernelLaunch]) -> list[Source]:
     first = launches[0]
     kernel, code = first.kernel, first.function.__code__
-    config = spelt(
+    config = label_of(
         {**first.constants, "num_stages": kernel.metadata.num_stages, "num_warps": kernel.metadata.num_warps}
     )
     kernels = {label: each for launch in launches for label, each in launch.configs.items() if each is not None}
@@ -129,6 +129,6 @@ def _shapes(launch: KernelLaunch) -> str:
 
 
 def _digest(kernel: Any) -> str:
-    """Of the PTX, which holds no name from the source but the kernel's own."""
+    """Hash the PTX, which holds no name from the source but the kernel's own."""
     code = _COMMENT.sub("", re.sub(rf"(?<![\w.]){re.escape(kernel.name)}(?=_param_|\()", "", kernel.asm["ptx"]))
     return hashlib.sha256(" ".join(code.split()).encode()).hexdigest()[:16]

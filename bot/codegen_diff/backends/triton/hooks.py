@@ -1,9 +1,10 @@
-"""See each launch of a `@triton.jit` kernel, and take `@triton.autotune`'s choice by a rule in place of a timing."""
+"""Record each launch of a `@triton.jit` kernel, and take `@triton.autotune`'s choice by a rule and not by timing."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any
 from unittest import mock
 
@@ -20,20 +21,19 @@ _UNFIT = (
 
 @dataclass
 class KernelLaunch:
-    function: Any
-    """The Python function."""
+    function: FunctionType
     kernel: Any
-    """Its `CompiledKernel`."""
+    """Triton's `CompiledKernel`."""
     arguments: dict[str, Any]
     constants: dict[str, Any]
     grid: tuple[int, ...] | None
-    """None if it was only warmed up."""
+    """It is None if the kernel was only warmed up."""
     config: str | None = None
-    """The one that the rule chose, under `@triton.autotune`."""
+    """The config that the rule chose, under `@triton.autotune`."""
     configs: dict[str, Any] = field(default_factory=dict)
     """Each config's kernel, or None for one that the autotuner would discard."""
     bindings: dict[str, Binding] = field(default_factory=dict)
-    """What its arguments are, once the backend has found out."""
+    """The source of each argument, once the backend has found it."""
 
 
 class _Watcher:
@@ -61,7 +61,7 @@ class _Watcher:
         return kernel
 
     def tune(self, original: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> Any:
-        """The first config by name that fits the card wins, so that the order of the list does not matter."""
+        """Choose the first config by name that fits the card, so that the order of the list does not matter."""
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
         pruned = tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs
         configs = dict(sorted({config_name(config): config for config in pruned}.items()))
@@ -78,7 +78,7 @@ class _Watcher:
             mock.patch.object(self, "_tuning", (chosen, kernels)),
             mock.patch.object(tuner, "configs", [configs[chosen]]),
         ):
-            if len(tuner.configs) < len(pruned) and self._launching:  # As the autotuner does after its timings.
+            if len(tuner.configs) < len(pruned) and self._launching:  # The autotuner resets after its timings.
                 tuner.pre_hook({**tuner.nargs, **kwargs, **configs[chosen].all_kwargs()}, reset_only=True)
             return original(tuner, *args, **kwargs)
 
@@ -91,7 +91,7 @@ class _Watcher:
 
 @contextmanager
 def watching(launching: bool) -> Iterator[list[KernelLaunch]]:
-    """Without `launching`, kernels are only compiled."""
+    """Yield a list that grows with each launch. Without `launching`, kernels are only compiled."""
     watcher = _Watcher(launching)
     with (
         mock.patch.dict(os.environ, TRITON_DISABLE_LINE_INFO="1"),
@@ -101,18 +101,18 @@ def watching(launching: bool) -> Iterator[list[KernelLaunch]]:
         yield watcher.launches
 
 
-def spelt(settings: dict[str, Any]) -> str:
-    """The same in every process, whatever the order that they were given in."""
+def label_of(settings: dict[str, Any]) -> str:
+    """Format settings alike in every process, whatever the order that they were given in."""
     values = {name: getattr(value, "__name__", getattr(value, "value", value)) for name, value in settings.items()}
     return " ".join(f"{name}={values[name]}" for name in sorted(values))
 
 
 def config_name(config: Any) -> str:
-    return spelt({name: value for name, value in config.all_kwargs().items() if (name, value) != ("num_ctas", 1)})
+    return label_of({name: value for name, value in config.all_kwargs().items() if (name, value) != ("num_ctas", 1)})
 
 
 def _require_room(kernel: Any) -> None:
-    """Triton checks this only when it loads a kernel to launch it."""
+    """Raise if the card has too little shared memory. Triton checks this only when it loads a kernel to launch it."""
     driver = get("triton.runtime:driver").active
     room = driver.utils.get_device_properties(driver.get_current_device())["max_shared_mem"]
     if kernel.metadata.shared > room:
@@ -121,7 +121,7 @@ def _require_room(kernel: Any) -> None:
 
 @contextmanager
 def tuning() -> Iterator[list[tuple[KernelLaunch, Callable[[str], float]]]]:
-    """Give a list that grows by each launch under `@triton.autotune`, with a function that times its configs."""
+    """Yield a list that grows by each launch under `@triton.autotune`, with a function that times its configs."""
     tuned = []
 
     def run(original: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> Any:

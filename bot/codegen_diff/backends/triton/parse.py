@@ -1,4 +1,4 @@
-"""A `@triton.jit` kernel: `name.launch` from the worker, then the compiler's `name.ttgir` and `name.ptx`."""
+"""Parse a `@triton.jit` kernel: `name.launch` from the worker, then the compiler's `name.ttgir` and `name.ptx`."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,11 +13,11 @@ from codegen_diff.records.captures import Source
 
 _FUNCTION = re.compile(r"tt\.func public @([\w$.]+)(?=\()")
 _LOCATION = re.compile(r""" loc\((?:[^()"]|"(?:\\.|[^"\\])*"|\((?:[^()"]|"(?:\\.|[^"\\])*"|\([^()]*\))*\))*\)""")
-# Values, blocks, and the aliases of layouts. A dialect's attribute, such as `#ttg.blocked`, has a dot.
+# This matches values, blocks and the aliases of layouts. A dialect's attribute, such as `#ttg.blocked`, has a dot.
 _MLIR = re.compile(r"(?:[%^]|#(?=\w+(?![\w.<])))(?P<name>[\w$.]+)")
 _DEFINITION = re.compile(r"(?::\d+)?(?:, %[\w$.]+)* = |: (?!\d)")
 _PTX = re.compile(r"(?:%(?:r[a-z]?|p|f|fd|h|hh)|\$L__[A-Za-z_]+)(?P<name>\d+(?:_\d+)?)\b")
-# They follow from the instructions, and would change with each one that is added.
+# These lines follow from the instructions, and would change with each one that is added.
 _DERIVED = re.compile(r"\s*(?:\.reg\s.*%\w+<\d+>;|\.loc\s|\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:)")
 _DEBUG_SECTION = re.compile(r"^\s*\.section\s+\.debug_.*?\}", re.MULTILINE | re.DOTALL)
 _SETTING = re.compile(r"(\w+)=(.*?)(?= \w+=|$)")
@@ -35,7 +35,7 @@ class TritonKernel(Kernel):
 
     @property
     def computes_in_float64(self) -> bool:
-        """To narrow an argument is not to compute in its type."""
+        """Return whether any statement uses float64, other than to narrow an argument."""
         return any(any(map(_IR_DOUBLE.fullmatch, line)) for line in self.statements if "truncf" not in line)
 
     @property
@@ -73,7 +73,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
 
 def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
     lines = [_LOCATION.sub("", line) for line in text.splitlines() if line.strip() and not line.startswith("#loc")]
-    # One parameter a line, or a change to one would be lost in a line of a thousand characters.
+    # Each parameter gets a line, or a change to one would be lost in a line of a thousand characters.
     at, function = next((i, found) for i, line in enumerate(lines) if (found := _FUNCTION.search(line)))
     parameters, end = _parameters(lines[at], function.end())
     opening = lines[at][: function.start(1)] + "kernel("
@@ -110,7 +110,7 @@ def _parameter(declaration: str) -> Parameter:
 
 
 def _defines(line: str, found: re.Match[str]) -> bool:
-    """Sibling regions use the same names for other values."""
+    """Return whether a value is defined here. Sibling regions use the same names for other values."""
     return found[0][0] == "%" and bool(_DEFINITION.match(line, found.end()))
 
 

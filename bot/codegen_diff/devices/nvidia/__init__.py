@@ -1,4 +1,4 @@
-"""NVIDIA's cards, and how to find a real one."""
+"""List NVIDIA's cards, and find a real one."""
 
 import os
 import subprocess
@@ -33,6 +33,6 @@ def gpu_name() -> str:
 
 def variables(gpu: str) -> dict[str, str]:
     """Return the environment in which a worker sees just the card that `gpu` names."""
-    if gpu == "real":  # So that asking whether there is a GPU does not start CUDA, after which a process cannot fork.
+    if gpu == "real":  # Asking whether there is a GPU must not start CUDA, after which a process cannot fork.
         return {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
     return {"CUDA_VISIBLE_DEVICES": "" if gpu == "none" else "0"}

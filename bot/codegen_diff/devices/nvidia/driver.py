@@ -1,4 +1,4 @@
-"""A driver with which Triton compiles for a virtual card, and launches nothing."""
+"""With this driver Triton compiles for a virtual card, and launches nothing."""
 
 from collections.abc import Callable
 from typing import Any
@@ -50,7 +50,7 @@ class _Launcher:
 
 class Driver(nvidia.CudaDriver):  # type: ignore[misc]
     def __init__(self, card: Card) -> None:
-        # Not CudaDriver's own, which builds a module against the real driver.
+        # Skip CudaDriver's own constructor, which builds a module against the real driver.
         super(nvidia.CudaDriver, self).__init__()
         self.utils = _Utils(card)
         self.launcher_cls = _Launcher

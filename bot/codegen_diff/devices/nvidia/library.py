@@ -17,9 +17,7 @@ from codegen_diff.errors import MachineError, UnavailableError
 
 _SOURCE = Path(__file__).with_name("runtime.c")
 _CUDA_VERSION = re.compile(r"""^cuda\b[^=\n]*= *['"](\d+)\.(\d+)""", re.MULTILINE)
-
-
-# What CUDA's libraries say when they find no driver behind the stand-in.
+# CUDA's libraries say this when they find no driver behind the stand-in.
 NO_DRIVER = re.compile(
     r"CUDA (driver )?error: .*|CU(BLAS|DNN|SOLVER|SPARSE|FFT|RAND)_(STATUS|INTERNAL)\w+|"
     r"undefined symbol: cu\w+|Can't find cu\w+|NVML_SUCCESS|NVML Shared Library|no way to run \S+"
@@ -53,7 +51,7 @@ def _cuda_version() -> tuple[int, int]:
 
 
 def _headers(major: int) -> list[Path]:
-    """The layout of CUDA's structures changes with its version, so the runtime's own headers come first."""
+    """Find CUDA's headers. Its structures change with its version, so the runtime's own headers come first."""
     bundled = _package("triton") / "backends/nvidia/include"
     wheels = [Path(entry, "nvidia", name, "include") for entry in sys.path for name in (f"cu{major}", "cuda_runtime")]
     toolkits = [Path(sys.prefix, "targets", f"{os.uname().machine}-linux"), os.environ.get("CUDA_HOME")]

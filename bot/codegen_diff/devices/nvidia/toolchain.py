@@ -1,4 +1,4 @@
-"""Triton's compiler for NVIDIA's cards, and what its machine code shows."""
+"""Hook Triton's compiler for NVIDIA's cards, and read a kernel's resources from its machine code."""
 
 import re
 import subprocess
@@ -18,7 +18,7 @@ _LOCAL_ARRAY = re.compile(r"__local_depot\d+\[(\d+)\]")
 
 
 def usage(cubin: bytes) -> tuple[int, int]:
-    """Registers and spills, as Triton reports them once a real driver has loaded the kernel."""
+    """Return registers and spills, as Triton reports them once a real driver has loaded the kernel."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
@@ -28,7 +28,7 @@ def usage(cubin: bytes) -> tuple[int, int]:
 
 
 def local_arrays(ptx: str) -> int:
-    """In 32-bit words. A stack frame is a whole number of 64-bit ones."""
+    """Return the size of a kernel's local arrays in 32-bit words. A stack frame is a whole number of 64-bit ones."""
     return sum(-(-int(size) // 8) * 2 for size in _LOCAL_ARRAY.findall(ptx))
 
 
@@ -43,7 +43,7 @@ def resources(kernel: Any, config: str) -> Resources:
 
 
 def keeping_figures() -> AbstractContextManager[None]:
-    """Within the block a kernel's metadata holds what `resources` reads from the PTX, so that can be dropped."""
+    """Copy what `resources` reads from the PTX into each kernel's metadata, so that the PTX can be dropped."""
 
     def note(original: Callable[..., Any], backend: Any, ptx: str, metadata: Any, *args: Any) -> Any:
         metadata["local_arrays"] = local_arrays(ptx)
@@ -53,7 +53,7 @@ def keeping_figures() -> AbstractContextManager[None]:
 
 
 def keep_host_modules(folder: str) -> None:
-    """On a real GPU Triton builds C modules for its driver and its launchers, which would take each job seconds."""
+    """Cache the C modules that Triton builds for a real GPU's driver and launchers. Each build takes seconds."""
     if target := probe("triton.backends.nvidia.driver:compile_module_from_src"):
         build, cache = getattr(*target), triton.knobs.cache
 

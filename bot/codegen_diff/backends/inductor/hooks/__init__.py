@@ -1,1 +1,1 @@
-"""All that touches the private interfaces of Dynamo and Inductor."""
+"""This package holds all that touches the private interfaces of Dynamo and Inductor."""

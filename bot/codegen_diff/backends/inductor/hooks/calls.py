@@ -36,7 +36,7 @@ class CallRecorder:
         yield find("torch._inductor.output_code:CompiledFxGraph.__call__"), self._call
 
     def watch(self, lowering: Any, name: str) -> tuple[list[dict[str, Binding]], dict[str, str]]:
-        """Give a list that grows with the graph's calls, and the digests of its constants."""
+        """Return a list that grows with the graph's calls, and the digests of its constants."""
         constants = {name: found for name, value in lowering.constants.items() if (found := self._tracker.find(value))}
         digests = {
             name: digest(value)
@@ -86,7 +86,7 @@ class CallRecorder:
 
 
 def _inputs(lowering: Any) -> dict[int, str]:
-    """The wrapper's own assertions tie a size to its tensor."""
+    """Name the graph's inputs by position. Leave out sizes, which the wrapper's assertions tie to their tensors."""
     free_symbols = get("torch.fx.experimental.symbolic_shapes:free_symbols")
     nodes = lowering.module.graph.find_nodes(op="placeholder")
     values = [node.meta.get("val") for node in nodes]
@@ -99,12 +99,12 @@ def _inputs(lowering: Any) -> dict[int, str]:
 
 
 def _is_wrapped_number(tensor: torch.Tensor) -> bool:
-    """Dynamo passes a Python float that it has not made a constant as such a tensor."""
+    """Return whether this may be a Python float, which Dynamo passes as a tensor unless it has made it a constant."""
     return type(tensor) is torch.Tensor and tensor.dim() == 0 and tensor.is_cpu and tensor.dtype == torch.float64
 
 
 def _caller() -> Any:
-    """The frame of the user's function, as Dynamo has rewritten it to call a graph."""
+    """Return the frame of the user's function, as Dynamo has rewritten it to call a graph."""
     frame = inspect.currentframe()
     while frame and not any(name.startswith("__compiled_fn") for name in frame.f_code.co_names):
         frame = frame.f_back

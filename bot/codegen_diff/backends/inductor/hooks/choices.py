@@ -22,7 +22,7 @@ _timing: list[None] = []
 
 @contextmanager
 def fixed(listen: Callable[[Offer], None] = lambda _: None) -> Iterator[None]:
-    """`listen` hears of each choice of template or padding. Blocks may nest."""
+    """Decide by rule within the block, and tell `listen` of each choice of template or padding. Blocks may nest."""
     with ExitStack() as stack:
         if not _listeners:
             for target, hook in _hooks():
@@ -55,7 +55,7 @@ def _hooks() -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
         if target := probe(f"{_AUTOTUNER}.{search}"):
             yield target, lambda _, __, launcher, *args, **kwargs: launcher
     yield find("torch._inductor.runtime.triton_heuristics:check_autotune_cache"), _no_earlier_winner
-    yield find(f"{_AUTOTUNER}.copy_args_to_cpu_if_needed"), lambda *_, **__: {}  # To spare memory in a benchmark.
+    yield find(f"{_AUTOTUNER}.copy_args_to_cpu_if_needed"), lambda *_, **__: {}  # It saves a benchmark's memory.
     yield find(f"{_AUTOTUNER}._precompile_config"), kernels.compile_once
     # The static launcher keeps no binary to read resources from, and loads kernels through the real driver.
     yield find("torch._inductor.runtime.triton_heuristics:StaticTritonCompileResult.can_statically_launch"), _nothing
@@ -81,7 +81,7 @@ def _no_earlier_winner(original: Callable[..., Any], configs: list[Any], *_: Any
 def _note_padding(
     original: Callable[..., Any], match: Any, left: Any, right: Any, operator: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    """Inductor asks for this key once it has found that only timing can tell whether to pad."""
+    """Offer the choice of padding. Inductor asks for this key once it has found that only timing can decide."""
     length, alignment = get(f"{_PADDING}:get_padded_length"), get(f"{_PADDING}:get_alignment_size")
     operands = (left, right)
     plain = [[size if isinstance(size, int) else size.node.hint for size in tensor.shape] for tensor in operands]

@@ -31,7 +31,7 @@ _WORD = re.compile(r"\w+")
 
 
 def of_triton_kernel(autotuner: Any, config: Any, compiled: Any) -> Iterator[Named]:
-    """`compiled` is the kernel as it was built for `config`."""
+    """Yield a kernel's helpers, grid and compiler options. `compiled` is the kernel as it was built for `config`."""
     yield from _helpers(autotuner.fn.fn, autotuner.fn.src, set(), autotuner.fn.fn.__module__)
     grid = get("torch._inductor.runtime.triton_heuristics:GridExpr").from_meta(autotuner.inductor_meta, config)
     blocks = "".join(f" {name}={value}" for name, value in sorted(config.kwargs.items()))
@@ -45,7 +45,7 @@ def of_triton_kernel(autotuner: Any, config: Any, compiled: Any) -> Iterator[Nam
 
 
 def of_cpp(code: str, *, wrapper: bool, exported: bool) -> Iterator[Named]:
-    """`code` is a graph's C++ kernels, with its wrapper if that is C++ too."""
+    """Yield the helpers and flags of `code`, which is a graph's C++ kernels, with its wrapper if that is C++ too."""
     helpers = _cpp_helpers()
     waiting, reached = [code], set[str]()
     while waiting:
@@ -78,11 +78,11 @@ def _flags(**settings: bool) -> Dependency:
 
 def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str) -> Iterator[Named]:
     """Follow the globals that `function` uses, up to Triton's primitives. The listing shows the module `generated`."""
-    for spelling, value in _globals_used(function, source):
+    for name, value in _globals_used(function, source):
         inner = getattr(value, "fn", value)
         if isinstance(value, ModuleType):
             if value.__name__.partition(".")[0] == "triton":
-                yield f"name {spelling} in {_home(function, generated)}", Dependency(None, value.__name__)
+                yield f"name {name} in {_home(function, generated)}", Dependency(None, value.__name__)
         elif isinstance(inner, FunctionType):
             inner = inspect.unwrap(inner)
             package = inner.__module__.partition(".")[0]
@@ -94,7 +94,7 @@ def _helpers(function: FunctionType, source: str, seen: set[Any], generated: str
                     yield f"helper {_home(inner, generated)}.{inner.__name__}", Dependency("python", _bare(text))
                 yield from _helpers(inner, text, seen, generated)
         elif function.__module__ != generated and isinstance(number := getattr(value, "value", value), (int, float)):
-            yield f"name {spelling} in {_home(function, generated)}", Dependency(None, repr(number))
+            yield f"name {name} in {_home(function, generated)}", Dependency(None, repr(number))
 
 
 def _home(function: FunctionType, generated: str) -> str:
@@ -102,7 +102,7 @@ def _home(function: FunctionType, generated: str) -> str:
 
 
 def _globals_used(function: FunctionType, source: str) -> Iterator[tuple[str, Any]]:
-    """Give each global that the source names, and each attribute of a module among them."""
+    """Yield each global that the source names, and each attribute of a module among them."""
     for node in ast.walk(ast.parse(textwrap.dedent(source))):
         owner = node.value if isinstance(node, ast.Attribute) else node
         if not isinstance(owner, ast.Name) or owner.id in function.__code__.co_varnames:
@@ -126,7 +126,7 @@ def _bare(source: str) -> str:
 
 @cache
 def _cpp_helpers() -> dict[str, str]:
-    """The functions and types of the header that every C++ kernel includes. A name's overloads stand together."""
+    """Return the functions and types of the header that every C++ kernel includes, with a name's overloads joined."""
     header = Path(torch.__file__).parent / "include/torch/csrc/inductor/cpp_prefix.h"
     text = _CPP_NOISE.sub("", header.read_text(encoding="utf-8")) if header.exists() else ""
     helpers: dict[str, str] = {}

@@ -39,7 +39,7 @@ class DynamoRecorder:
         return original(translator, *args, **kwargs)
 
     def _trace_frame(self, original: Callable[..., Any], translator: Any) -> Any:
-        """A break that Dynamo cannot resume from, as in a loop, leaves the whole frame uncompiled."""
+        """Record a break that Dynamo cannot resume from, as in a loop. It leaves the whole frame uncompiled."""
         try:
             return original(translator)
         except get("torch._dynamo.exc:Unsupported") as error:
@@ -64,7 +64,7 @@ class DynamoRecorder:
             self.graph_breaks.append(found)
 
     def _limit(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """Dynamo asks this right after it finds why a frame must be recompiled."""
+        """Record a recompile over the limit as a break. Dynamo checks the limit just after finding the reason."""
         answer = original(*args, **kwargs)
         if answer[0] and self._recompiling:
             reason = f"The recompile limit is reached, so further calls of `{self._recompiling.function}` run eagerly"
@@ -91,7 +91,7 @@ class DynamoRecorder:
         return reasons
 
     def _cited(self, reason: str, own_file: str) -> list[Location]:
-        """The line that a guard on a size names. torch cuts off what its path shares with torch's own."""
+        """Find the line that a guard on a size names. torch cuts off what its path shares with torch's own."""
         if not (cited := _GUARD_SOURCE.search(reason)):
             return []
         files = [
@@ -109,7 +109,7 @@ class DynamoRecorder:
 
 
 def _gist(message: str) -> str:
-    """The kind of break, with the first sentence of Dynamo's explanation where that names the culprit."""
+    """Return the kind of break, or the first sentence of Dynamo's explanation where only that names the cause."""
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     explanation = _EXPLANATION.search(message)
     if not explanation:

@@ -16,7 +16,7 @@ def stand_in(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
         arguments.clear()
         interpreter = _Interpreter(module)
         interpreter.extra_traceback = False
-        # Autocast is already spelt out in the graph.
+        # Autocast is already explicit in the graph.
         with torch.no_grad(), torch._C._DisableAutocast():
             return interpreter.run(*inputs, enable_io_processing=False)
 

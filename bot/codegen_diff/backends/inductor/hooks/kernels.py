@@ -31,7 +31,7 @@ def keep_binaries(folder: Path) -> None:
 
 
 def compile_once(original: Callable[..., Any], autotuner: Any, config: Any) -> Any:
-    """Sides and runs share these binaries. Triton's key covers the kernel and Triton itself, and no text is kept."""
+    """Cache the binary across sides and runs. Triton's key covers the kernel and Triton itself; no text is kept."""
     if torch._inductor.config.aot_inductor.emit_multi_arch_kernel:  # It needs the PTX.
         return original(autotuner, config)
     knobs = get("triton:knobs")
@@ -43,7 +43,7 @@ def compile_once(original: Callable[..., Any], autotuner: Any, config: Any) -> A
 
 
 def measure(definition: str) -> Measured | None:
-    """Build configs in Inductor's order, up to the first that its autotuner would accept. None if it is not Triton."""
+    """Build configs in Inductor's order, up to the first that it would accept. Return None if it is not Triton."""
     autotuner = _load(definition)
     if autotuner is None:
         return None
@@ -79,7 +79,7 @@ def measure(definition: str) -> Measured | None:
 
 
 def subject(autotuner: Any) -> tuple[str, str]:
-    """A decision's operator and shapes. A user's own kernel has no shapes."""
+    """Return a decision's operator and shapes. A user's own kernel has no shapes."""
     name = autotuner.inductor_meta.get("kernel_name") or autotuner.fn.__name__
     hints = ", ".join(f"{axis.rstrip('_')} ≤ {size}" for axis, size in (autotuner.size_hints or {}).items())
     return re.sub(r"_\d+$", "", name), hints
@@ -91,7 +91,7 @@ def config_name(config: Any) -> str:
 
 
 def _load(definition: str) -> Any:
-    """A kernel is defined by a call that takes its source as a string or, in newer releases, by that source itself."""
+    """Load a kernel's autotuner from a call that holds its source as a string or, in newer releases, the source."""
     if "@triton.jit" not in definition:
         return None
     if definition.lstrip().startswith("async_compile.triton("):

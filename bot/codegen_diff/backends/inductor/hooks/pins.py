@@ -18,7 +18,7 @@ _CACHE_SIZES = {"l1d_cache_size": 32 << 10, "l2_cache_size": 1 << 20}
 
 
 class _Threads:
-    """The number of threads that code is generated for: the target's, until the project sets its own.
+    """Holds the number of threads that code is generated for: the target's, until the project sets its own.
 
     torch learns of it only when a case begins, since a process that has started OpenMP's threads cannot fork.
     """

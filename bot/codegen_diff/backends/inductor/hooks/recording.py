@@ -29,7 +29,7 @@ from codegen_diff.records.captures import (
 )
 from codegen_diff.records.cases import COUNTER_PREFIX, Limit
 
-# Each imports the function by name, so each needs its own hook.
+# Each of these modules imports the provenance function by name, so each needs its own hook.
 _PROVENANCE_USERS = ("debug", "codegen.cpp", "codegen.triton")
 _PATTERN_ENTRIES = ("LoweringPatternEntry", "GraphPatternEntry", "ReplacementPatternEntry")
 _UNSTABLE_COUNTERS = re.compile("cache|async_compile|benchmark|triton_bundler")
@@ -38,10 +38,8 @@ _EMPTY_GRAPH = "The graph holds no operation, so Inductor generated nothing.\n"
 
 @dataclass
 class _Graph:
-    """What is known of the graph whose code is being generated."""
-
     kernels: dict[str, str] = field(default_factory=dict)
-    """The definition of each, by name."""
+    """The definition of each kernel, by its name."""
     nodes: dict[str, dict[Any, None]] = field(default_factory=dict)
 
 
@@ -109,9 +107,9 @@ class Recorder:
             wrapper, apart = original(lowering)
         finally:
             self._graphs.pop()
-        if str(lowering.name).startswith("benchmark"):  # A candidate that is only being timed.
+        if str(lowering.name).startswith("benchmark"):  # It is a candidate that is only being timed.
             return wrapper, apart
-        if self._graphs:  # A subgraph, whose kernels go into its parent's module.
+        if self._graphs:  # It is a subgraph, whose kernels go into its parent's module.
             self._graphs[-1].kernels |= graph.kernels
             self._graphs[-1].nodes |= graph.nodes
             return wrapper, apart
@@ -218,7 +216,7 @@ def _operator(target: Any) -> str:
 
 
 def _pattern_name(entry: Any, match: Any) -> str:
-    """The name of the pattern's handler or search function, else the operators that it matches."""
+    """Return the name of the pattern's handler or search function, else the operators that it matches."""
     handler = getattr(entry, "handler", None)
     name = getattr(entry, "pattern_name", None) or getattr(getattr(handler, "func", handler), "__name__", None)
     if not name:
@@ -230,7 +228,7 @@ def _pattern_name(entry: Any, match: Any) -> str:
 
 
 def _require_counter(name: str) -> None:
-    """A counter that never fires reads as zero, so a misspelt one would pass its limit for ever."""
+    """Refuse an unknown counter. One that never fires reads as zero, so a misspelled one would never fail."""
     folder = Path(torch._inductor.__file__).parent
     text = "".join(file.read_text(errors="replace") for file in folder.rglob("*.py"))
     if f'"{name}"' not in text:

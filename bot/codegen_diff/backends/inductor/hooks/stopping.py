@@ -16,14 +16,14 @@ from codegen_diff.probing import find, get, wrapped
 def before_the_build() -> AbstractContextManager[None]:
     def generate(original: Callable[..., Any], lowering: Any) -> None:
         wrapper, _ = lowering.codegen_with_cpp_wrapper() if lowering.cpp_wrapper else lowering.codegen()
-        if type(lowering).save_output_code is not None:  # As `run_and_get_code` sets it.
+        if type(lowering).save_output_code is not None:  # `run_and_get_code` sets it.
             type(lowering).save_output_code(wrapper.value)
 
     return _standing_in(generate)
 
 
 def before_the_run() -> AbstractContextManager[None]:
-    """For a virtual GPU, which builds every kernel and can run none."""
+    """Build every kernel and run the graph eagerly, since a virtual GPU can run no kernel."""
 
     def build(original: Callable[..., Any], lowering: Any) -> None:
         # A C++ wrapper would link against CUDA's driver. Generating it builds its kernels.
@@ -37,7 +37,7 @@ def _standing_in(make: Callable[[Callable[..., Any], Any], None]) -> Iterator[No
     graphs: list[torch.fx.GraphModule] = []
 
     def keep_graph(original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
-        # A copy, since Inductor's passes leave nodes in the graph that only Inductor can run.
+        # Keep a copy, since Inductor's passes leave nodes in the graph that only Inductor can run.
         graphs.append(_copy(module))
         try:
             return original(module, *args, **kwargs)
@@ -79,7 +79,7 @@ def reset() -> None:
 
 
 def _copy(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
-    """A copy with graphs of its own, which shares the constants."""
+    """Copy a module and its graphs, but share its constants."""
     with get("torch.fx._lazy_graph_module:_use_lazy_graph_module")(True):
         duplicate = get("torch.fx._lazy_graph_module:_make_graph_module")(module, copy.deepcopy(module.graph))
     for name, child in list(duplicate.named_children()):

@@ -15,10 +15,10 @@ from codegen_diff.harness.runnable import Offer
 from codegen_diff.probing import get
 from codegen_diff.records.captures import Candidate, Decision
 
-# Generated code first. What is not named here needs a further toolchain, so it comes last.
+# Generated code comes first. What is not named here needs a further toolchain, so it comes last.
 _PREFERENCE = {"TritonTemplateCaller": 0, "CppTemplateCaller": 0, "SubgraphChoiceCaller": 1, "ExternKernelCaller": 2}
 _OPERANDS = 4
-"""Any more are masks and workspaces."""
+"""A decision's shapes list this many operands. Any more are masks and workspaces."""
 _TUNED = re.compile(r"\b(?:(?!SPARSE|fwd_|bwd_)\w*(?:BLOCK|GROUP_|SPLIT|SUBTILE)\w*|num_\w+)=[1-9]\d*")
 _COMMENT = re.compile(r"(?://|#(?!pragma|include|if|else|endif|define)).*")
 _VARIABLE = re.compile(r"(?<![.:\w])[A-Za-z_]\w*\b(?![(.<]|::)")
@@ -40,7 +40,7 @@ class Templates:
         *args: Any,
         **kwargs: Any,
     ) -> Any:
-        """With one choice left, Inductor times nothing, and fuses every epilogue that it can."""
+        """Narrow the choices to one. Inductor then times nothing, and fuses every epilogue that it can."""
         generators = args[0] if args else kwargs.get("input_gen_fns")
         filters = selector.preprocessing_fns
 
@@ -77,7 +77,7 @@ def describe(dtype: Any, sizes: Any) -> str:
 
 
 def _named(choices: list[Any]) -> dict[str, Any]:
-    """In order of preference, which does not depend on the order that they came in."""
+    """Name the choices in order of preference, which does not depend on the order that they came in."""
     named: dict[str, Any] = {}
     for choice in sorted(choices, key=_rank):
         name = stem = _name(choice)
@@ -93,7 +93,7 @@ def _kind(choice: Any) -> int:
 
 
 def _rank(choice: Any) -> tuple[int, bool, list[str]]:
-    # The smallest tiles first: they build quickest, and leave room for any epilogue.
+    # The smallest tiles come first: they build quickest, and leave room for any epilogue.
     words = [word.zfill(12) if word.isdigit() else word for word in re.split(r"(\d+)", _name(choice))]
     return _kind(choice), getattr(choice, "hint_override", None) is not None, words
 
@@ -114,7 +114,7 @@ def _listed(selector: Any, named: dict[str, Any]) -> str:
 
 
 def _builds(choice: Any) -> bool:
-    """Inductor drops a candidate that Triton refuses, or that needs more shared memory than the card has."""
+    """Return False if Triton refuses a candidate or the card lacks the shared memory. Inductor would drop it."""
     if type(choice).__name__ == "TritonTemplateCaller":
         try:
             choice.precompile()
@@ -125,7 +125,7 @@ def _builds(choice: Any) -> bool:
 
 
 def _digest(choice: Any) -> str:
-    """The same for code that differs only in its comments, spacing and variables' names."""
+    """Hash a candidate's code without its comments, spacing and variables' names."""
     request = choice.bmreq if _kind(choice) == _PREFERENCE["TritonTemplateCaller"] else None
     if path := getattr(request, "module_path", None):
         code = Path(path).read_text().rpartition("@triton.jit")[2].partition("(")[2]
@@ -140,7 +140,7 @@ def _digest(choice: Any) -> str:
 
 
 def _shapes(nodes: list[Any]) -> str:
-    """With a dynamic size at the value that it was compiled for, since symbols' names follow the arguments'."""
+    """Describe the operands. A dynamic size shows its compiled value, since symbols' names follow the arguments'."""
     graph = get("torch._inductor.virtualized:V").graph
     symbols = graph.sizevars.shape_env
     known = symbols.backed_var_to_val if hasattr(symbols, "backed_var_to_val") else symbols.var_to_val

@@ -1,4 +1,4 @@
-"""A Python module of Inductor's, which under `cpp_wrapper` holds C++."""
+"""Parse a Python module of Inductor's, which under `cpp_wrapper` holds C++."""
 
 import re
 from dataclasses import replace
@@ -44,7 +44,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
 
 
 def _with_python(wrapper: Wrapper, host: list[str]) -> Wrapper:
-    """Adds what stands outside the C++, such as frozen constants."""
+    """Add what stands outside the C++, such as frozen constants."""
     shown, bare = host_lines(host)
     return replace(wrapper, lines=(*shown, *wrapper.lines), code=extended(wrapper.code, resolve(bare, "python")))
 

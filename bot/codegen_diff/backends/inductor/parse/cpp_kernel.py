@@ -1,4 +1,4 @@
-"""A C++ kernel of Inductor's: its parameters and its loop nests."""
+"""Parse a C++ kernel of Inductor's: its parameters and its loop nests."""
 
 import re
 from dataclasses import dataclass, field
@@ -75,7 +75,7 @@ def _loops(body: list[str]) -> tuple[tuple[Loop, ...], tuple[int, ...]]:
     nests: list[Loop] = []
     regions = []
     stack: list[_OpenLoop] = []
-    depth = shared = 0  # `shared`: how many of the coming loops the last `omp for` covers
+    depth = shared = 0  # `shared` counts the coming loops that the last `omp for` covers.
     for line in map(str.lstrip, body):
         if line.startswith("#pragma omp"):
             words = tokenize(line)

@@ -1,4 +1,4 @@
-"""The C++ of AOTInductor and of `cpp_wrapper`: which of its top-level items are kernels, host code and preamble."""
+"""Sort the top-level items in the C++ of AOTInductor and of `cpp_wrapper` into kernels, host code and preamble."""
 
 import re
 import textwrap
@@ -37,7 +37,7 @@ def parse_cpp_module(context: GraphContext, texts: list[str]) -> CppModule:
     triton: list[tuple[str, str]] = []
     for text in texts:
         triton += _triton_sources(text)
-        pending: list[str] | None = None  # the helpers of the coming kernel
+        pending: list[str] | None = None  # These are the helpers of the coming kernel.
         for item in _items(_TRITON.sub("", text)):
             bare = strip_comments(item, "cpp")
             head = bare.partition("{")[0]
@@ -64,7 +64,7 @@ def parse_cpp_module(context: GraphContext, texts: list[str]) -> CppModule:
 
 
 def _triton_sources(text: str) -> Iterator[tuple[str, str]]:
-    """They stand in comments or raw strings. A user's kernel has its name in this graph only in its launcher."""
+    """Yield the Triton kernels in comments and raw strings. A user's kernel is named as its launcher names it."""
     for match in _TRITON.finditer(text):
         source = textwrap.dedent(max(strings(match[0]), key=len))
         named = re.search(r"'kernel_name': '(\w+)'", source)
@@ -72,7 +72,7 @@ def _triton_sources(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _with_launcher(kernel: Kernel, launcher: str) -> Kernel:
-    """The launcher holds the grid, the warps and the shared memory."""
+    """Append a kernel's launcher, which holds the grid, the warps and the shared memory."""
     shown, bare = code_lines(launcher, "cpp")
     lines = [anonymous(line, kernel.name) for line in bare]
     return replace(
@@ -81,13 +81,13 @@ def _with_launcher(kernel: Kernel, launcher: str) -> Kernel:
 
 
 def _general(line: str, kernels: set[str]) -> str:
-    """A line of the preamble without what the compared code already says of this model."""
+    """Strip from a line of the preamble what the compared code already says of this model."""
     line = re.sub(r"\b(\w*_\d+)(_[a-z_]+)?\b", lambda m: f"kernel{m[2] or ''}" if m[1] in kernels else m[0], line)
     return _PER_MODEL.sub(lambda m: f"N{m[1]}...;" if m[1] else m[0].rstrip("0123456789_") + "N", line)
 
 
 def _items(text: str) -> Iterator[str]:
-    """Directives, declarations and definitions, in and outside namespaces. Together they are the whole text."""
+    """Cut the whole text into directives, declarations and definitions, in and outside namespaces."""
     lines = text.split("\n")
     bare = strip_comments(text, "cpp")
     depth = start = row = 0

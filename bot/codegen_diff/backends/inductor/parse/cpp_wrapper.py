@@ -1,4 +1,4 @@
-"""Inductor's C++ wrapper, under AOTInductor or `cpp_wrapper`: what it allocates and calls."""
+"""Parse Inductor's C++ wrapper, under AOTInductor or `cpp_wrapper`: what it allocates and calls."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ _BOOKKEEPING = re.compile(r"\s*(?:reset\(|AtenTensorHandle \w+;|RAIIAtenTensorHa
 
 
 def parse_cpp_wrapper(context: GraphContext, module: CppModule, examples: Examples, *, exported: bool) -> Wrapper:
-    """An `exported` model's callers pass its inputs by position, so there their order counts."""
+    """Parse the host code. An `exported` model's callers pass its inputs by position, so there their order counts."""
     if not module.host:
         raise ParseError("it has no entry function")
     text = "\n".join(module.host)
@@ -89,7 +89,7 @@ class _Reader:
             if not self.exported:
                 line = re.sub(r"inputs\[\d+\]", "inputs[...]", line)
             dtype = f"  // {self.dtypes[name]}" if name in self.dtypes else ""
-            if "[[maybe_unused]]" in line and (constant := self.examples.tensors.get(name)):  # no assertion covers it
+            if "[[maybe_unused]]" in line and (constant := self.examples.tensors.get(name)):  # No assertion covers it.
                 dtype += f" {constant.shape} {constant.strides}"
             return Step(line + dtype, Phase.INPUT if match[1] else Phase.SIZES, name)
         if (match := _CONSTANT.match(line)) and (info := self.constants.get(match[2])):

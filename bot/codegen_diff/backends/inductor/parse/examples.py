@@ -1,4 +1,4 @@
-"""The example inputs in a module's benchmark harness: the only place that gives their types and symbolic sizes."""
+"""Parse the example inputs in a module's benchmark harness. Nothing else gives their types and symbolic sizes."""
 
 import re
 from dataclasses import dataclass
@@ -17,10 +17,10 @@ _INTEGER = re.compile(r"^\s+(\w+) = (-?\d{1,30})$", re.MULTILINE)
 class Examples:
     tensors: dict[str, Buffer]
     values: dict[str, int]
-    """Of integer inputs, and of the symbols that the wrapper has bound so far."""
+    """The values of integer inputs, and of the symbols that the wrapper has bound so far."""
 
     def learn(self, tensor: str, shape: str, strides: str) -> None:
-        """Takes the values of symbols from an assertion about an input."""
+        """Take the values of symbols from an assertion about an input."""
         if example := self.tensors.get(tensor):
             written = split_items(shape)[0] + split_items(strides)[0]
             for size, value in zip(map(size_of, written), example.shape + example.strides, strict=False):

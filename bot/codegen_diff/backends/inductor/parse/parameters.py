@@ -1,4 +1,4 @@
-"""One order for a generated kernel's parameters, so that their numbering does not count as a change."""
+"""Canonicalise the order of a generated kernel's parameters, so that their numbering does not count as a change."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _POINTER = re.compile(r"(?:in_out|in|out)_ptr\d+")
 
 
 def order_parameters(names: Sequence[str], body: list[str]) -> tuple[tuple[tuple[int, ...], ...], list[str]]:
-    """`Kernel.order`, by role and then by first use; and `body` with its size expressions in that order."""
+    """Return `Kernel.order`, by role and then by first use, and `body` with its size expressions in that order."""
     roles = [name.rstrip("0123456789") for name in names]
     symbols = rank_symbols(body) if roles.count("ks") > 1 else {}
     if symbols:

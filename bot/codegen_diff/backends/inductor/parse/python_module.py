@@ -1,4 +1,4 @@
-"""The top level of a Python module of Inductor's: kernels, host code, benchmark harness and preamble."""
+"""Sort the top level of a Python module of Inductor's into kernels, host code, benchmark harness and preamble."""
 
 import ast
 import re
@@ -24,7 +24,7 @@ _SUPPORT = re.compile(
     r"|def _wrap_func\(|call = _wrap_func\(|inductor_entry = CppWrapperCodeCache\.load_pybinding",
     re.MULTILINE,
 )
-_PER_MODEL = re.compile(r"\s*(?:num_outputs=|constants_tensor = )")  # the wrapper says these too
+_PER_MODEL = re.compile(r"\s*(?:num_outputs=|constants_tensor = )")  # The wrapper says these too.
 _METHOD = re.compile(r"^(?=    def )", re.MULTILINE)
 
 
@@ -32,9 +32,9 @@ _METHOD = re.compile(r"^(?=    def )", re.MULTILINE)
 class PythonModule:
     kernels: list[Kernel] = field(default_factory=list)
     host: list[str] = field(default_factory=list)
-    """Every statement that is nothing else, so that none is lost."""
+    """Every statement of no other kind, so that none is lost."""
     cpp: list[str] = field(default_factory=list)
-    """Under `cpp_wrapper`, the C++ that it holds."""
+    """The C++ that the module holds under `cpp_wrapper`."""
     harness: str = ""
 
 
@@ -77,15 +77,15 @@ def parse_module(context: GraphContext, text: str) -> PythonModule:
 
 
 def strings(statement: str) -> list[str]:
-    """The values of its string literals."""
+    """Return the values of a statement's string literals."""
     nodes = [node for node in ast.walk(ast.parse(statement)) if isinstance(node, ast.Constant)]
     return [node.value for node in nodes if isinstance(node.value, str)]
 
 
 def _foreign_kernel(context: GraphContext, name: str, statement: str) -> Kernel:
-    """One in a language that has no parser here, such as CUTLASS or Halide."""
+    """Keep as text a kernel in a language that has no parser here, such as CUTLASS or Halide."""
     written = statement.rstrip().split("\n")
-    while written[-1].startswith("#") or not written[-1].strip():  # the provenance of what follows
+    while written[-1].startswith("#") or not written[-1].strip():  # These describe the next kernel.
         written.pop()
     code = verbatim(anonymous(line, name) for line in written)
     return context.kernel(Kernel(name=name, language="text", lines=tuple(written), code=code, body=tuple(written)))
@@ -99,7 +99,7 @@ def _holds_cpp(statement: str) -> bool:
 
 
 def _statements(text: str) -> list[str]:
-    """Cuts the module without building its syntax tree, which takes a megabyte for every few Triton kernels."""
+    """Cut the module without building its syntax tree, which takes a megabyte for every few Triton kernels."""
     statements = []
     start = depth = 0
     for match in _UP_TO_MARGIN.finditer(text):
@@ -115,7 +115,7 @@ def _statements(text: str) -> list[str]:
 
 
 def _kernel_end(statements: list[str], start: int) -> int:
-    """A kernel that stands at the top level runs, with its helpers and constants, up to the next one's imports."""
+    """Find where a top-level kernel ends, with its helpers and constants: at the next kernel's imports."""
     end = start
     found = False
     while end < len(statements):

@@ -1,4 +1,4 @@
-"""Inductor's Python wrapper: what it allocates and calls."""
+"""Parse Inductor's Python wrapper: what it allocates and calls."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def parse_python_wrapper(context: GraphContext, host: list[str], kernels: list[K
 
 
 def host_lines(host: list[str]) -> tuple[list[str], list[str]]:
-    """As the listing shows them, and as they are compared. Only its comment says what a frozen constant is."""
+    """Return the lines to show, and those to compare. A frozen constant's comment stays: only it says what that is."""
     text = "\n".join(host)
     shown = code_lines(_CONSTANT.sub(r"\1 = None  # \2", text), "python")[0]
     return shown, join_brackets(code_lines(_CONSTANT.sub(r"\1 = constant(\2)", text), "python")[1])
@@ -108,7 +108,7 @@ class _Reader:
         yield Step(line)
 
     def _asserts(self, indent: str, function: str, arguments: list[str]) -> Iterator[Step]:
-        """One step a tensor, however the compiler grouped them."""
+        """Yield one step for each tensor, however the compiler grouped the assertions."""
         rows = [arguments[:3]]
         if function.endswith("_grouped"):
             rows = [list(row) for row in zip(*(split_items(column)[0] for column in arguments[:3]), strict=True)]
@@ -127,7 +127,7 @@ class _Reader:
         return buffer(name, dtype[1] if dtype else "", where, shape, strides, self.examples.values)
 
     def with_inputs(self, steps: list[Step]) -> list[Step]:
-        """Says each input's type, which code that only calls libraries does not show otherwise."""
+        """Add each input's type, which code that only calls libraries does not show otherwise."""
         types = {
             name: f"{tensor.device} {tensor.dtype}"
             for name, tensor in self.examples.tensors.items()

@@ -1,4 +1,4 @@
-"""One order for the statements of a wrapper whose order follows from how its inputs happen to be numbered."""
+"""Canonicalise the order of a wrapper's statements, where it follows from how the inputs happen to be numbered."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,26 +31,26 @@ class Step(NamedTuple):
     text: str
     phase: Phase = Phase.WORK
     subject: str = ""
-    """The variable that it is about."""
+    """The variable that the statement is about."""
     arguments: tuple[tuple[str, ...], ...] = ()
-    """Of a launch, in groups as in `Kernel.order`. They belong at the line break in `text`."""
+    """The arguments of a launch, in groups as in `Kernel.order`. They belong at the line break in `text`."""
 
 
 def launch(before: str, kernel: Kernel, arguments: Sequence[str], after: str) -> Step:
-    """A launch with its arguments in the order of the kernel's compared parameters."""
+    """Return a launch with its arguments in the order of the kernel's compared parameters."""
     groups = [tuple(arguments[i] for i in group if i < len(arguments)) for group in kernel.order]
     groups += [(argument,) for argument in arguments[len(kernel.parameters) :]]
     return Step(f"{before}(\n){after}", arguments=tuple(filter(None, groups)))
 
 
 def _first_uses(steps: Iterable[Step]) -> dict[str, int]:
-    """Ranks words by their first use in real work. Results are left out, as `training` may reorder them."""
+    """Rank words by their first use in real work. Results are left out, as `training` may reorder them."""
     work = (_text(step, {}) for step in steps if step.phase == Phase.WORK and not step.text.startswith("    return ("))
     return {word: rank for rank, word in enumerate(dict.fromkeys(_WORD.findall("\n".join(work))))}
 
 
 def arrange(steps: list[Step], kernels: Mapping[str, Kernel], free: str) -> list[str]:
-    """The lines to compare. Neighbouring `FREE` steps become one line, through the format `free`."""
+    """Return the lines to compare. Neighbouring `FREE` steps become one line, through the format `free`."""
     rank = _first_uses(steps)
     runs = [list(run) for _, run in groupby(steps, key=_run)]
     _sort(runs, rank)
@@ -74,7 +74,7 @@ def arrange(steps: list[Step], kernels: Mapping[str, Kernel], free: str) -> list
 
 
 def _unread_launches(steps: list[Step], kernels: Mapping[str, Kernel]) -> list[str]:
-    """Where a kernel is used in some other way than `launch` knows, the order of its parameters counts again."""
+    """State the order of parameters of each kernel that is used in a way that `launch` does not know, so it counts."""
     others = _STRING.sub("", "\n".join(step.text for step in steps if step.phase == Phase.WORK and not step.arguments))
     named = [word for word in dict.fromkeys(_WORD.findall(others)) if word in kernels]
     return [f"parameter_order({name}, {[i for group in kernels[name].order for i in group]})" for name in named]
@@ -85,7 +85,7 @@ def _run(step: Step) -> tuple[bool, bool, str]:
 
 
 def _sort(runs: list[list[Step]], rank: dict[str, int]) -> None:
-    """A subject that no work uses is ranked where it first stands."""
+    """Sort each run of steps that are not `WORK`. A subject that no work uses is ranked where it first stands."""
     for run in runs:
         if run[0].phase != Phase.WORK:
             run.sort(

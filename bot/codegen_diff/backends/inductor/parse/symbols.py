@@ -1,4 +1,4 @@
-"""One order for the factors and terms of size expressions.
+"""Canonicalise the order of the factors and terms of size expressions.
 
 SymPy prints them in the order of their symbols' names, and Dynamo makes those names from a hash of the user's
 variables. So renaming an argument can turn `s27*s77` into `s77*s27`.
@@ -18,14 +18,14 @@ Rename = Callable[[re.Match[str]], str]
 
 
 def order_expressions(line: str, rank: Mapping[str, int]) -> str:
-    """Sorts the parts of sums and products that hold symbols. Other parts keep their places."""
+    """Sort the parts of sums and products that hold symbols. Other parts keep their places."""
     if len(SYMBOL.findall(line)) < 2:
         return line
     return _ordered(line, lambda symbol: f"s{rank.get(symbol[0], len(rank)):06}")
 
 
 def rank_symbols(lines: Iterable[str]) -> dict[str, int]:
-    """Ranks symbols by where they are used and never by name. Symbols that nothing tells apart share a rank."""
+    """Rank symbols by where they are used and never by name. Symbols that nothing tells apart share a rank."""
     uses: dict[str, list[tuple[int, str]]] = {}
     for number, line in enumerate(lines):
         symbols = SYMBOL.findall(line)
@@ -53,7 +53,7 @@ def _ordered(line: str, rename: Rename) -> str:
 
 
 def _group(pieces: list[str], rename: Rename, commutes: bool) -> str:
-    """`pieces` are those of one bracket, with each inner bracket already a single piece."""
+    """Order the pieces of one bracket, in which each inner bracket is already a single piece."""
     parts: list[list[str]] = [[]]
     marks = []
     for piece in pieces:
@@ -87,7 +87,7 @@ def _split(pieces: list[str], mark: str) -> list[list[str]]:
 
 
 def _is_operand(pieces: list[str]) -> bool:
-    """A name, a number, a bracket or a call, with no operator that sorting could tear from its operand."""
+    """Return whether this is a name, number, bracket or call, with no operator that sorting could tear from it."""
     solid = [piece for piece in pieces if not piece.isspace()]
     if not solid or " " in "".join(piece[0] for piece in pieces).strip():
         return False

@@ -1,4 +1,4 @@
-"""A Triton kernel in Inductor's output: generated, from a template, or a user's own."""
+"""Parse a Triton kernel in Inductor's output: generated, from a template, or a user's own."""
 
 import ast
 import re
@@ -16,7 +16,7 @@ DEF = re.compile(r"^def (\w+)(?=\()", re.MULTILINE)
 ALIAS = re.compile(r"from triton[\w.]* import \w+ as \w+")
 PREAMBLE = ("import ", "from ", "triton_helpers.set_driver_to_")
 
-# Where the kernel is cached and what it is called. Every other setting can change how it is built or launched.
+# These say where the kernel is cached and what it is called. Any other setting can change its build or its launch.
 _NOISE = frozenset(
     {
         "filename",
@@ -83,7 +83,7 @@ def parse_triton_kernel(context: GraphContext, name: str, text: str) -> Kernel:
         fixed.update(constexprs, (own for own in names if own.endswith("numel")))
         fixed.update(own for own in names if repr(own) in quoted and not own[-1:].isdigit())
     header = _decorator(decorator[1], compared)
-    fixed.update(compared)  # on a line of its own, a keyword looks like an assignment
+    fixed.update(compared)  # On a line of its own, a keyword looks like an assignment.
     signature = [
         f"    {declarations[i]},  # {types.get(names[i], '')} {hints.get(names[i], '')}".rstrip("# ") for i in ordered
     ]
@@ -145,7 +145,7 @@ def _settings(keywords: list[str]) -> dict[str, str]:
 
 @lru_cache(maxsize=1 << 10)
 def _table(text: str) -> list[tuple[str, str]]:
-    """The keys and values of a dict display."""
+    """Return the keys and values of a dict display."""
     items, end = split_items(text)
     if text[end:].strip():
         raise ParseError(f"`{text[:60]}` is not a plain dict")
@@ -153,13 +153,13 @@ def _table(text: str) -> list[tuple[str, str]]:
 
 
 def _one_line(value: str) -> str:
-    if value.startswith("{AutotuneHint"):  # a set, which prints in the order of its hashes
+    if value.startswith("{AutotuneHint"):  # A set prints in the order of its hashes.
         return f"{{{', '.join(sorted(split_items(value)[0]))}}}"
     return " ".join(map(str.strip, value.split("\n"))) if "\n" in value else value
 
 
 def _decorator(heuristic: str, settings: dict[str, str]) -> list[str]:
-    """One setting a line."""
+    """Write the decorator with one setting on each line."""
     lines = [f"@triton_heuristics.{heuristic}("]
     current = ""
     for key, value in settings.items():
@@ -172,7 +172,7 @@ def _decorator(heuristic: str, settings: dict[str, str]) -> list[str]:
 
 
 def _take_signature(settings: dict[str, str], names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Moves each parameter's type and alignment out of `settings`, so that one line says all about a parameter."""
+    """Move each parameter's type and alignment out of `settings`, so that one line says all about a parameter."""
     types = {key[1:-1]: value for key, value in _table(settings.get("triton_meta.signature", "{}"))}
     if list(types) != [name for name in names if name in types]:
         return {}, {}
@@ -191,7 +191,7 @@ def _take_signature(settings: dict[str, str], names: list[str]) -> tuple[dict[st
 
 
 def _reformatted(text: str) -> tuple[list[str], set[str]]:
-    """A user's code without its layout and docstrings, and the keywords that it calls its own helpers with."""
+    """Return a user's code without its layout and docstrings, and the keywords that it calls its own helpers with."""
     tree = ast.parse(text)
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     for function in functions:
