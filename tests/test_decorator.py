@@ -80,7 +80,7 @@ def test_a_cuda_case_may_have_inputs_on_the_cpu_only_if_it_takes_the_device(monk
     monkeypatch.setattr("codegen_diff.harness.subject.seed", lambda: None)
     fixture(lambda **_: (abs, (CpuTensor(), 2)))
     declared, case = decorator.declared.pop(), Case("f", "f.py", 1, "f", "inductor", "cuda")
-    with Subject(case, declared, {"device": "cuda"}, None, None).program() as program:
+    with Subject(case, declared, {"device": "cuda"}, None).program() as program:
         assert program.callable is abs
-    with pytest.raises(FixtureError, match="are on the CPU"), Subject(case, declared, {}, None, None).program():
+    with pytest.raises(FixtureError, match="are on the CPU"), Subject(case, declared, {}, None).program():
         pass

@@ -1,10 +1,12 @@
 """Find and wrap a compiler's private interfaces, by probing for them and never by a version number."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
+
+Hook = tuple[tuple[Any, str], Callable[..., Any]]
 
 
 class MissingHookError(Exception):
@@ -40,6 +42,12 @@ def get(*candidates: str) -> Any:
     return getattr(*find(*candidates))
 
 
+def override(candidate: str, value: object) -> None:
+    """Replace an attribute for good, if this torch has it."""
+    if target := probe(candidate):
+        setattr(*target, value)
+
+
 @contextmanager
 def wrapped(target: tuple[Any, str], hook: Callable[..., Any]) -> Iterator[None]:
     """Turn calls to `target` into `hook(original, *args, **kwargs)` within the block."""
@@ -55,3 +63,11 @@ def wrapped(target: tuple[Any, str], hook: Callable[..., Any]) -> Iterator[None]
         yield
     finally:
         setattr(owner, name, original)
+
+
+@contextmanager
+def all_wrapped(hooks: Iterable[Hook]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for target, hook in hooks:
+            stack.enter_context(wrapped(target, hook))
+        yield

@@ -15,9 +15,8 @@ def host_runs(cpu_isa: str) -> bool:
 @cache
 def cpu_features() -> set[str]:
     with Path("/proc/cpuinfo").open() as info:
-        return next(
-            (set(line.partition(":")[2].split()) for line in info if line.startswith(("flags", "Features"))), set()
-        )
+        line = next((line for line in info if line.startswith(("flags", "Features"))), "")
+    return set(line.partition(":")[2].split())
 
 
 def variables(cpu_isa: str) -> dict[str, str]:

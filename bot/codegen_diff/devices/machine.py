@@ -35,6 +35,7 @@ _IN_TEXT = {
     "can't start new thread": "Lower --jobs, or raise the limit on processes.",
     "Failed to find C compiler": "Install gcc, or set CC to another compiler.",
 }
+_LINE_OF_FAULT = re.compile(f".{{0,200}}({'|'.join(_IN_TEXT)}).*")
 # In cudaError_t these mean an old driver, a busy card, no card, an ECC error, an unready system, and two mismatches.
 _GPU_ERRORS = frozenset({35, 46, 100, 214, 802, 803, 804})
 
@@ -93,9 +94,7 @@ def _fault(error: BaseException) -> MachineError | None:
         return _no_cxx("")
     if _is(error, "CppCompileError") and (complaint := _cxx_complaint()):
         return _no_cxx(f"\n{complaint}")
-    if not isinstance(error, AssertionError) and (
-        found := re.search(f".{{0,200}}({'|'.join(_IN_TEXT)}).*", _text(error))
-    ):
+    if not isinstance(error, AssertionError) and (found := _LINE_OF_FAULT.search(_text(error))):
         return MachineError(found[0].strip(), _IN_TEXT[found[1]])
     return None
 
@@ -126,7 +125,7 @@ def _summary(error: BaseException) -> str:
 def _cxx_complaint() -> str | None:
     """Return what the C++ compiler says, if it cannot even build an empty extension with OpenMP."""
     includes = [f"-I{sysconfig.get_path('include', scheme)}" for scheme in ("posix_prefix", "posix_user")]
-    command = [*shlex.split(_cxx()), *includes, "-xc++", "-", "-shared", "-fPIC", "-fopenmp", "-o", os.devnull]
+    command = [*shlex.split(cxx()), *includes, "-xc++", "-", "-shared", "-fPIC", "-fopenmp", "-o", os.devnull]
     source = "#include <Python.h>\n#include <omp.h>\n#include <cmath>\n"
     try:
         done = subprocess.run(command, input=source, capture_output=True, text=True, errors="replace")
@@ -135,12 +134,12 @@ def _cxx_complaint() -> str | None:
     return (done.stderr.strip()[-500:] or f"It exits with status {done.returncode}.") if done.returncode else None
 
 
-def _cxx() -> str:
+def cxx() -> str:
     return os.environ.get("CXX", "g++")
 
 
 def _no_cxx(detail: str) -> MachineError:
     return MachineError(
-        f"There is no working C++ compiler ({_cxx()}), and one is needed to build kernels.{detail}",
+        f"There is no working C++ compiler ({cxx()}), and one is needed to build kernels.{detail}",
         "Install g++ and Python's headers, set CXX to another compiler, or pass --verify none.",
     )

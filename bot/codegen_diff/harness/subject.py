@@ -13,7 +13,6 @@ import torch
 from codegen_diff.errors import FixtureError
 from codegen_diff.harness.places import Places
 from codegen_diff.records.cases import Case, Fixture
-from codegen_diff.records.protocol import Target
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class Subject:
     fixture: Fixture
     arguments: dict[str, Any]
     places: Places
-    target: Target
 
     @contextmanager
     def value(self) -> Iterator[Any]:

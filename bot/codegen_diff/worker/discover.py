@@ -84,7 +84,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Declar
     module = sys.modules[module_name]
     source = util.decode_source(Path(str(module.__file__)).read_bytes())
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
-    comments = [token for token in tokens if token.type == tokenize.COMMENT]
+    comments = [SourceComment(token.start[0], token.string[1:]) for token in tokens if token.type == tokenize.COMMENT]
     definitions = {
         min([node.lineno, *(part.lineno for part in node.decorator_list)]): node
         for node in ast.walk(ast.parse(source))
@@ -112,7 +112,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Declar
         _refuse_ignored_assertions(function, elsewhere=not line)
         span = range(line, _last_line(node, source) + 1) if node else range(0)
         claimed.update(span)
-        own = [SourceComment(token.start[0], token.string[1:]) for token in comments if token.start[0] in span]
+        own = [comment for comment in comments if comment.line in span]
         limits = [Limit(metric, *bounds, _line_of(metric, node) or line) for metric, bounds in fixture.limits.items()]
         for labels, backend, device in product(fixture.combinations(), fixture.backends, fixture.devices):
             shown = {param: root.sub("", label) for param, label in labels.items()}
@@ -125,9 +125,7 @@ def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, Declar
             )
             values = {param: fixture.params[param][label] for param, label in labels.items()}
             found[case_id] = DeclaredCase(case, fixture, _arguments(fixture, {"device": device, **values}))
-    return found, [
-        SourceComment(token.start[0], token.string[1:]) for token in comments if token.start[0] not in claimed
-    ]
+    return found, [comment for comment in comments if comment.line not in claimed]
 
 
 def _layers(function: Any) -> Iterator[Any]:

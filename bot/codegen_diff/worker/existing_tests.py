@@ -51,6 +51,7 @@ class _Plugin:
     def __init__(self, job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], None]) -> None:
         self._job = job
         self._config = config
+        self._places = Places(job, config)
         self._then = then
         self._opened = Opened()
         self._wanted: list[tuple[Path, str]] = []
@@ -60,7 +61,7 @@ class _Plugin:
 
     def failed(self, text: str) -> Failed:
         """Return `text` with what the last error did not find. pytest wraps an error that arises in an import."""
-        return Places(self._job, self._config).failure(self._error.__cause__ or self._error, text)
+        return self._places.failure(self._error.__cause__ or self._error, text)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, Any]:
@@ -107,7 +108,7 @@ class _Plugin:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         file = report.nodeid.partition("::")[0]
         if report.failed:
-            self._opened.failed[file] = self.failed(self._failure(report))
+            self._opened.failed[file] = self.failed(self._failure(report, self._places))
         elif report.skipped:
             self._opened.skipped[file] = Skipped(self._skip_reason(report))
 
@@ -158,13 +159,13 @@ class _Plugin:
             for path, wanted in self._wanted
         )
 
-    def _failure(self, report: pytest.TestReport | pytest.CollectReport, places: Places | None = None) -> str:
+    def _failure(self, report: pytest.TestReport | pytest.CollectReport, places: Places) -> str:
         text = report.longreprtext
         crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
         errors = [line.removeprefix("E").strip() for line in text.splitlines() if line.startswith("E ")]
         cause = (crash.strip().splitlines()[:1] or errors[-1:] or text.splitlines()[:1] or ["it failed"])[0]
-        return (places or Places(self._job, self._config)).scrub(f"{cause[:1000]}\n{text[-_MAX_FAILURE:]}")
+        return places.scrub(f"{cause[:1000]}\n{text[-_MAX_FAILURE:]}")
 
     def _skip_reason(self, report: pytest.TestReport | pytest.CollectReport) -> str:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
-        return Places(self._job, self._config).scrub(reason.removeprefix("Skipped: ")) or "the test skipped itself"
+        return self._places.scrub(reason.removeprefix("Skipped: ")) or "the test skipped itself"

@@ -113,7 +113,7 @@ class Runner:
                 f"{job.file} did not define this case when it was imported again. Make its params fixed."
             )
         found = self._found[job.case]
-        return Subject(found.case, found.fixture, found.arguments, Places(job, self._config), self._config.target)
+        return Subject(found.case, found.fixture, found.arguments, Places(job, self._config))
 
     def _capture(self, job: Job, opened: Imported) -> Outcome:
         if isinstance(opened, PytestDidNotStart):  # It did start when the tests were collected.
@@ -204,13 +204,8 @@ def _thread_count() -> int:
 
 def _is_skip(error: BaseException) -> bool:
     # pytest is not imported to ask: the project may not have it.
-    return isinstance(error, (unittest.SkipTest, UnavailableError)) or (
-        type(error).__name__,
-        type(error).__module__,
-    ) in (
-        ("Skipped", "builtins"),
-        ("Skipped", "_pytest.outcomes"),
-    )
+    by_pytest = type(error).__name__ == "Skipped" and type(error).__module__ in ("builtins", "_pytest.outcomes")
+    return by_pytest or isinstance(error, (unittest.SkipTest, UnavailableError))
 
 
 def _check_size(sources: list[Source]) -> None:

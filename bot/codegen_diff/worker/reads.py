@@ -31,9 +31,8 @@ class Reads:
         """Return what has been read, which is nothing once the tracer has taken over."""
         if not self._watched:
             return Trace()
-        mapped = (
-            line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()
-        )
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        mapped = (line.split(maxsplit=5)[-1] for line in maps.splitlines())
         paths = {*self._opened, *(path for path in mapped if path.startswith("/") and ".so" in path)}
         paths = {*map(source_of_bytecode, paths)}
         # An overlay's folders are asked for one name at a time, which raises no event.

@@ -1,7 +1,7 @@
 """Stop AOTInductor once it has generated code."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,15 +25,11 @@ def watching(outputs: list[GeneratedModel], build: bool) -> Iterator[None]:
     """Append each model's code to `outputs`. Without `build`, the block ends at the first model's code."""
 
     def note(original: Callable[..., Any], graph: Any, wrapper: str, kernels: str, *args: Any, **kwargs: Any) -> Any:
-        outputs.append(
-            GeneratedModel(wrapper, kernels, args[0] if args else kwargs.get("serialized_extern_kernel_nodes"))
-        )
+        proxied = args[0] if args else kwargs.get("serialized_extern_kernel_nodes")
+        outputs.append(GeneratedModel(wrapper, kernels, proxied))
         if not build:
             raise _Generated
         return original(graph, wrapper, kernels, *args, **kwargs)
 
-    try:
-        with wrapped(find("torch._inductor.codecache:AotCodeCompiler.compile"), note):
-            yield
-    except _Generated:
-        pass
+    with suppress(_Generated), wrapped(find("torch._inductor.codecache:AotCodeCompiler.compile"), note):
+        yield

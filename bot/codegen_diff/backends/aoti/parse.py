@@ -16,9 +16,8 @@ def parse(sources: list[Source], graph: str) -> Unit:
     context = GraphContext.of(graph, sources)
     module = parse_cpp_module(context, [strip_paths(source.text) for source in sources])
     wrapper = parse_cpp_wrapper(context, module, parse_examples(""), exported=True)
-    return Unit(
-        graph=graph, role=sources[0].title, sections=(*module.kernels, wrapper), preamble=tuple(context.preamble)
-    )
+    sections = (*module.kernels, wrapper)
+    return Unit(graph=graph, role=sources[0].title, sections=sections, preamble=tuple(context.preamble))
 
 
 FORMAT = Format(parse, True, lambda name: re.sub(r"[-_]?(?:wrapper|kernels?)", "", name.partition(".")[0]), VOLATILE)

@@ -10,9 +10,8 @@ def capture(subject: Subject) -> Capture:
     sources = []
     with subject.program() as program:
         for call, result in enumerate(calls.run(program.callable, program, train=False), 1):
-            if not isinstance(result, Mapping) or not all(
-                isinstance(part, str) for part in (*result, *result.values())
-            ):
+            is_text = isinstance(result, Mapping) and all(isinstance(part, str) for part in (*result, *result.values()))
+            if not is_text:
                 raise FixtureError(
                     f"With the custom backend, the callable must return a dict of names to source text, "
                     f"not {result!r:.80}."

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 import subprocess
@@ -7,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from codegen_diff.backends.torchgen import generator, split
+from codegen_diff.devices import machine
 from codegen_diff.harness.subject import Subject
 from codegen_diff.records.captures import Capture, Verification
 
@@ -25,7 +25,7 @@ def build(subject: Subject) -> Verification:
     with tempfile.TemporaryDirectory() as scratch:
         out, _ = _generate(subject, Path(scratch))
         units, header = sorted(out.glob("Register*Kernels_*.cpp")), out / "Functions.h"
-        compiler, root = shutil.which(os.environ.get("CXX", "g++")), _include_root()
+        compiler, root = shutil.which(machine.cxx()), _include_root()
         # In ATen mode the code calls operators that only a build of ATen with the same YAML would have.
         if not (units and compiler and root and header.exists()) or "<ATen/Functions.h>" in header.read_text():
             return Verification("none")

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 from typing import Any
@@ -6,6 +5,7 @@ from typing import Any
 import torch
 
 from codegen_diff.backends.torchscript import hooks, scripted
+from codegen_diff.devices import machine
 from codegen_diff.errors import UnavailableError
 from codegen_diff.harness.runnable import Runnable
 from codegen_diff.harness.subject import Subject
@@ -44,7 +44,7 @@ def build(subject: Subject) -> Runnable | Verification:
 
 
 def _choose(subject: Subject) -> None:
-    if subject.case.device == "cpu" and not shutil.which(os.environ.get("CXX", "g++")):
+    if subject.case.device == "cpu" and not shutil.which(machine.cxx()):
         raise UnavailableError("the legacy fuser needs a C++ compiler: install g++, or set CXX")
     hooks.use_legacy_fuser()
 

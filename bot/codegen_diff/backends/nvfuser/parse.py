@@ -21,9 +21,8 @@ def parse(sources: list[Source], graph: str) -> Unit:
     (source,) = sources
     if source.name.endswith(".ir"):
         lines = [line.rstrip() for line in source.text.splitlines() if line.strip()]
-        code = numbered(
-            _statements([_POSITIONS.sub("", line) for line in lines if not _POSITIONS.fullmatch(line)]), _NAME
-        )
+        bare = [_POSITIONS.sub("", line) for line in lines if not _POSITIONS.fullmatch(line)]
+        code = numbered(_statements(bare), _NAME)
         return Unit(sections=(Section(name=source.title, language="text", lines=tuple(lines), code=code),))
     context = GraphContext.of(graph, sources)
     call = source.title.removeprefix("CUDA")

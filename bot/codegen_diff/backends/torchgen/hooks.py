@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FunctionType
 from typing import Any
 
-from codegen_diff.probing import get, probe, wrapped
+from codegen_diff.probing import all_wrapped, get, probe, wrapped
 
 _GENERATORS = ("torchgen.", "executorch.codegen.")
 _GENERATES = re.compile(r"\bNativeFunction.*'return': '(?:str|str \| None|list\[str\])'")
@@ -30,9 +30,7 @@ def attributing() -> Iterator[dict[str, str]]:
                     pieces.setdefault(piece, operator)  # The innermost call knows the overload.
         return result
 
-    with ExitStack() as stack:
-        for target in list(_targets()):
-            stack.enter_context(wrapped(target, note))
+    with all_wrapped([(target, note) for target in _targets()]):
         yield pieces
 
 

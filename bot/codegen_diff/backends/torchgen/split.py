@@ -5,7 +5,7 @@ No code is lost but the brackets of a block that holds only operators' code, and
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,10 +33,8 @@ class _Block:
     opener: str
     start: int
     """The position at which it starts among the lines that are left."""
-    lent: bool = False
-    """It holds an operator's code."""
-    own: bool = False
-    """It holds other code."""
+    has_operator: bool = False
+    has_other: bool = False
 
 
 def sources(folder: Path, pieces: Mapping[str, str], selective: bool = False) -> list[Source]:
@@ -88,7 +86,7 @@ def _index(pieces: Mapping[str, str]) -> _Node:
 def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[str]]]) -> str:
     """Move each piece to its operator, and return what is left."""
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-    spelt = _spelling_tags()
+    tags: dict[str, str] = {}
     rest: list[str] = []
     blocks = [_Block("", 0)]
     at = 0
@@ -96,9 +94,9 @@ def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[
         if found := _longest(lines, at, root):
             end, last, operator = found
             cut = lines[end].index(last) + len(last)
-            piece = filter(None, map(spelt, [*lines[at:end], lines[end][:cut]]))
+            piece = filter(None, (_inline_tags(line, tags) for line in [*lines[at:end], lines[end][:cut]]))
             operators[operator].setdefault(_place(file, blocks), []).extend(piece)
-            blocks[-1].lent = True
+            blocks[-1].has_operator = True
             lines[end] = lines[end][cut:]  # A template may go on after its placeholder.
             at = end + (not lines[end])
         else:
@@ -107,19 +105,14 @@ def _cut(text: str, file: str, root: _Node, operators: dict[str, dict[str, list[
     return "".join(f"{line}\n" for line in rest)
 
 
-def _spelling_tags() -> Callable[[str], str]:
-    """Lists of tags are numbered, and defined beside the first operator that has them. Each operator gets its own."""
-    lists: dict[str, str] = {}
-
-    def spelt(line: str) -> str:
-        if "tags_" not in line:
-            return line
-        if defined := _TAGS.fullmatch(line):
-            lists[defined[1]] = defined[2]
-            return ""
-        return re.sub(r"\btags_\d+\b", lambda name: lists.get(name[0], name[0]), line)
-
-    return spelt
+def _inline_tags(line: str, lists: dict[str, str]) -> str:
+    """Inline the lists of tags, which are numbered and defined only beside the first operator that has them."""
+    if "tags_" not in line:
+        return line
+    if defined := _TAGS.fullmatch(line):
+        lists[defined[1]] = defined[2]
+        return ""
+    return re.sub(r"\btags_\d+\b", lambda name: lists.get(name[0], name[0]), line)
 
 
 def _longest(lines: list[str], start: int, root: _Node) -> tuple[int, str, str] | None:
@@ -148,18 +141,18 @@ def _keep(line: str, rest: list[str], blocks: list[_Block]) -> None:
     elif code and not code.strip("}; ") and len(blocks) > -depth > 0:
         closed = blocks[depth:]
         del blocks[depth:]
-        lent = any(block.lent for block in closed)
-        blocks[-1].lent |= lent
+        has_operator = any(block.has_operator for block in closed)
+        blocks[-1].has_operator |= has_operator
         # Shards repeat their empty namespaces, and their number follows the operators'.
-        if not any(block.own for block in closed) and (lent or _NAMESPACE.match(closed[0].opener)):
+        if not any(block.has_other for block in closed) and (has_operator or _NAMESPACE.match(closed[0].opener)):
             del rest[closed[0].start :]
         else:
-            blocks[-1].own = True
+            blocks[-1].has_other = True
     elif code:
-        blocks[-1].own = True
-        blocks += [_Block(code, len(rest), own=True) for _ in range(depth)]
+        blocks[-1].has_other = True
+        blocks += [_Block(code, len(rest), has_other=True) for _ in range(depth)]
         del blocks[max(1, len(blocks) + min(depth, 0)) :]
-        blocks[-1].own = True
+        blocks[-1].has_other = True
 
 
 def _place(file: str, blocks: list[_Block]) -> str:

@@ -99,13 +99,11 @@ def _bindings(launch: KernelLaunch, inputs: InputTracker) -> dict[str, Binding]:
 def _sources(places: Places, name: str, launches: list[KernelLaunch]) -> list[Source]:
     first = launches[0]
     kernel, code = first.kernel, first.function.__code__
-    config = label_of(
-        {**first.constants, "num_stages": kernel.metadata.num_stages, "num_warps": kernel.metadata.num_warps}
-    )
+    metadata = kernel.metadata
+    config = label_of({**first.constants, "num_stages": metadata.num_stages, "num_warps": metadata.num_warps})
     kernels = {label: each for launch in launches for label, each in launch.configs.items() if each is not None}
-    resources = [
-        gpu.toolchain().resources(each, label) for label, each in sorted((kernels or {config: kernel}).items())
-    ]
+    kernels = kernels or {config: kernel}
+    resources = [gpu.toolchain().resources(each, label) for label, each in sorted(kernels.items())]
     origin = Origin([], [[places.location(code.co_filename, code.co_firstlineno)]])
     grids = Counter(launch.grid for launch in launches if launch.grid is not None)
     lines = [f"listed: {first.config}"] if first.config else []

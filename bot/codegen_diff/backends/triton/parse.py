@@ -46,9 +46,8 @@ class TritonKernel(Kernel):
 class _Ptx(Stage):
     @property
     def access_bits(self) -> dict[str, int]:
-        found = sorted(
-            (int(lanes or 1) * int(bits), kind) for kind, lanes, bits in _ACCESS.findall("\n".join(self.lines))
-        )
+        accesses = _ACCESS.findall("\n".join(self.lines))
+        found = sorted((int(lanes or 1) * int(bits), kind) for kind, lanes, bits in accesses)
         return {"load" if kind == "ld" else "store": bits for bits, kind in found}
 
 
@@ -65,9 +64,8 @@ def parse(sources: list[Source], graph: str) -> Unit:
         for used in kernel.resources
     ]
     config = "" if kernel.tuning or not kernel.resources else kernel.resources[0].config
-    kernel = replace(
-        kernel, lines=(*figures, *kernel.lines), launch={**dict(_SETTING.findall(config)), **kernel.launch}
-    )
+    launch = {**dict(_SETTING.findall(config)), **kernel.launch}
+    kernel = replace(kernel, lines=(*figures, *kernel.lines), launch=launch)
     return Unit(sections=(kernel, _ptx(name, own, texts["ptx"])))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from codegen_diff.harness.inputs import UNKNOWN, InputTracker, digest, scalar
-from codegen_diff.probing import find, get
+from codegen_diff.probing import Hook, find, get
 from codegen_diff.records.captures import Binding
 
 # A virtual card would have to compute a model's weights only to have them read.
@@ -31,7 +31,7 @@ class CallRecorder:
         self._generated: _Graph | None = None
         self._graphs = get("torch.utils.weak:WeakIdKeyDictionary")()
 
-    def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
+    def hooks(self) -> Iterator[Hook]:
         yield find("torch._inductor.compile_fx:fx_codegen_and_compile"), self._compile
         yield find("torch._inductor.output_code:CompiledFxGraph.__call__"), self._call
 

@@ -9,10 +9,11 @@ import torch
 from codegen_diff.backends.inductor.hooks import kernels
 from codegen_diff.backends.inductor.hooks.templates import Templates, describe
 from codegen_diff.harness.runnable import Offer
-from codegen_diff.probing import find, get, probe, wrapped
+from codegen_diff.probing import Hook, all_wrapped, find, get, probe
 from codegen_diff.records.captures import Candidate, Decision
 
-_AUTOTUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
+_HEURISTICS = "torch._inductor.runtime.triton_heuristics"
+_AUTOTUNER = f"{_HEURISTICS}:CachingAutotuner"
 _PADDING = "torch._inductor.fx_passes.pad_mm"
 UNPADDED = "unpadded"
 
@@ -23,10 +24,7 @@ _timing: list[None] = []
 @contextmanager
 def fixed(listen: Callable[[Offer], None] = lambda _: None) -> Iterator[None]:
     """Decide by rule within the block, and tell `listen` of each choice of template or padding. Blocks may nest."""
-    with ExitStack() as stack:
-        if not _listeners:
-            for target, hook in _hooks():
-                stack.enter_context(wrapped(target, hook))
+    with all_wrapped(() if _listeners else _hooks()), ExitStack() as stack:
         _listeners.append(listen)
         stack.callback(_listeners.pop)
         yield
@@ -41,7 +39,7 @@ def really_timing() -> Iterator[None]:
         _timing.pop()
 
 
-def _hooks() -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
+def _hooks() -> Iterator[Hook]:
     yield find("torch._inductor.select_algorithm:AlgorithmSelectorCache.__call__"), Templates(_announce).select
     yield find(f"{_PADDING}:should_pad_bench_key"), _note_padding
     yield find(f"{_PADDING}:get_cached_should_pad"), lambda *_: False
@@ -54,11 +52,11 @@ def _hooks() -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
     for search in ("coordinate_descent_tuning", "_combo_sequential_autotune"):
         if target := probe(f"{_AUTOTUNER}.{search}"):
             yield target, lambda _, __, launcher, *args, **kwargs: launcher
-    yield find("torch._inductor.runtime.triton_heuristics:check_autotune_cache"), _no_earlier_winner
+    yield find(f"{_HEURISTICS}:check_autotune_cache"), _no_earlier_winner
     yield find(f"{_AUTOTUNER}.copy_args_to_cpu_if_needed"), lambda *_, **__: {}  # It saves a benchmark's memory.
     yield find(f"{_AUTOTUNER}._precompile_config"), kernels.compile_once
     # The static launcher keeps no binary to read resources from, and loads kernels through the real driver.
-    yield find("torch._inductor.runtime.triton_heuristics:StaticTritonCompileResult.can_statically_launch"), _nothing
+    yield find(f"{_HEURISTICS}:StaticTritonCompileResult.can_statically_launch"), lambda *_, **__: None
 
 
 def _announce(offer: Offer) -> None:
@@ -68,10 +66,6 @@ def _announce(offer: Offer) -> None:
 
 def _tie(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return original(*args, **kwargs) if _timing else 1.0
-
-
-def _nothing(*_: Any, **__: Any) -> None:
-    return None
 
 
 def _no_earlier_winner(original: Callable[..., Any], configs: list[Any], *_: Any, **__: Any) -> Any:

@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from codegen_diff.devices import gpu
+from codegen_diff.devices import gpu, machine
 from codegen_diff.probing import get
 from codegen_diff.records.captures import Dependency
 
@@ -53,7 +53,7 @@ def of_cpp(code: str, *, wrapper: bool, exported: bool) -> Iterator[Named]:
             reached.add(name)
             waiting.append(helpers[name])
             yield f"helper {name} of cpp_prefix.h", Dependency("cpp", helpers[name])
-    if shutil.which(os.environ.get("CXX", "g++")):  # Inductor asks the compiler which flags it takes.
+    if shutil.which(machine.cxx()):  # Inductor asks the compiler which flags it takes.
         yield "C++ compiler flags", _flags(aot_mode=exported)
         if wrapper:
             yield "C++ compiler flags of the wrapper", _flags(aot_mode=exported, min_optimize=True)
@@ -140,7 +140,6 @@ def _cpp_helpers() -> dict[str, str]:
                 head = shorter
             if named := _CPP_NAME.search(head):
                 name = named[1] or named[2]
-                helpers[name] = helpers.get(name, "") + "".join(
-                    f"{line}\n" for line in item.splitlines() if line.strip()
-                )
+                definition = "".join(f"{line}\n" for line in item.splitlines() if line.strip())
+                helpers[name] = helpers.get(name, "") + definition
     return helpers

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from codegen_diff.harness.places import Places
-from codegen_diff.probing import find, get
+from codegen_diff.probing import Hook, find, get
 from codegen_diff.records.captures import GraphBreak, Location, Recompile
 
 _EXPLANATION = re.compile(r"Explanation: (.+?)(?:\. |\.?$)", re.MULTILINE)
@@ -25,7 +25,7 @@ class DynamoRecorder:
         self.recompiles: list[Recompile] = []
         self._recompiling: Recompile | None = None
 
-    def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
+    def hooks(self) -> Iterator[Hook]:
         yield find("torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"), self._graph_break
         yield find("torch._dynamo.symbolic_convert:InstructionTranslator.run"), self._trace_frame
         yield find("torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"), self._recompile
@@ -94,14 +94,8 @@ class DynamoRecorder:
         """Find the line that a guard on a size names. torch cuts off what its path shares with torch's own."""
         if not (cited := _GUARD_SOURCE.search(reason)):
             return []
-        files = [
-            own_file,
-            *(
-                str(vars(module).get("__file__"))
-                for module in list(sys.modules.values())
-                if isinstance(module, ModuleType)
-            ),
-        ]
+        modules = [module for module in list(sys.modules.values()) if isinstance(module, ModuleType)]
+        files = [own_file, *(str(vars(module).get("__file__")) for module in modules)]
         return [self.places.location(file, int(cited[2])) for file in files if file.endswith(cited[1])][:1]
 
     def _tidy(self, text: str) -> str:

@@ -1,6 +1,5 @@
 """Pin what would make generated code depend on the host, or on an earlier run."""
 
-import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 import torch
 
 from codegen_diff.backends.inductor.hooks import kernels
-from codegen_diff.devices import gpu
-from codegen_diff.probing import find, get, probe
+from codegen_diff.devices import gpu, machine
+from codegen_diff.probing import find, get, override
 from codegen_diff.records.protocol import WorkerConfig
 
 _ISA_CLASSES = {"avx2": "VecAVX2", "avx512": "VecAVX512", "neon": "VecNEON"}
@@ -69,17 +68,14 @@ def pin(worker: WorkerConfig) -> None:
 def _skip_overhead(gpu: bool) -> None:
     """Spare each case the work that torch does for a long-lived process, and that no generated code shows."""
     # It hashes all of Triton for the name of a cache, and uses that hash only where there is a GPU.
-    if not gpu and (key := probe("torch._inductor.codecache:triton_key")):
-        setattr(*key, lambda: "")
+    if not gpu:
+        override("torch._inductor.codecache:triton_key", lambda: "")
     # It flushes the processor's caches, only to log how long the guards take.
-    if profiler := probe("torch._dynamo.guards:profile_guard_manager"):
-        setattr(*profiler, lambda *_: 0.0)
+    override("torch._dynamo.guards:profile_guard_manager", lambda *_: 0.0)
     # It tokenizes each traced file, to name a function in a line of the log.
-    if naming := probe("torch._dynamo.symbolic_convert:get_funcname"):
-        setattr(*naming, lambda *_: None)
+    override("torch._dynamo.symbolic_convert:get_funcname", lambda *_: None)
     # In a forked process a collection copies every page that it walks.
-    if collecting := probe("torch._dynamo.config:run_gc_after_compile"):
-        setattr(*collecting, False)
+    override("torch._dynamo.config:run_gc_after_compile", False)
 
 
 def _pin_cpu(isa: str, config: Any) -> None:
@@ -100,18 +96,16 @@ def _pin_cpu(isa: str, config: Any) -> None:
 
 
 def _pin_native_compiler(worker: WorkerConfig) -> None:
-    if not shutil.which(os.environ.get("CXX", "g++")):
+    if not shutil.which(machine.cxx()):
         # Code generation asks only which dialect of pragmas to write.
         _answer("torch._inductor.cpp_builder:is_gcc", True)
         for question in ("is_clang", "is_msvc_cl", "is_intel_compiler", "is_apple_clang"):
             _answer(f"torch._inductor.cpp_builder:{question}", False)
     headers = Path(worker.keep, "headers")
-    for name, folder in (("_HEADER_DIR", headers), ("_HEADER_LOCK_DIR", headers / "locks")):
-        if target := probe(f"torch._inductor.codecache:{name}"):
-            setattr(*target, str(folder))
+    override("torch._inductor.codecache:_HEADER_DIR", str(headers))
+    override("torch._inductor.codecache:_HEADER_LOCK_DIR", str(headers / "locks"))
 
 
 def _answer(question: str, answer: object) -> None:
     """Fix the answer of a function that only some versions of torch have."""
-    if target := probe(question):
-        setattr(*target, lambda: answer)
+    override(question, lambda: answer)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from codegen_diff.backends.inductor.hooks.dynamo import DynamoRecorder
 from codegen_diff.errors import FixtureError, suggest
 from codegen_diff.harness.inputs import InputTracker
 from codegen_diff.harness.places import Places
-from codegen_diff.probing import find, get, probe, wrapped
+from codegen_diff.probing import Hook, all_wrapped, find, get, probe
 from codegen_diff.records.captures import (
     Capture,
     Decision,
@@ -58,7 +58,7 @@ class Recorder:
         self._compiles = 0
         self._counters_before = dict(get("torch._dynamo.utils:counters")["inductor"])
 
-    def hooks(self) -> Iterator[tuple[tuple[Any, str], Callable[..., Any]]]:
+    def hooks(self) -> Iterator[Hook]:
         yield from self.dynamo.hooks()
         yield from self.calls.hooks()
         yield find("torch._inductor.compile_fx:compile_fx"), self._compile
@@ -123,22 +123,13 @@ class Recorder:
             self._depend(dependencies.of_cpp(cpp, wrapper=False, exported=False))
         number = sum(source.name.count(".") == 1 for source in self.sources)
         calls, digests = self.calls.watch(lowering, f"graph {number}")
-        source = Source(
-            f"graph{number}.py",
-            "inductor",
-            wrapper.value,
-            title,
-            len(graph.kernels),
-            origins,
-            resources,
-            calls,
-            digests,
-        )
+        name, defined = f"graph{number}", len(graph.kernels)
+        source = Source(f"{name}.py", "inductor", wrapper.value, title, defined, origins, resources, calls, digests)
         if lowering.aot_mode:
-            source = replace(source, name=f"graph{number}.cpp", format="aoti", kernels=None)
+            source = replace(source, name=f"{name}.cpp", format="aoti", kernels=None)
         self.sources.append(source)
         if lowering.aot_mode and apart.value.strip():
-            self.sources.append(Source(f"graph{number}.kernels.cpp", "aoti", apart.value, title, origins=origins))
+            self.sources.append(Source(f"{name}.kernels.cpp", "aoti", apart.value, title, origins=origins))
         return wrapper, apart
 
     def _resources(self, graph: _Graph) -> dict[str, list[Resources]]:
@@ -204,9 +195,7 @@ class Recorder:
 @contextmanager
 def recording(places: Places) -> Iterator[Recorder]:
     recorder = Recorder(places)
-    with choices.fixed(lambda offer: recorder.decided(offer.decision)), ExitStack() as stack:
-        for target, hook in recorder.hooks():
-            stack.enter_context(wrapped(target, hook))
+    with choices.fixed(lambda offer: recorder.decided(offer.decision)), all_wrapped(recorder.hooks()):
         yield recorder
 
 

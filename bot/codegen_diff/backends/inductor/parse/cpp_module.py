@@ -75,9 +75,8 @@ def _with_launcher(kernel: Kernel, launcher: str) -> Kernel:
     """Append a kernel's launcher, which holds the grid, the warps and the shared memory."""
     shown, bare = code_lines(launcher, "cpp")
     lines = [anonymous(line, kernel.name) for line in bare]
-    return replace(
-        kernel, lines=(*kernel.lines, *shown), code=extended(kernel.code, resolve(lines, "cpp", minor=set(lines)))
-    )
+    code = extended(kernel.code, resolve(lines, "cpp", minor=set(lines)))
+    return replace(kernel, lines=(*kernel.lines, *shown), code=code)
 
 
 def _general(line: str, kernels: set[str]) -> str:

@@ -64,9 +64,8 @@ class _Reader:
         self.examples = examples
         self.exported = exported
         support = "".join(module.support)
-        self.dtypes = {name: tensor.dtype for name, tensor in examples.tensors.items()} | dict(
-            _INPUT_DTYPE.findall(support)
-        )
+        self.dtypes = {name: tensor.dtype for name, tensor in examples.tensors.items()}
+        self.dtypes.update(_INPUT_DTYPE.findall(support))
         self.constants: dict[str, list[str]] = {}
         for index, value in _CONSTANT_INFO.findall(support):
             self.constants.setdefault(index, []).append(value.removeprefix("cached_torch_dtype_"))
@@ -93,9 +92,8 @@ class _Reader:
                 dtype += f" {constant.shape} {constant.strides}"
             return Step(line + dtype, Phase.INPUT if match[1] else Phase.SIZES, name)
         if (match := _CONSTANT.match(line)) and (info := self.constants.get(match[2])):
-            return Step(
-                f"{indent_of(line)}auto& {match[1]} = constants_->at(...);  // {' '.join(info)}", Phase.INPUT, match[1]
-            )
+            text = f"{indent_of(line)}auto& {match[1]} = constants_->at(...);  // {' '.join(info)}"
+            return Step(text, Phase.INPUT, match[1])
         for pattern, phase in _LOOSE:
             if match := pattern.match(line):
                 return Step(line, phase, match[1])
@@ -133,9 +131,8 @@ def _handle(argument: str) -> str:
 
 def _classify(function: str, arguments: list[str]) -> tuple[CallKind, str] | None:
     if shim := _SHIM.fullmatch(function):
-        return (
-            ("extern", shim[1].removesuffix("_out")) if _EXTERN.fullmatch(shim[1]) else ("fallback", f"aten.{shim[1]}")
-        )
+        name = shim[1]
+        return ("extern", name.removesuffix("_out")) if _EXTERN.fullmatch(name) else ("fallback", f"aten.{name}")
     if function in _DISPATCHED:
         named = arguments and arguments[0].startswith('"')
         return "fallback", arguments[0].strip('"').replace("::", ".") if named else "proxy_executor"

@@ -92,10 +92,8 @@ def _foreign_kernel(context: GraphContext, name: str, statement: str) -> Kernel:
 
 
 def _holds_cpp(statement: str) -> bool:
-    return (
-        statement.startswith(("cpp_wrapper_src", "cpp_kernel_src", "kernel_src", "inductor_entry"))
-        and "#include" in statement
-    )
+    holders = ("cpp_wrapper_src", "cpp_kernel_src", "kernel_src", "inductor_entry")
+    return statement.startswith(holders) and "#include" in statement
 
 
 def _statements(text: str) -> list[str]:

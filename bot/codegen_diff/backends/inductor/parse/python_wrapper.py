@@ -83,10 +83,8 @@ class _Reader:
     def _loose(self, line: str) -> Step | None:
         for pattern, phase in _LOOSE:
             if match := pattern.match(line):
-                if (
-                    phase == Phase.SYMBOL
-                    and (value := evaluate(line.partition("= ")[2], self.examples.values)) is not None
-                ):
+                value = evaluate(line.partition("= ")[2], self.examples.values) if phase == Phase.SYMBOL else None
+                if value is not None:
                     self.examples.values[match[1]] = value
                 return Step(line, phase, match[1])
         return None
@@ -128,11 +126,8 @@ class _Reader:
 
     def with_inputs(self, steps: list[Step]) -> list[Step]:
         """Add each input's type, which code that only calls libraries does not show otherwise."""
-        types = {
-            name: f"{tensor.device} {tensor.dtype}"
-            for name, tensor in self.examples.tensors.items()
-            if name in self.inputs
-        }
+        tensors = self.examples.tensors
+        types = {name: f"{tensor.device} {tensor.dtype}" for name, tensor in tensors.items() if name in self.inputs}
         result = [
             step._replace(text=f"{step.text}  # {types.pop(step.subject)}")
             if step.phase == Phase.ASSERT and step.subject in types

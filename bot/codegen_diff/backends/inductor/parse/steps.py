@@ -86,15 +86,13 @@ def _run(step: Step) -> tuple[bool, bool, str]:
 
 def _sort(runs: list[list[Step]], rank: dict[str, int]) -> None:
     """Sort each run of steps that are not `WORK`. A subject that no work uses is ranked where it first stands."""
+
+    def key(step: Step) -> tuple[Phase, float, str]:
+        return step.phase, _rank(step.subject, rank), SYMBOL.sub("", step.text.replace(step.subject, ""))
+
     for run in runs:
         if run[0].phase != Phase.WORK:
-            run.sort(
-                key=lambda step: (
-                    step.phase,
-                    _rank(step.subject, rank),
-                    SYMBOL.sub("", step.text.replace(step.subject, "")),
-                )
-            )
+            run.sort(key=key)
             for step in run:
                 rank.setdefault(step.subject, len(rank))
 

@@ -31,9 +31,8 @@ def rank_symbols(lines: Iterable[str]) -> dict[str, int]:
         symbols = SYMBOL.findall(line)
         for symbol in set(symbols):
             marked = SYMBOL.sub(lambda found, own=symbol: "s0" if found[0] == own else "s1", line)  # type: ignore[misc]
-            uses.setdefault(symbol, []).append(
-                (number, _ordered(marked, lambda found: found[0]) if len(symbols) > 1 else "")
-            )
+            context = _ordered(marked, lambda found: found[0]) if len(symbols) > 1 else ""
+            uses.setdefault(symbol, []).append((number, context))
     ranks = {use: rank for rank, use in enumerate(sorted({tuple(use) for use in uses.values()}))}
     return {symbol: ranks[tuple(use)] for symbol, use in uses.items()}
 
