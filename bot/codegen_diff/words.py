@@ -14,11 +14,9 @@ def became(before: int, after: int, noun: str, many: str | None = None) -> str:
     """Say how a count changed, or nothing if it did not."""
     if before == after:
         return ""
-    return (
-        f"{count(before, noun, many)} became {after:,}"
-        if before
-        else count(after, f"new {noun}", many and f"new {many}")
-    )
+    if not before:
+        return count(after, f"new {noun}", many and f"new {many}")
+    return f"{count(before, noun, many)} became {after:,}"
 
 
 def size(amount: float) -> str:

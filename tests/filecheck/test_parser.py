@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from codegen_diff.filecheck import DirectiveError, idle_comments, parse, prefixes, run
+from codegen_diff.filecheck import DirectiveError, parse, prefixes, run, vacuous_comments
 from codegen_diff.records.cases import SourceComment
 
 KNOWN = prefixes("inductor", "cpu", ["float32", "64", "max-autotune", "None"]) | prefixes("aoti", "cpu", ["0.5", "-1"])
@@ -226,7 +226,7 @@ def test_pasted_white_space_does_not_disarm_a_directive(text, space):
 )
 def test_a_comment_that_asserts_less_than_it_seems_to_is_reported(texts, cause):
     comments = [SourceComment(line, text) for line, text in enumerate(texts, 10)]
-    said = list(idle_comments(comments, read(*texts), labelled=True))
+    said = list(vacuous_comments(comments, read(*texts), labelled=True))
     assert [cause in sentence for sentence in said] == [True] * bool(cause)
 
 

@@ -26,12 +26,11 @@ def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels:
     """Two kernels' names are the same name if the two mappings give them the same value."""
     a, b = _keys(base, base_kernels), _keys(head, head_kernels)
     old, new = _numbers(base), _numbers(head)
-    votes = Counter(
-        [pair for i, j in _likely(old, new, a, b) for pair in dict.fromkeys(zip(old[i], new[j], strict=False))]
-    )
-    variables = _assign([*_namesakes(base, head), *(pair for pair, _ in votes.most_common())], {})
+    likely = _likely(old, new, a, b)
+    votes = Counter([pair for i, j in likely for pair in dict.fromkeys(zip(old[i], new[j], strict=False))])
+    variables = _assign([*_same_names(base, head), *(pair for pair, _ in votes.most_common())], {})
     matches = common(_keyed(a, old, variables.get), list(zip(b, new, strict=True)))
-    variables = _assign(_redefined(old, new, matches, variables), variables)
+    variables = _assign(_in_changed_lines(old, new, matches), variables)
     # Where a loop was split, its variable became two of one name. A line that reads the same is not shown as changed,
     # unless there is nothing else to show.
     renamed = {number: head.variables[counterpart] for number, counterpart in variables.items()}
@@ -83,35 +82,32 @@ def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
     return [used, defined, keys]
 
 
-def _namesakes(base: Code, head: Code) -> list[IndexPair]:
+def _same_names(base: Code, head: Code) -> list[IndexPair]:
     """A name without a counter in it, such as `BLOCK_M`, means the same on both sides."""
-    old, new = _chosen_names(base), _chosen_names(head)
+    old, new = _meaningful_names(base), _meaningful_names(head)
     return [(number, new[name]) for name, number in old.items() if name in new]
 
 
-def _chosen_names(code: Code) -> dict[str, int]:
+def _meaningful_names(code: Code) -> dict[str, int]:
     counts = Counter(code.variables)
     return {name: i for i, name in enumerate(code.variables) if counts[name] == 1 and name.replace("_", "").isalpha()}
 
 
-def _assign(wishes: list[IndexPair], settled: dict[int, int]) -> dict[int, int]:
+def _assign(candidates: list[IndexPair], settled: dict[int, int]) -> dict[int, int]:
     variables = dict(settled)
     taken = set(settled.values())
-    for old, new in wishes:
+    for old, new in candidates:
         if old not in variables and new not in taken:
             variables[old] = new
             taken.add(new)
     return variables
 
 
-def _redefined(base: Numbers, head: Numbers, matches: list[IndexPair], variables: dict[int, int]) -> list[IndexPair]:
+def _in_changed_lines(base: Numbers, head: Numbers, matches: list[IndexPair]) -> list[IndexPair]:
     """Variables that no equal line has matched, and that stand in the same place in changed lines."""
-    taken = set(variables.values())
-    wishes: list[IndexPair] = []
+    candidates: list[IndexPair] = []
     for old, new in gaps(matches, len(base), len(head)):
         if len(old) == len(new):
             for i, j in zip(old, new, strict=True):
-                wishes += [
-                    (x, y) for x, y in zip(base[i], head[j], strict=False) if x not in variables and y not in taken
-                ]
-    return wishes
+                candidates += zip(base[i], head[j], strict=False)
+    return candidates

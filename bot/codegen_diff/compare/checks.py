@@ -18,7 +18,7 @@ class Assertions:
     directives: Sequence[filecheck.Directive] = ()
     devices: frozenset[str] = frozenset()
     """Of all the fixture's cases."""
-    idle: Sequence[str] = ()
+    vacuous: Sequence[str] = ()
     """A sentence for each of the fixture's comments that asserts less than it seems to."""
 
     def limits(self) -> list[Limit]:
@@ -44,7 +44,7 @@ class Assertions:
     def notes(self) -> list[str]:
         """Say which assertions can never fail, or never apply."""
         open_ended = (limit for limit in self.limits() if limit.highest is None and (limit.lowest or 0) <= 0)
-        return [*(f"The limit `{_text(limit)}` can never fail." for limit in open_ended), *self.idle]
+        return [*(f"The limit `{_text(limit)}` can never fail." for limit in open_ended), *self.vacuous]
 
 
 def check(

@@ -1,7 +1,7 @@
 """The difference between two listings of a case."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -37,14 +37,6 @@ class ListingDiff:
     """Lines removed (`-`) and added (`+`). They change no case."""
 
 
-class _Kernels(NamedTuple):
-    """How a wrapper's mentions of kernels compare across the sides, and how base's are shown."""
-
-    base: Mapping[str, str]
-    head: Mapping[str, str]
-    shown: Mapping[str, str]
-
-
 def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
     """A side is None for an added or a removed case."""
     old, new = base.sections if base else [], head.sections if head else []
@@ -70,9 +62,9 @@ def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
             codes = bound.get(before, before.code), bound.get(after, after.code)
             if after in moved or (after.kind == "text" and before.name != after.name):
                 codes = _titled(codes[0], before.title), _titled(codes[1], after.title)
-            if difference := _compare(*codes, after.title, kernels.of(before, after)):
-                lines += difference[0]
-                edit, place = difference[1:]
+            if difference := _compare(before, after, *codes, kernels):
+                changed_lines, edit, place = difference
+                lines += changed_lines
         else:
             lines += whole(either.code, either.title, "+" if after else "-")
             edit = digest("+" if after else "-", either.code.digest)
@@ -126,35 +118,30 @@ class _KernelNames:
         self.shown: dict[str, dict[str, str]] = defaultdict(dict)
         became = {before: after for after, before in found.items()}
         taken = {(section.graph, section.name) for section in new}
-        homes = {before.graph: after.graph for after, before in found.items() if after.kind == "wrapper"}
+        graphs = {before.graph: after.graph for after, before in found.items() if after.kind == "wrapper"}
         for section in old:
-            home = homes.get(section.graph)
+            graph = graphs.get(section.graph)
             after = became.get(section)
             self.base[section.graph][section.name] = section.code.digest
-            unmatched = f"{section.name}_old" if (home, section.name) in taken else section.name
-            self.shown[section.graph][section.name] = after.name if after and after.graph == home else unmatched
+            unmatched = f"{section.name}_old" if (graph, section.name) in taken else section.name
+            self.shown[section.graph][section.name] = after.name if after and after.graph == graph else unmatched
         for section in new:
             self.head[section.graph][section.name] = found.get(section, section).code.digest
 
-    def of(self, before: Section, after: Section) -> _Kernels:
-        return _Kernels(self.base[before.graph], self.head[after.graph], self.shown[before.graph])
 
-
-def _compare(base: Code, head: Code, title: str, kernels: _Kernels) -> tuple[list[str], str, str] | None:
-    """The hunks, the edit's signature and its place, or None if the sections are the same."""
-    if base.digest == head.digest and [kernels.base[name] for name in base.kernels] == [
-        kernels.head[name] for name in head.kernels
-    ]:
+def _compare(
+    before: Section, after: Section, base: Code, head: Code, names: _KernelNames
+) -> tuple[list[str], str, str] | None:
+    """Return the hunks, the edit's signature and its place, or None if the sections' code is the same."""
+    old, new = names.base[before.graph], names.head[after.graph]
+    if base.digest == head.digest and [old[name] for name in base.kernels] == [new[name] for name in head.kernels]:
         return None
-    alignment = align(base, head, kernels.base, kernels.head)
+    alignment = align(base, head, old, new)
     changes = list(gaps(alignment.matches, len(base.lines), len(head.lines)))
     removed = [base.lines[i] for lines, _ in changes for i in lines]
     added = [head.lines[j] for _, lines in changes for j in lines]
-    return (
-        hunks(alignment, title, kernels.shown),
-        signature(removed, added),
-        place_of(base.lines, [lines.start for lines, _ in changes]),
-    )
+    place = place_of(base.lines, [lines.start for lines, _ in changes])
+    return hunks(alignment, after.title, names.shown[before.graph]), signature(removed, added), place
 
 
 def _titled(code: Code, title: str) -> Code:
@@ -169,19 +156,19 @@ class _Related:
 
     def __init__(self, old: list[Section], found: dict[Section, Section]) -> None:
         became = {before: after for after, before in found.items()}
-        self.losers: dict[object, list[Section]] = defaultdict(list)
+        self.losers: dict[str, list[Section]] = defaultdict(list)
         for section in old:
-            for mark in _marks(section) - _marks(became.get(section)):
-                self.losers[mark].append(section)
+            for operator in _operators(section) - _operators(became.get(section)):
+                self.losers[operator].append(section)
 
     def of(self, before: Section | None, after: Section | None) -> list[str]:
-        gained = _marks(after) - _marks(before) if self.losers else ()
+        gained = _operators(after) - _operators(before) if self.losers else ()
         # An operator that many kernels lost does not tell which of them this one took it from.
-        losers = [self.losers[mark] for mark in gained if len(self.losers.get(mark, ())) in range(1, self._MOST + 1)]
-        return sorted({section.title for sections in losers for section in sections})
+        losers = (self.losers.get(operator, []) for operator in gained)
+        return sorted({section.title for sections in losers if len(sections) <= self._MOST for section in sections})
 
 
-def _marks(section: Section | None) -> set[str]:
+def _operators(section: Section | None) -> set[str]:
     return set(section.origin.operators) if isinstance(section, Kernel) and section.origin else set()
 
 

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from codegen_diff.checkout.changes import Changes
+from codegen_diff.compare import tuning
 from codegen_diff.compare.case import Difference
 from codegen_diff.compare.cause import Blame
 from codegen_diff.compare.diff import Pair, diff_listings
 from codegen_diff.compare.findings import Change, Profile, explain
-from codegen_diff.compare.tuning import tunings
 from codegen_diff.listing import Kernel, Listing
 from codegen_diff.report.schema import SourceLine
 
@@ -24,15 +24,14 @@ def between(base: Listing | None, head: Listing | None, changes: Changes) -> Dif
         for pair, section in zip(diff.pairs, diff.sections, strict=True)
     ]
     findings = explain(change, blame)
-    tuned, choices = tunings(base, head)
+    decisions = list(tuning.changes(base.capture, head.capture))
     # A generated kernel that changed in a way that has a name gets other launch configs as a matter of course.
     written = {kernel.name.rpartition("_")[0] for kernel in head.kernels if kernel.tuning}
-    choices = [
-        choice
-        for choice, tuning in zip(choices, tuned, strict=True)
-        if choice.kind != "launch-config" or not findings or tuning.operator in written
-    ]
-    return Difference(diff, findings + choices, sections, tuned)
+    explained = bool(findings)
+    for decision in decisions:
+        if not explained or decision.head.kind != "launch-config" or decision.head.operator in written:
+            findings.append(decision.finding)
+    return Difference(diff, findings, sections, [decision.tuning for decision in decisions])
 
 
 def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:

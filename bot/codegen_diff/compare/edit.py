@@ -30,9 +30,8 @@ def signature(removed: Sequence[Line], added: Sequence[Line]) -> str:
         return _signature(f"tokens {sizes}", *(tokens if any(tokens) else reordered))
     settings = {" ".join(_sizeless(line.shape)) for line in removed if line.minor and line.shape not in new}
     major = any(not line.minor for line in removed)
-    return _signature(
-        f"numbers {'' if major else sorted(settings)}", *_difference(map(_tokens, went), map(_tokens, came))
-    )
+    numbers = _difference(map(_tokens, went), map(_tokens, came))
+    return _signature(f"numbers {'' if major else sorted(settings)}", *numbers)
 
 
 def place_of(lines: Sequence[Line], starts: Iterable[int]) -> str:

@@ -49,10 +49,8 @@ def whole(code: Code, title: str, sign: str) -> list[str]:
         lines += [f"        ...  # {len(texts)} settings"] if folds and len(texts) > 1 else texts
     lines = _with_braces_joined(lines)
     present, absent = range(len(lines)), range(0)
-    return [
-        _header(*((absent, present) if sign == "+" else (present, absent)), title),
-        *(sign + line for line in lines),
-    ]
+    header = _header(absent, present, title) if sign == "+" else _header(present, absent, title)
+    return [header, *(sign + line for line in lines)]
 
 
 def _with_braces_joined(lines: list[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """Add to compared code what its inputs are bound to, so that a name is ignored only where its tensor is the same."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from codegen_diff.compare.sequence import grouped
 from codegen_diff.listing import Kernel, Listing, Section, Unit, Wrapper
 from codegen_diff.listing.code import SLOT, Code, Line
 from codegen_diff.records.captures import Binding, NamedTensor
@@ -45,20 +45,13 @@ def counterparts(
     old, new = list(dict.fromkeys(base)), list(dict.fromkeys(head))
     paths: dict[str, str] = {}
 
-    def groups(key: Callable[[NamedTensor], Hashable]) -> list[tuple[list[str], list[str]]]:
-        taken = set(paths.values())
-        grouped: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for side, (tensors, matched) in enumerate(((old, paths), (new, taken))):
-            for tensor in tensors:
-                if tensor.path not in matched:
-                    grouped[key(tensor)][side].append(tensor.path)
-        return list(grouped.values())
-
     def match(key: Callable[[NamedTensor], Hashable], *, whole: bool) -> None:
         """With `whole`, only in groups that have as many tensors on both sides."""
-        for before, after in groups(key):
+        taken = set(paths.values())
+        unmatched = [one for one in old if one.path not in paths], [one for one in new if one.path not in taken]
+        for before, after in grouped(*unmatched, key).values():
             if len(before) == len(after) or not whole:
-                paths.update(zip(before, after, strict=False))
+                paths.update((was.path, now.path) for was, now in zip(before, after, strict=False))
 
     match(lambda tensor: (tensor.pattern, tensor.type), whole=True)
     match(lambda tensor: (tensor.path, tensor.type), whole=False)
@@ -90,7 +83,7 @@ class _Names:
     def path(self, path: str) -> str:
         return self.paths.get(path, f"{path} of base" if path in self.taken else path)
 
-    def spell(self, binding: Binding) -> str:
+    def describe(self, binding: Binding) -> str:
         if binding.kind != "output":
             return self.path(binding.name) if binding.kind == "tensor" else binding.name
         graph = self.graphs.get(binding.name, binding.name)
@@ -115,22 +108,22 @@ def _bound(listing: Listing, names: _Names) -> dict[Section, Code]:
     if forwards and listing.capture.results:
         host = _host(forwards[-1])
         code = codes.get(host, host.code)
-        lines = {f"# {names.path(one.path)} is {names.spell(source)}" for one, source in listing.capture.results}
+        lines = {f"# {names.path(one.path)} is {names.describe(source)}" for one, source in listing.capture.results}
         codes[host] = replace(code, lines=(*code.lines, *(_line(text, ()) for text in sorted(lines))))
     return codes
 
 
 def _host(unit: Unit) -> Section:
     """The section that takes the unit's inputs: a graph's wrapper, or else its first."""
-    return unit.sections[-1] if isinstance(unit.sections[-1], Wrapper) else unit.sections[0]
+    return unit.wrapper or unit.sections[0]
 
 
 def _input_lines(unit: Unit, code: Code, names: _Names) -> list[Line]:
     """In the order of first use, as the code's variables are numbered."""
     meanings = {}
     for name in {*unit.digests, *(name for call in unit.calls for name in call)}:
-        spelt = [names.spell(call[name]) for call in unit.calls if name in call]
-        parts = [", then ".join(spelt if len(set(spelt)) > 1 else spelt[:1])]
+        bound = [names.describe(call[name]) for call in unit.calls if name in call]
+        parts = [", then ".join(bound if len(set(bound)) > 1 else bound[:1])]
         parts += [f"a constant with the digest {unit.digests[name]}"] if name in unit.digests else []
         meanings[name] = ", ".join(filter(None, parts))
     numbers = {name: number for number, name in reversed(list(enumerate(code.variables))) if name in meanings}

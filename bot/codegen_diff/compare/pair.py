@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
 from typing import Generic, TypeVar
 
-from codegen_diff.compare.sequence import common, rising
+from codegen_diff.compare.sequence import common, grouped, rising
 from codegen_diff.listing import Kernel, Section, Unit, Wrapper
 
 T = TypeVar("T", Unit, Section)
@@ -33,13 +33,9 @@ class _Pairing(Generic[T]):
         self.base = [item for item in self.base if item not in taken]
         self.head = [item for item in self.head if item not in taken]
 
-    def _groups(self, key: Callable[[T], Hashable]) -> Iterator[tuple[list[T], list[T]]]:
-        groups: dict[Hashable, tuple[list[T], list[T]]] = defaultdict(lambda: ([], []))
-        if self.base and self.head:
-            for side, items in enumerate((self.base, self.head)):
-                for item in items:
-                    groups[key(item)][side].append(item)
-        return (group for value, group in groups.items() if value is not None and all(group))
+    def _groups(self, key: Callable[[T], Hashable]) -> list[tuple[list[T], list[T]]]:
+        groups = grouped(self.base, self.head, key) if self.base and self.head else {}
+        return [group for value, group in groups.items() if value is not None and all(group)]
 
     def equal(self, key: Callable[[T], Hashable]) -> None:
         """Where several are equal, their order decides."""
@@ -63,9 +59,7 @@ class _Pairing(Generic[T]):
 def pair_sections(base: Sequence[Unit], head: Sequence[Unit]) -> tuple[dict[Section, Section], set[Section]]:
     """Base's section for each of head's that has one; and head's wrappers whose graphs changed places."""
     features = cache(_features)
-    graphs = _pair_graphs(
-        [unit for unit in base if _wrapper(unit)], [unit for unit in head if _wrapper(unit)], features
-    )
+    graphs = _pair_graphs([unit for unit in base if unit.wrapper], [unit for unit in head if unit.wrapper], features)
     found: dict[Section, Section] = {}
     for head_graph, base_graph in graphs.items():
         found[head_graph.sections[-1]] = base_graph.sections[-1]
@@ -97,10 +91,6 @@ def pair_sections(base: Sequence[Unit], head: Sequence[Unit]) -> tuple[dict[Sect
     return found, {head[j].sections[-1] for j, _ in set(order).difference(rising(order))}
 
 
-def _wrapper(unit: Unit) -> bool:
-    return bool(unit.sections) and isinstance(unit.sections[-1], Wrapper)
-
-
 def _pair_graphs(base: list[Unit], head: list[Unit], features: Callable[[Section], Features]) -> dict[Unit, Unit]:
     @cache
     def whole(unit: Unit) -> Features:
@@ -110,9 +100,8 @@ def _pair_graphs(base: list[Unit], head: list[Unit], features: Callable[[Section
         return unit.role == "backward"
 
     def operators(unit: Unit) -> Hashable:
-        called = [
-            call.name for s in unit.sections if isinstance(s, Wrapper) for call in s.calls if call.kind != "launch"
-        ]
+        wrappers = [section for section in unit.sections if isinstance(section, Wrapper)]
+        called = [call.name for wrapper in wrappers for call in wrapper.calls if call.kind != "launch"]
         return direction(unit), tuple(called), tuple(_operators(section) for section in unit.sections[:-1])
 
     graphs: _Pairing[Unit] = _Pairing(base, head, {})

@@ -1,12 +1,15 @@
 """Common subsequences, in time and memory that grow linearly with long inputs."""
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from rapidfuzz.distance import LCSseq
 
+T = TypeVar("T")
 IndexPair = tuple[int, int]
+Sides = tuple[list[T], list[T]]
 
 _WINDOW = 4096
 """The exact algorithm takes a bit of memory for every pair of items, so it is given at most this many a side."""
@@ -18,7 +21,7 @@ def common(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[IndexPair
     a = [numbers.setdefault(item, len(numbers)) for item in base]
     b = [numbers.setdefault(item, len(numbers)) for item in head]
     if len(a) * len(b) <= _WINDOW**2:
-        return _exact(a, b, 0, 0)
+        return _exact(a, b, range(len(a)), range(len(b)))
     anchors = _anchors(a, b)
     matches = list(anchors)
     for left, right in gaps(anchors, len(a), len(b)):
@@ -53,8 +56,18 @@ def rising(matches: Sequence[IndexPair]) -> list[IndexPair]:
     return kept[::-1]
 
 
-def _exact(a: list[int], b: list[int], i: int, j: int) -> list[IndexPair]:
-    blocks = LCSseq.editops(a, b).as_matching_blocks()
+def grouped(base: Iterable[T], head: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, Sides[T]]:
+    """Return base's items and head's items for each value of `key`."""
+    groups: dict[Hashable, Sides[T]] = defaultdict(lambda: ([], []))
+    for side, items in enumerate((base, head)):
+        for item in items:
+            groups[key(item)][side].append(item)
+    return groups
+
+
+def _exact(a: list[int], b: list[int], left: range, right: range) -> list[IndexPair]:
+    i, j = left.start, right.start
+    blocks = LCSseq.editops(a[i : left.stop], b[j : right.stop]).as_matching_blocks()
     return [(i + block.a + k, j + block.b + k) for block in blocks for k in range(block.size)]
 
 
@@ -69,9 +82,7 @@ def _windowed(a: list[int], b: list[int], left: range, right: range) -> list[Ind
     """Slides along both sides, trusting the first half of what each window finds."""
     matches: list[IndexPair] = []
     while left and right:
-        found = _exact(
-            a[left.start : left[:_WINDOW].stop], b[right.start : right[:_WINDOW].stop], left.start, right.start
-        )
+        found = _exact(a, b, left[:_WINDOW], right[:_WINDOW])
         if len(left) <= _WINDOW and len(right) <= _WINDOW:
             return matches + found
         half = _WINDOW // 2

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from codegen_diff.listing import Listing
 from codegen_diff.listing.context import without_names
 from codegen_diff.records.captures import Capture, Decision
 from codegen_diff.report.schema import Finding, Tuning
@@ -47,16 +46,13 @@ def named(tuning: Tuning) -> str:
     return f"`{tuning.operator}` for `{tuning.shapes}`" if tuning.shapes else f"`{tuning.operator}`"
 
 
-def tunings(base: Listing, head: Listing) -> tuple[list[Tuning], list[Finding]]:
-    found = list(changes(base.capture, head.capture))
-    return [change.tuning for change in found], [change.finding for change in found]
-
-
 def changes(base: Capture, head: Capture) -> Iterator[DecisionPair]:
     """A decision that only one side makes is left out where the code around it differs, since the diff shows that."""
-    earlier = _by_subject([*base.decisions, *_forgone_padding(base, head)])
-    for subject, later in _by_subject([*head.decisions, *_forgone_padding(head, base)]).items():
-        for before, after in zip(_apart(earlier[subject], later), _apart(later, earlier[subject]), strict=False):
+    earlier = _by_subject([*base.decisions, *_untried_padding(base, head)])
+    for subject, later in _by_subject([*head.decisions, *_untried_padding(head, base)]).items():
+        for before, after in zip(
+            _unmatched(earlier[subject], later), _unmatched(later, earlier[subject]), strict=False
+        ):
             # With one candidate a side there is no choice, and the listing shows all of a template.
             if after.kind != "template" or max(len(before.candidates), len(after.candidates)) > 1:
                 yield DecisionPair(before, after)
@@ -73,7 +69,7 @@ def _by_subject(decisions: list[Decision]) -> defaultdict[tuple[str, str, str], 
     return groups
 
 
-def _apart(decisions: list[Decision], others: list[Decision]) -> list[Decision]:
+def _unmatched(decisions: list[Decision], others: list[Decision]) -> list[Decision]:
     """Those whose candidates none of `others` has."""
     known = [_identity(other) for other in others]
     return [decision for decision in decisions if _identity(decision) not in known]
@@ -85,14 +81,12 @@ def _identity(decision: Decision) -> list[tuple[str, str]]:
     return sorted((without_names(name) if hand_written else name, code) for name, code in _digests(decision).items())
 
 
-def _forgone_padding(side: Capture, other: Capture) -> Iterator[Decision]:
+def _untried_padding(side: Capture, other: Capture) -> Iterator[Decision]:
     """Products that `side` has too, and that only `other` would try to pad. No listing shows this."""
     padded = {(decision.operator, decision.shapes) for decision in side.decisions if decision.kind == "padding"}
     products = [decision for decision in side.decisions if decision.kind == "template"]
     for decision in other.decisions:
-        if (
-            decision.kind == "padding"
-            and (decision.operator, decision.shapes) not in padded
-            and any(each.operator == decision.operator and each.shapes.endswith(decision.shapes) for each in products)
-        ):
+        if decision.kind != "padding" or (decision.operator, decision.shapes) in padded:
+            continue
+        if any(each.operator == decision.operator and each.shapes.endswith(decision.shapes) for each in products):
             yield replace(decision, candidates=[each for each in decision.candidates if each.name == decision.listed])

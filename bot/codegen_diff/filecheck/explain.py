@@ -59,12 +59,9 @@ class FailureContext:
 
     def _elsewhere(self, directive: Directive, variables: VariableValues, region: Span) -> list[str]:
         """A true match that does not count tells more than a line that only looks alike."""
-        places = {
-            "before the region": Span(0, region.start),
-            "after the next label": Span(region.end, len(self.text)),
-        }
-        if directive.kind is Kind.DAG:
-            places = {"that another -DAG took": region, **places}
+        places = {"that another -DAG took": region} if directive.kind is Kind.DAG else {}
+        places["before the region"] = Span(0, region.start)
+        places["after the next label"] = Span(region.end, len(self.text))
         until = deadline()
         for where, place in places.items():
             try:

@@ -16,8 +16,6 @@ from codegen_diff.filecheck.search import Span, deadline, search
 
 def run(directives: Sequence[Directive], listing: str) -> list[Result]:
     """One result for each of a case's active directives, in order."""
-    if not directives:
-        return []
     failures = _Matcher(directives, listing).run()
     return [Result(each, index not in failures, failures.get(index)) for index, each in enumerate(directives)]
 
@@ -35,7 +33,7 @@ class _Matcher:
         """From the end of the last match to the end of the next label."""
         self.forbidden: list[tuple[int, int]] = []
         """Each -NOT that waits for a match to end its region, and where that region starts."""
-        self.adrift = False
+        self.position_lost = False
         """The last directive that should have moved the position failed."""
 
     def run(self) -> dict[int, str]:
@@ -44,7 +42,7 @@ class _Matcher:
             try:
                 directive.pattern.declare(formats)
             except Undecided as why:
-                self.give_up(index, why)
+                self.fail_undecided(index, why)
         # A label is found before the directives above it, and fences them in.
         first = start = 0
         for index, directive in enumerate(self.directives):
@@ -55,7 +53,7 @@ class _Matcher:
         return self.failures
 
     def block(self, indices: range, region: Span) -> None:
-        self.region, self.adrift = region, False
+        self.region, self.position_lost = region, False
         for kind, group in groupby(indices, lambda index: self.directives[index].kind):
             if kind is Kind.NOT:
                 self.forbidden += [(index, self.region.start) for index in group]
@@ -69,7 +67,7 @@ class _Matcher:
     def in_order(self, index: int) -> None:
         span = None if index in self.failures else self.require(index, self.region)
         if span is None or not self.on_its_line(index, span):
-            self.adrift = True
+            self.position_lost = True
             return
         self.advance(span)
         if self.directives[index].kind is Kind.EXACTLY:
@@ -78,7 +76,7 @@ class _Matcher:
     def on_its_line(self, index: int, span: Span) -> bool:
         directive = self.directives[index]
         wanted = LINES_DOWN.get(directive.kind)
-        if wanted is None or self.adrift:
+        if wanted is None or self.position_lost:
             return True
         if all(self.directives[earlier].kind in UNORDERED for earlier in range(index)):
             self.failures[index] = self.evidence.undecided(directive, "No directive of this case comes before it")
@@ -93,7 +91,7 @@ class _Matcher:
                 taken = sorted([*taken, span])
         if taken:
             self.advance(Span(taken[0].start, taken[-1].end))
-        self.adrift = any(index in self.failures for index in indices)
+        self.position_lost = any(index in self.failures for index in indices)
 
     def advance(self, span: Span) -> None:
         """Move past a match, which ends the region of each waiting -NOT."""
@@ -103,9 +101,9 @@ class _Matcher:
                 if found := self.find(index, region, deadline()):
                     self.failures[index] = self.evidence.forbidden(self.directives[index], region, found)
             except Undecided as why:
-                self.give_up(index, why)
+                self.fail_undecided(index, why)
         self.forbidden = []
-        self.region, self.adrift = Span(span.end, self.region.end), False
+        self.region, self.position_lost = Span(span.end, self.region.end), False
 
     def require(self, index: int, region: Span, taken: Sequence[Span] = ()) -> Span | None:
         """Match a directive as often as it asks, clear of the sorted spans in `taken`; or record its failure."""
@@ -126,7 +124,7 @@ class _Matcher:
                 return Span(spans[0].start, spans[-1].end)
             self.failures[index] = self.evidence.missing(directive, self.variables, region, spans)
         except Undecided as why:
-            self.give_up(index, why)
+            self.fail_undecided(index, why)
         return None
 
     def find(self, index: int, region: Span, until: float) -> Span | None:
@@ -136,7 +134,7 @@ class _Matcher:
         self.variables.update(match.defined)
         return match.span
 
-    def give_up(self, index: int, why: Undecided) -> None:
+    def fail_undecided(self, index: int, why: Undecided) -> None:
         summary = str(why)
         if isinstance(why, Undefined):
             lines = [each.line for each in self.directives[:index] if why.name in each.pattern.defines]

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError, suggest
@@ -93,7 +93,7 @@ class Numeric:
 
     @property
     def uses(self) -> list[str]:
-        return list(_names(self.expression))
+        return _names(self.expression)
 
     def format_among(self, used: Iterable[NumberFormat]) -> NumberFormat:
         """Its format, given those of the variables that it uses."""
@@ -109,12 +109,10 @@ class Numeric:
         return self.format_among(number.format for number in numbers.values()), value
 
 
-def _names(expression: Expression | None) -> Iterator[str]:
-    if isinstance(expression, str):
-        yield expression
-    elif isinstance(expression, Operation):
-        yield from _names(expression.left)
-        yield from _names(expression.right)
+def _names(expression: Expression | None) -> list[str]:
+    if isinstance(expression, Operation):
+        return _names(expression.left) + _names(expression.right)
+    return [expression] if isinstance(expression, str) else []
 
 
 def _number(name: str, variables: VariableValues) -> Number:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from codegen_diff.errors import UsageError
+from codegen_diff.filecheck import spelling
 from codegen_diff.filecheck.directive import LINES_DOWN, UNORDERED, Directive, DirectiveError, Kind
 from codegen_diff.filecheck.pattern import (
     EMPTY_LINE,
@@ -14,7 +15,7 @@ from codegen_diff.filecheck.pattern import (
     parse_whole_regex,
     plain_spaces,
 )
-from codegen_diff.filecheck.spelling import CHECK, SUFFIX, is_note, refuse_buried, refuse_lookalikes, refuse_misspelt
+from codegen_diff.filecheck.spelling import CHECK, SUFFIX
 from codegen_diff.records.cases import SourceComment
 
 MAX_COUNT = 100_000
@@ -51,10 +52,10 @@ def _find(text: str, grammar: re.Pattern[str], known: Collection[str]) -> re.Mat
     for part in re.finditer(r"(?:[^#]|(?<=\w)#)+", text):
         if found := grammar.match(text, part.start(), part.end()):
             return grammar.match(text, found.start())
-        if is_note(part[0]):
+        if spelling.is_note(part[0]):
             break
-        refuse_misspelt(part[0], known)
-        refuse_buried(part[0], known)
+        spelling.refuse_misspelled(part[0], known)
+        spelling.refuse_mid_comment(part[0], known)
         if part[0].count("`") % 2:  # the next `#` is quoted
             break
     return None
@@ -90,7 +91,7 @@ def _pattern(name: str, kind: Kind, source: str, *, literal: bool) -> Pattern:
         return parse_whole_regex(source)
     pattern = Pattern((source,)) if literal else parse_pattern(source)
     if kind is Kind.NOT:
-        refuse_lookalikes(name, "".join(piece for piece in pattern.pieces if isinstance(piece, str)))
+        spelling.refuse_lookalikes(name, "".join(piece for piece in pattern.pieces if isinstance(piece, str)))
     if kind is Kind.LABEL and pattern.has_variables:
         raise UsageError(f"`{name}:` cannot define or use a variable.", "Move the variable to a -SAME directive.")
     return pattern

@@ -61,9 +61,8 @@ class Pattern:
         for piece in self.pieces:
             form = None
             if isinstance(piece, Numeric):
-                form = piece.format_among(
-                    filter(None, (formats.setdefault(name, NumberFormat()) for name in piece.uses))
-                )
+                used = [formats.setdefault(name, NumberFormat()) for name in piece.uses]
+                form = piece.format_among(filter(None, used))
             if isinstance(piece, Regex | Numeric) and piece.name and formats.setdefault(piece.name, form) != form:
                 raise Undecided(f"The variable {piece.name} had another type or format before")
 

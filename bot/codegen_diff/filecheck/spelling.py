@@ -19,14 +19,8 @@ CHECK = "CHECK"
 _KINDS = [kind.value for kind in Kind if kind.value and kind not in COUNTED]
 SUFFIX = rf"(?:(?P<kind>{'|'.join(_KINDS)})|(?P<counted>-COUNT-(?:EXACTLY-)?)(?P<count>[0-9]+))?"
 
-_TARGETS = [
-    name.upper()
-    for name in (
-        *DEVICES,
-        *backends.NAMES,
-        *(f"{backend}-{device}" for backend in backends.NAMES for device in DEVICES),
-    )
-]
+_PAIRS = [f"{backend}-{device}" for backend in backends.NAMES for device in DEVICES]
+_TARGETS = [name.upper() for name in (*DEVICES, *backends.NAMES, *_PAIRS)]
 _LONGEST_NAME = 80
 _NOTE = re.compile(r"\W*(?:NOTE|TODO|FIXME|XXX|HACK|NB|COM|RUN)\b")
 _NAMED = re.compile(r"(?P<name>[^:\uff1a{]+)(?P<modifier>\{[^:]*)?[:\uff1a](?!:)(?P<rest>.*)", re.DOTALL)
@@ -48,21 +42,21 @@ def is_note(text: str) -> bool:
     return bool(_NOTE.match(text))
 
 
-def refuse_misspelt(text: str, known: Collection[str]) -> None:
+def refuse_misspelled(text: str, known: Collection[str]) -> None:
     """Raise if `text`, which is not a valid directive, starts like one."""
     text = re.sub(r"""^[^\w`'"]+""", "", text)
     if text.startswith(("`", "'", '"')):
         return
     named = _NAMED.match(text)
     if named and len(named["name"]) <= _LONGEST_NAME and _is_meant(named["name"].strip(), named["rest"], known):
-        raise _misspelt(named["name"], named["modifier"] or "", known)
+        raise _misspelled(named["name"], named["modifier"] or "", known)
     word = _FIRST_WORD.match(text)
     if word and not word["rest"].startswith(":") and _lacks_colon(word["name"], word["rest"], known):
         meant = _nearest(word["name"], known)
         raise UsageError(f"`{word['name']}` has no colon after it.", f"Did you mean `{meant}:`? {_IF_PROSE}")
 
 
-def refuse_buried(text: str, known: Collection[str]) -> None:
+def refuse_mid_comment(text: str, known: Collection[str]) -> None:
     """Raise if an unmistakable directive stands in the middle of `text`, where LLVM would obey it."""
     unquoted = re.sub(r"`[^`]*`|\"[^\"]*\"", "", text)
     for found in re.finditer(rf"(?<![\w'`-])([\w.+-]{{1,{_LONGEST_NAME}}}?){SUFFIX}(?:\{{LITERAL\}})?:", unquoted):
@@ -93,15 +87,15 @@ def unknown_prefix(text: str, labelled: bool) -> str | None:
 
 def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:
     """Whether `name:` was meant as a directive."""
-    squashed = _squash(name)
+    normalized = _normalize(name)
     one_word = len(name.split()) == 1
-    exact = _spellings(name, [*known, *_TARGETS]).get(squashed)
-    if exact and not squashed.isdigit():
+    exact = _spellings(name, [*known, *_TARGETS]).get(normalized)
+    if exact and not normalized.isdigit():
         if name.isupper() or (exact[1] and one_word):
             return True
         return not _is_prose(rest) if exact[1] or exact[0] == CHECK else _is_code(rest)
     for spelling, (prefix, suffix) in _spellings(name, [*known, *DEVICES]).items():
-        if _is_slip(squashed, spelling):
+        if _is_typo(normalized, spelling):
             if name[:3].isupper() and (suffix or prefix == CHECK):
                 return True
             likely = (name.isupper() and len(prefix) > 4) or (suffix and "-" in name)
@@ -122,18 +116,18 @@ def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:
 
 def _lacks_colon(name: str, rest: str, known: Collection[str]) -> bool:
     prefix, suffix = _split(name.upper())
-    real_prefix = prefix in known or prefix in _TARGETS or _is_slip(prefix, CHECK)
+    real_prefix = prefix in known or prefix in _TARGETS or _is_typo(prefix, CHECK)
     if name == CHECK or name.startswith(f"{CHECK}-") or (suffix and real_prefix):
         return not _is_prose(rest)
     return name.isupper() and name in known and _is_code(rest)
 
 
-def _misspelt(name: str, modifier: str, known: Collection[str]) -> UsageError:
+def _misspelled(name: str, modifier: str, known: Collection[str]) -> UsageError:
     prefix, suffix = _split(name)
     written = f"`{name}{modifier}:`"
     if prefix in _TARGETS and prefix not in known:
-        what = "device" if prefix.lower() in DEVICES else "backend" if prefix.lower() in backends.NAMES else "pair"
-        keyword = {"device": "`devices`", "backend": "`backends`", "pair": "`backends` and `devices`"}[what]
+        keywords = dict.fromkeys(backends.NAMES, "`backends`") | dict.fromkeys(DEVICES, "`devices`")
+        keyword = keywords.get(prefix.lower(), "`backends` and `devices`")
         return UsageError(
             f"{written} would never run: no case of this fixture has the prefix {prefix}.",
             f"Add it to the fixture's {keyword}, or use one of {', '.join(sorted(known))}. {_IF_PROSE}",
@@ -154,15 +148,15 @@ def _nearest(name: str, known: Collection[str]) -> str:
     if (swapped := "-".join(reversed(prefix.split("-", 1)))) in known:
         return swapped + suffix
     spellings = _spellings(name, known)
-    return "".join(spellings[get_close_matches(_squash(name), spellings, n=1, cutoff=0)[0]])
+    return "".join(spellings[get_close_matches(_normalize(name), spellings, n=1, cutoff=0)[0]])
 
 
 def _spellings(name: str, prefixes: Collection[str]) -> dict[str, tuple[str, str]]:
-    """Each prefix and suffix that `name` might stand for, by their squashed spelling."""
+    """Each prefix and suffix that `name` might stand for, by their normalized spelling."""
     digits = re.search(r"(?<![0-9])[0-9]+(?=\s*\Z)", name)
     suffixes = ["", *_KINDS, *(kind.value + (digits[0] if digits else "n") for kind in COUNTED)]
-    tails = [(_squash(suffix), suffix) for suffix in suffixes]
-    heads = [(_squash(prefix), prefix.upper()) for prefix in prefixes]
+    tails = [(_normalize(suffix), suffix) for suffix in suffixes]
+    heads = [(_normalize(prefix), prefix.upper()) for prefix in prefixes]
     return {head + tail: (prefix, suffix) for head, prefix in heads for tail, suffix in tails}
 
 
@@ -172,7 +166,7 @@ def _split(name: str) -> tuple[str, str]:
     return prefix, name[len(prefix) :]
 
 
-def _squash(name: str) -> str:
+def _normalize(name: str) -> str:
     return re.sub(r"[\W_]", "", name.upper())
 
 
@@ -180,7 +174,7 @@ def _stem(name: str) -> str:
     return re.sub("[0-9]+", "0", name)
 
 
-def _is_slip(typed: str, meant: str) -> bool:
+def _is_typo(typed: str, meant: str) -> bool:
     """Whether they differ by one character added, dropped or changed, or by two swapped."""
     if len(meant) < 3 or meant.isdigit() or abs(len(typed) - len(meant)) > 1:
         return False

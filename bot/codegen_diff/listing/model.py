@@ -209,6 +209,11 @@ class Unit:
     digests: Mapping[str, str] = field(default_factory=dict)
     """With `calls`, as in `Source`."""
 
+    @property
+    def wrapper(self) -> Wrapper | None:
+        last = self.sections[-1] if self.sections else None
+        return last if isinstance(last, Wrapper) else None
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Listing:

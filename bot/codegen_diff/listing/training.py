@@ -17,8 +17,8 @@ def link(units: list[Unit]) -> list[Unit]:
     result = list(units)
     forwards = {}
     for at, unit in enumerate(units):
-        wrapper = unit.sections[-1] if unit.sections else None
-        if not (unit.program and isinstance(wrapper, Wrapper)):
+        wrapper = unit.wrapper
+        if not (unit.program and wrapper):
             continue
         if unit.role == "forward":
             forwards[unit.program] = at, wrapper

@@ -154,9 +154,10 @@ def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Asserti
                 raise UsageError(f"{file.path}:{error.line}: {error.cause}", error.fix) from None
             directives = []
         devices = frozenset(case.device for case in cases)
-        idle = list(filecheck.idle_comments(cases[0].comments, directives, bool(cases[0].labels))) if strict else []
+        sentences = filecheck.vacuous_comments(cases[0].comments, directives, bool(cases[0].labels))
+        vacuous = list(sentences) if strict else []
         for case, prefixes in zip(cases, active, strict=True):
-            found.append(Assertions(case, [item for item in directives if item.prefix in prefixes], devices, idle))
+            found.append(Assertions(case, [item for item in directives if item.prefix in prefixes], devices, vacuous))
     if strict:
         _refuse_strays(file, opened, every)
     return found

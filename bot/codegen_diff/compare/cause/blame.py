@@ -26,7 +26,7 @@ class Evidence:
     head: Stacks = ()
     base: Stacks = ()
     words: frozenset[str] = frozenset()
-    """Operations and constants that the guilty edit is likely to add or remove, such as `float64`."""
+    """Operations and constants that the blamed edit is likely to add or remove, such as `float64`."""
     functions: frozenset[str] = frozenset()
     """Names of patterns' functions, which take part without being traced."""
     whole: bool = False
@@ -60,10 +60,10 @@ class Blame:
 
     def lines(self, evidence: Evidence) -> list[SourceLine]:
         """Head's traced lines, and the edits that are most implicated, which alone are marked as changed."""
-        guilty = set(self._best(evidence).values())
+        blamed = set(self._best(evidence).values())
         traced = {frame for stack in evidence.head for frame in stack if self._text(frame)}
-        shown = sorted([*guilty, *sorted(traced - guilty)][:_MAX_LINES])
-        return [SourceLine(file=at.file, line=at.line, text=self._text(at), changed=at in guilty) for at in shown]
+        shown = sorted([*blamed, *sorted(traced - blamed)][:_MAX_LINES])
+        return [SourceLine(file=at.file, line=at.line, text=self._text(at), changed=at in blamed) for at in shown]
 
     def _text(self, at: Location) -> str:
         if at.file not in self._lines:
@@ -74,15 +74,15 @@ class Blame:
         """One line for each hunk that holds a suspect of the best rank."""
         ranked = []
         for file, edit, distance in self._suspects(evidence) if self._paths else ():
-            telling = sorted(word.line for word in edit.words if word.text.strip("'") in evidence.words)
-            at = Location(file, telling[0] if telling else edit.line)
-            ranked.append(((not telling, not edit.certain, distance), at, (file, edit.hunk)))
+            matching = sorted(word.line for word in edit.words if word.text.strip("'") in evidence.words)
+            at = Location(file, matching[0] if matching else edit.line)
+            ranked.append(((not matching, not edit.certain, distance), at, (file, edit.hunk)))
         ranked.sort(key=lambda item: item[:2])
         return {hunk: at for rank, at, hunk in reversed(ranked) if rank == ranked[0][0]}
 
     def _suspects(self, evidence: Evidence) -> Iterator[_Suspect]:
         sides: list[tuple[SideName, Stacks, float]] = [("head", evidence.head, 0), ("base", evidence.base, 0.5)]
-        for side, stacks, handicap in sides:
+        for side, stacks, penalty in sides:
             flow = self._flows[side]
             for stack in dict.fromkeys(map(tuple, stacks)):
                 frames = list(filter(None, (flow.module(frame.file).at.get(frame.line) for frame in stack)))
@@ -90,7 +90,7 @@ class Blame:
                     yield from (found for one in _kernel(flow, frames[0]) for found in self._depends(side, one))
                 for depth, statement in enumerate(frames):
                     for found in self._depends(side, statement):
-                        yield found._replace(distance=found.distance + handicap + bool(depth))
+                        yield found._replace(distance=found.distance + penalty + bool(depth))
                 if entry := _function_of(frames[-1]) if frames else None:
                     yield from self._setup(side, entry)
             for name in evidence.functions:
@@ -98,7 +98,7 @@ class Blame:
                 for statement in (one for module in modules for one in module.statements):
                     if name in statement.reads or getattr(statement.within("function"), "name", "") == name:
                         for found in self._depends(side, statement):
-                            yield found._replace(distance=found.distance + handicap + _UNTRACED)
+                            yield found._replace(distance=found.distance + penalty + _UNTRACED)
 
     def _depends(self, side: SideName, start: Statement) -> list[_Suspect]:
         if (side, start) not in self._reached:
@@ -162,7 +162,6 @@ def _settings(flow: Flow, user: Statement) -> Iterator[Statement]:
         yield from (around, *around.decorators)
         around = around.parent
     for statement in flow.module(user.file).statements:
-        if statement.within("function") in (function, None) and any(
-            "_inductor.config" in path or "_dynamo.config" in path for path in statement.reads
-        ):
+        configures = any("_inductor.config" in path or "_dynamo.config" in path for path in statement.reads)
+        if configures and statement.within("function") in (function, None):
             yield statement

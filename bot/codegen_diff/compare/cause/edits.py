@@ -28,14 +28,11 @@ class _Version:
         touched = {line: hunk for hunk, span in zip(hunks, spans, strict=True) for line in span}
         # A line that is cut from the middle of a statement leaves no changed line behind.
         cuts = {span.start: hunk for hunk, span in zip(hunks, spans, strict=True) if not span}
-        self.hunks = {
-            statement: found[0]
-            for statement in module.statements
-            if (
-                found := [touched[line] for line in statement.lines if line in touched]
-                or [cuts[line] for line in statement.lines[1:] if line in cuts]
-            )
-        }
+        self.hunks: dict[Statement, Hunk] = {}
+        for statement in module.statements:
+            changed = [touched[line] for line in statement.lines if line in touched]
+            if found := changed or [cuts[line] for line in statement.lines[1:] if line in cuts]:
+                self.hunks[statement] = found[0]
         self.touched = set(touched)
         imported = {name for statement in module.statements for name in statement.imports}
         self.own = module.variables[None] - other.variables[None] - imported
@@ -52,10 +49,8 @@ class _Version:
 
     def operations(self, statement: Statement) -> list[Word]:
         """Its words without local variables, and without the names that the change coins or retires."""
-        local = self.visible(statement)
-        return [
-            word for word in statement.words if not (word.variable and (word.text in local or word.text in self.own))
-        ]
+        ignored = self.visible(statement) | self.own
+        return [word for word in statement.words if not (word.variable and word.text in ignored)]
 
     def shape(self, statement: Statement) -> tuple[str, ...]:
         operations = set(self.operations(statement))
@@ -71,7 +66,7 @@ def edits(base: Module, head: Module, hunks: tuple[Hunk, ...]) -> dict[Statement
     """For statements of both sides."""
     old = _Version(base, head, hunks, [hunk.base for hunk in hunks])
     new = _Version(head, base, hunks, [hunk.head for hunk in hunks])
-    removed, added, rewired = _without_twins(old, new)
+    removed, added, rewired = _unmatched(old, new)
     found = {statement: Edit(new.hunks[statement], new.line(statement)) for statement in rewired}
     before, after = _by_hunk(old, removed), _by_hunk(new, added)
     lost, gained = _count(old, removed) - _count(new, added), _count(new, added) - _count(old, removed)
@@ -99,8 +94,8 @@ def edits(base: Module, head: Module, hunks: tuple[Hunk, ...]) -> dict[Statement
     return found
 
 
-def _without_twins(old: _Version, new: _Version) -> tuple[list[Statement], list[Statement], list[Statement]]:
-    """Base's and head's statements that have no twin; and head's whose twin differs only in which variables it uses."""
+def _unmatched(old: _Version, new: _Version) -> tuple[list[Statement], list[Statement], list[Statement]]:
+    """Return base's and head's statements with no counterpart, and head's whose counterpart uses other variables."""
     waiting = defaultdict(list)
     for statement in old.hunks:
         waiting[old.shape(statement)].append(statement)
@@ -113,16 +108,17 @@ def _without_twins(old: _Version, new: _Version) -> tuple[list[Statement], list[
         return old.hunks[before] == new.hunks[after]
 
     def take(after: Statement, moved: bool, same: bool) -> bool:
-        twins = waiting[new.shape(after)]
-        twin = next((one for one in twins if (moved or beside(one, after)) and (not same or renamed(one, after))), None)
-        if twin:
-            twins.remove(twin)
-        return twin is not None
+        candidates = waiting[new.shape(after)]
+        for before in candidates:
+            if (moved or beside(before, after)) and (not same or renamed(before, after)):
+                candidates.remove(before)
+                return True
+        return False
 
     left = [statement for statement in new.hunks if not take(statement, moved=False, same=True)]
     left = [statement for statement in left if not take(statement, moved=True, same=True)]
     rewired = [statement for statement in left if take(statement, moved=False, same=False)]
-    unmatched = {statement for twins in waiting.values() for statement in twins}
+    unmatched = {statement for candidates in waiting.values() for statement in candidates}
     return [one for one in old.hunks if one in unmatched], [one for one in left if one not in rewired], rewired
 
 

@@ -134,9 +134,8 @@ class Change:
     def memory_figures(self) -> str:
         more, extra = len(self.head.allocations) - len(self.base.allocations), self.extra_bytes
         if extra > 0 and more > 0:
-            return (
-                f"adds a {size(extra)} buffer" if more == 1 else f"adds {count(more, 'buffer')}, {size(extra)} in all"
-            )
+            added = f"a {size(extra)} buffer" if more == 1 else f"{count(more, 'buffer')}, {size(extra)} in all"
+            return f"adds {added}"
         return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'}" if extra else ""
 
     def evidence(self, pairs: Iterable[Sequence[object]] | None = None, words: Iterable[str] = ()) -> Evidence:
@@ -144,21 +143,22 @@ class Change:
         chosen = list(self._regrouped if pairs is None else pairs)
         base, head = ([stack for pair in chosen for stack in _stacks(pair[side])] for side in (0, 1))
         written = any(isinstance(item, Kernel) and item.whole_function for pair in chosen for item in pair[:2])
-        return Evidence(base=base, head=head, words=frozenset(words) or self._telling, whole=written)
+        return Evidence(base=base, head=head, words=frozenset(words) or self._changed_operators, whole=written)
 
     @cached_property
-    def _telling(self) -> frozenset[str]:
+    def _changed_operators(self) -> frozenset[str]:
         return frozenset(self.base.operators ^ self.head.operators)
 
     @cached_property
     def _regrouped(self) -> list[Sequence[object]]:
-        found: list[Sequence[object]] = [pair for pair in self.edited if _makeup(pair.base) != _makeup(pair.head)]
+        found: list[Sequence[object]] = [
+            pair for pair in self.edited if _composition(pair.base) != _composition(pair.head)
+        ]
         found += [(None, call) for call in self.new_calls(lambda side: side.calls)]
         found += [(call, None) for call in self.reversed.new_calls(lambda side: side.calls)]
         # The nodes that a pattern puts in have no stacks of their own.
-        found += [(match, None) for match in self.lost_matches] + [
-            (None, match) for match in self.reversed.lost_matches
-        ]
+        found += [(match, None) for match in self.lost_matches]
+        found += [(None, match) for match in self.reversed.lost_matches]
         return found or list(self.edited)
 
 
@@ -171,7 +171,7 @@ def called_operators(calls: Iterable[Call]) -> set[str]:
     return {operator(call.name) for call in calls}
 
 
-def _makeup(section: Section | None) -> object:
+def _composition(section: Section | None) -> object:
     return (operators(section), len(section.loops)) if isinstance(section, Kernel) else None
 
 

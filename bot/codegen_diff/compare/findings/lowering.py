@@ -48,7 +48,8 @@ def pattern(change: Change) -> Iterator[Claim]:
         return
     without = change if lost else change.reversed
     cheaper = without.head.steps < without.base.steps
-    if (cheaper and not without.gained) or (without.reversed.grew and without.head.steps <= without.base.steps):
+    computes_less = without.reversed.grew and without.head.steps <= without.base.steps
+    if (cheaper and not without.gained) or computes_less:
         return  # The operators themselves are gone.
     unclear = cheaper or change.resized
     topic = f"The pattern {before} no longer matches" if lost else f"The pattern {after} now matches"
@@ -59,11 +60,11 @@ def fallback(change: Change) -> Iterator[Claim]:
     new, gone = (side.new_calls(lambda one: one.fallbacks) for side in (change, change.reversed))
     figures = [became(len(change.base.fallbacks), len(change.head.fallbacks), "fallback call"), change.kernel_figures]
     if new and not splits_at_custom_operator(change):
-        evidence = change.evidence([(None, call) for call in new], telling(new))
+        evidence = change.evidence([(None, call) for call in new], blame_words(new))
         topic = f"No code is generated for {names(called(new))}"
         yield Claim("fallback", "worse" if _displaces(change) else "neutral", topic, figures, evidence)
     elif gone and not new and _displaces(change.reversed) and not splits_at_custom_operator(change.reversed):
-        evidence = change.evidence([(call, None) for call in gone], telling(gone))
+        evidence = change.evidence([(call, None) for call in gone], blame_words(gone))
         yield Claim("fallback", "better", f"Generated code replaces {names(called(gone))}", figures, evidence)
 
 
@@ -74,7 +75,7 @@ def splits_at_custom_operator(change: Change) -> bool:
     return own and change.head.passes > change.base.passes
 
 
-def telling(calls: list[Call]) -> set[str]:
+def blame_words(calls: list[Call]) -> set[str]:
     """The words by which to know the edit that brought these calls."""
     return called_operators(call for call in calls if call.name.startswith(_TORCH)) | {"custom_op"}
 

@@ -68,14 +68,10 @@ class Profile:
         return [buffer for wrapper in self.listing.wrappers for buffer in wrapper.allocations]
 
     @cached_property
-    def _entries(self) -> list[Wrapper]:
+    def inputs(self) -> list[Buffer]:
         # What a backward graph receives is the compiler's choice.
         sections = (section for unit in self.listing.units if unit.role != "backward" for section in unit.sections)
-        return [section for section in sections if isinstance(section, Wrapper)]
-
-    @cached_property
-    def inputs(self) -> list[Buffer]:
-        return [buffer for wrapper in self._entries for buffer in wrapper.inputs]
+        return [buffer for section in sections if isinstance(section, Wrapper) for buffer in section.inputs]
 
     @cached_property
     def results(self) -> int:
@@ -102,20 +98,18 @@ class Profile:
         return len(self.library_calls) + self.total(nests.reductions)
 
     @cached_property
-    def _copies(self) -> dict[Kernel, list[nests.CopyPass]]:
+    def copy_passes(self) -> dict[Kernel, list[nests.CopyPass]]:
         return {kernel: nests.copies(kernel) for kernel in self.launches}
-
-    def copies_in(self, kernel: Kernel) -> list[nests.CopyPass]:
-        return self._copies[kernel]
 
     @cached_property
     def copies(self) -> int:
-        return self.total(lambda kernel: len(self._copies[kernel])) + sum(call.kind == "copy" for call in self.calls)
+        generated = self.total(lambda kernel: len(self.copy_passes[kernel]))
+        return generated + sum(call.kind == "copy" for call in self.calls)
 
     @cached_property
     def passes(self) -> int:
         """Those that do more than copy."""
-        return self.total(lambda kernel: max(0, nests.passes(kernel) - len(self._copies[kernel])))
+        return self.total(lambda kernel: max(0, nests.passes(kernel) - len(self.copy_passes[kernel])))
 
     @property
     def steps(self) -> int:

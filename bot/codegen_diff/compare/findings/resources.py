@@ -10,6 +10,9 @@ from codegen_diff.records.captures import Resources
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import count, size
 
+_Measure = Callable[[Resources], int]
+_Show = Callable[[int], str]
+
 # With no more than this, a multiprocessor still holds all the threads that it can.
 _FREE_REGISTERS = 32
 _FREE_SHARED_MEMORY = 8192
@@ -20,6 +23,10 @@ class _Shift(NamedTuple):
     pair: Pair
     before: int
     after: int
+
+    @property
+    def severity(self) -> tuple[bool, int]:
+        return self.after > self.before, abs(self.after - self.before)
 
     @property
     def same_code(self) -> bool:
@@ -33,18 +40,18 @@ class _Shift(NamedTuple):
 def spills(change: Change) -> Iterator[Claim]:
     """A spill is slow whatever else changed, so even a new kernel's counts."""
     if shifts := list(filter(_spills_matter, _shifts(change, lambda used: used.spills, new=True))):
-        worst = max(shifts, key=lambda shift: (shift.after > shift.before, abs(shift.after - shift.before)))
+        worst = max(shifts, key=lambda shift: shift.severity)
         more = worst.after > worst.before
         topic = "Registers spill more" if more else "Registers spill less"
         yield _claim(change, "spills", "worse" if more else "better", topic, shifts, worst, str)
 
 
 def registers(change: Change) -> Iterator[Claim]:
-    yield from _use(change, "registers", "Register use", lambda used: used.registers, _FREE_REGISTERS, str)
+    return _use(change, "registers", "Register use", lambda used: used.registers, _FREE_REGISTERS, str)
 
 
 def shared_memory(change: Change) -> Iterator[Claim]:
-    yield from _use(
+    return _use(
         change, "shared-memory", "Shared memory use", lambda used: used.shared_memory, _FREE_SHARED_MEMORY, size
     )
 
@@ -53,9 +60,7 @@ def _spills_matter(shift: _Shift) -> bool:
     return shift.same_code or abs(shift.after - shift.before) >= max(shift.before, shift.after) / 10
 
 
-def _use(
-    change: Change, kind: str, noun: str, measure: Callable[[Resources], int], free: int, spell: Callable[[int], str]
-) -> Iterator[Claim]:
+def _use(change: Change, kind: str, noun: str, measure: _Measure, free: int, show: _Show) -> Iterator[Claim]:
     """Any edit to a kernel moves these a little, so there only a large move is news."""
 
     def large(shift: _Shift) -> bool:
@@ -63,31 +68,23 @@ def _use(
         return high >= 1.25 * max(low, free)
 
     if shifts := [shift for shift in _shifts(change, measure) if large(shift) or shift.same_code]:
-        worst = max(
-            shifts, key=lambda shift: (large(shift), shift.after > shift.before, abs(shift.after - shift.before))
-        )
+        worst = max(shifts, key=lambda shift: (large(shift), shift.severity))
         more = worst.after > worst.before
         clear = large(worst) and (change if more else change.reversed).fair
         effect: Effect = "neutral" if not clear else "worse" if more else "better"
-        yield _claim(change, kind, effect, f"{noun} {'rises' if more else 'falls'}", shifts, worst, spell)
+        yield _claim(change, kind, effect, f"{noun} {'rises' if more else 'falls'}", shifts, worst, show)
 
 
 def _claim(
-    change: Change,
-    kind: str,
-    effect: Effect,
-    topic: str,
-    shifts: list[_Shift],
-    worst: _Shift,
-    spell: Callable[[int], str],
+    change: Change, kind: str, effect: Effect, topic: str, shifts: list[_Shift], worst: _Shift, show: _Show
 ) -> Claim:
-    figures = [f"{spell(worst.before)} became {spell(worst.after)} in `{worst.name}`"]
+    figures = [f"{show(worst.before)} became {show(worst.after)} in `{worst.name}`"]
     figures.append("its code is the same" if worst.same_code else "")
     figures.append(f"{count(len(shifts), 'kernel')} in all" if len(shifts) > 1 else "")
     return Claim(kind, effect, topic, figures, change.evidence([] if worst.same_code else [worst.pair]))
 
 
-def _shifts(change: Change, measure: Callable[[Resources], int], new: bool = False) -> list[_Shift]:
+def _shifts(change: Change, measure: _Measure, new: bool = False) -> list[_Shift]:
     """For each kernel, the largest move under a config that both sides have, or else that of its highest figure."""
     found = []
     for pair in change.pairs:
@@ -100,9 +97,7 @@ def _shifts(change: Change, measure: Callable[[Resources], int], new: bool = Fal
     return found
 
 
-def _moves(
-    before: Sequence[Resources], after: Sequence[Resources], measure: Callable[[Resources], int]
-) -> list[tuple[int, int]]:
+def _moves(before: Sequence[Resources], after: Sequence[Resources], measure: _Measure) -> list[tuple[int, int]]:
     old = {used.config: measure(used) for used in before}
     shared = [(old[used.config], measure(used)) for used in after if used.config in old]
     highest = (max(old.values(), default=0), max(map(measure, after)))

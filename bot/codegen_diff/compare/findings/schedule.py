@@ -60,7 +60,7 @@ def parallelism(change: Change) -> Iterator[Claim]:
 
 def launch_config(change: Change) -> Iterator[Claim]:
     """Only timing can say which config is better."""
-    moves = {pair: moved for pair in change.kernels if (moved := _relaunched(*pair))}
+    moves = {pair: moved for pair in change.kernels if (moved := _changed_settings(*pair))}
     if not moves:
         return
     examples: dict[str, tuple[str, str]] = {}
@@ -75,7 +75,7 @@ def launch_config(change: Change) -> Iterator[Claim]:
     yield Claim("launch-config", "neutral", "Launch settings change", figures, change.evidence(moves))
 
 
-def _relaunched(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:
+def _changed_settings(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:
     """The settings that both have, with other values. A change among several configs has a finding of its own."""
     if (old.tuning is None) != (new.tuning is None):
         return {"autotune": ("on", "off") if old.tuning else ("off", "on")}
@@ -145,12 +145,12 @@ def _forks_in_loop(old: Kernel, new: Kernel) -> bool:
 
 
 def _fewer_programs(old: Kernel, new: Kernel) -> bool:
-    (rows, reduced), (new_rows, new_reduced) = _hinted(old), _hinted(new)
+    (rows, reduced), (new_rows, new_reduced) = _size_hints(old), _size_hints(new)
     few = new_rows < 128  # about one for each multiprocessor
     return few and reduced > 1 and rows * reduced == new_rows * new_reduced and rows >= _FEWER_PROGRAMS * new_rows
 
 
-def _hinted(kernel: Kernel) -> tuple[int, int]:
+def _size_hints(kernel: Kernel) -> tuple[int, int]:
     """How many elements a Triton kernel spreads over its grid, and how many each of those reduces."""
     try:
         hints = dict(ast.literal_eval(kernel.settings.get("size_hints", "{}")))

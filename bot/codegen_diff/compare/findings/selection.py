@@ -13,8 +13,8 @@ _RANKS = ("worse", "better", "neutral")
 def explain(change: Change, blame: Blame) -> list[Finding]:
     has = {"nothing": True, "code": not change.lacks_code, "edited code": change.edited and not change.lacks_code}
     claims = [claim for kind in KINDS.values() if has[kind.needs] for rule in kind.rules for claim in rule(change)]
-    moot = {kind for claim in claims for kind in KINDS[claim.kind].invalidates}
-    claims = sorted((claim for claim in claims if claim.kind not in moot), key=lambda one: _RANKS.index(one.effect))
+    invalid = {kind for claim in claims for kind in KINDS[claim.kind].invalidates}
+    claims = sorted((one for one in claims if one.kind not in invalid), key=lambda one: _RANKS.index(one.effect))
     kept: list[tuple[Claim, Location | None]] = []
     for claim in claims:
         cause = blame.cause(claim.evidence)

@@ -26,18 +26,15 @@ def graph_break(change: Change) -> Iterator[Claim]:
     if change.lacks_code and more == bool(change.head.listing.units):
         return  # The side that compiles nothing is not the better for having fewer breaks.
     # Moving a break into a helper, or out of one, can change the count and nothing else.
-    if len(base) == len(head) or (not change.edited and set(map(_break_kind, many)) <= set(map(_break_kind, few))):
+    only_moved = not change.edited and set(map(_break_kind, many)) <= set(map(_break_kind, few))
+    if len(base) == len(head) or only_moved:
         return
-    odd = _surplus(many, few, _break_kind)
-    stacks = [found.stack for found in odd]
-    number = len(many) - len(few)
-    places = {frame for found in odd for frame in found.stack[:1]}
-    topic = f"{'New graph break' if more else 'A graph break is gone'}: {clip(odd[0].reason, _WIDTH)}"
-    figures = [
-        became(len(base), len(head), "break") if number > 1 else "",
-        _graphs(change),
-        change.kernel_figures,
-    ]
+    extra = _excess(many, few, _break_kind)
+    stacks = [found.stack for found in extra]
+    places = {frame for found in extra for frame in found.stack[:1]}
+    topic = f"{'New graph break' if more else 'A graph break is gone'}: {clip(extra[0].reason, _WIDTH)}"
+    breaks = became(len(base), len(head), "break") if len(many) - len(few) > 1 else ""
+    figures = [breaks, _graphs(change), change.kernel_figures]
     evidence = Evidence(head=stacks, words=_BREAKING) if more else Evidence(base=stacks, words=_BREAKING)
     place = places.pop() if more and len(places) == 1 else None
     yield Claim("graph-break", "worse" if more else "better", topic, figures, evidence, place)
@@ -49,9 +46,8 @@ def not_compiled(change: Change) -> Iterator[Claim]:
         lost = not change.head.listing.units
         stacks = [found.stack for found in (change.head if lost else change.base).listing.capture.graph_breaks]
         topic = "Nothing is compiled any more: it all runs eagerly" if lost else "It is now compiled: base ran eagerly"
-        evidence = change.evidence(words=_BREAKING) if not stacks else Evidence(head=stacks, words=_BREAKING)
-        if stacks and not lost:
-            evidence = Evidence(base=stacks, words=_BREAKING)
+        traced = Evidence(head=stacks, words=_BREAKING) if lost else Evidence(base=stacks, words=_BREAKING)
+        evidence = traced if stacks else change.evidence(words=_BREAKING)
         yield Claim("not-compiled", "worse" if lost else "better", topic, [_graphs(change)], evidence)
 
 
@@ -61,19 +57,19 @@ def recompile(change: Change) -> Iterator[Claim]:
         return
     more = len(head) > len(base)
     few, many = (base, head) if more else (head, base)
-    odd = _surplus(many, few, lambda found: _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard))))
-    stacks = [found.stack for found in odd]
-    figures = [f"the guard `{clip(odd[0].guard, _WIDTH)}` {'fails' if more else 'failed on base'}"]
+    extra = _excess(many, few, lambda found: _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard))))
+    stacks = [found.stack for found in extra]
+    figures = [f"the guard `{clip(extra[0].guard, _WIDTH)}` {'fails' if more else 'failed on base'}"]
     figures.append(_graphs(change) or became(len(base), len(head), "recompile"))
-    topic = f"`{odd[0].function}` is recompiled {'more' if more else 'less'} often"
+    topic = f"`{extra[0].function}` is recompiled {'more' if more else 'less'} often"
     # The first call with a second shape always recompiles, unless the size was dynamic from the start.
     dynamic = any(buffer.symbolic for buffer in (change.base if more else change.head).inputs)
-    expected = len(many) == 1 and len(odd[0].stack) == 1 and _RESIZED.search(odd[0].guard) and not dynamic
+    expected = len(many) == 1 and len(extra[0].stack) == 1 and _RESIZED.search(extra[0].guard) and not dynamic
     evidence = Evidence(head=stacks) if more else Evidence(base=stacks)
     yield Claim("recompile", "neutral" if expected else "worse" if more else "better", topic, figures, evidence)
 
 
-def _surplus(many: Sequence[T], few: Sequence[T], kind: Callable[[T], str]) -> list[T]:
+def _excess(many: Sequence[T], few: Sequence[T], kind: Callable[[T], str]) -> list[T]:
     """Those of `many` that are of a kind that `few` has less of."""
     more = Counter(map(kind, many)) - Counter(map(kind, few))
     return [found for found in many if kind(found) in more]

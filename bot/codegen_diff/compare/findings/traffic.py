@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
-from codegen_diff.compare.findings.lowering import splits_at_custom_operator, telling
+from codegen_diff.compare.findings.lowering import blame_words, splits_at_custom_operator
 from codegen_diff.compare.findings.profile import Profile, operators
 from codegen_diff.listing import Buffer, Kernel
 from codegen_diff.words import became, count, names, size
@@ -22,20 +22,20 @@ def fusion(change: Change) -> Iterator[Claim]:
         return
     lost = head.passes > base.passes
     # Seen from the side that is fused to the side that is not.
-    apart = change if lost else change.reversed
+    unfusing = change if lost else change.reversed
     figures = [change.kernel_figures, change.memory_figures]
-    opaque = apart.new_calls(lambda side: side.fallbacks)
+    opaque = unfusing.new_calls(lambda side: side.fallbacks)
     if not any(map(operators, [*base.launches, *head.launches])):  # so nothing says whether the work is the same
         yield Claim("fusion", "neutral", "The number of kernels changes", figures, change.evidence())
-    elif opaque and (splits_at_custom_operator(apart) or apart.gained <= called_operators(opaque)):
+    elif opaque and (splits_at_custom_operator(unfusing) or unfusing.gained <= called_operators(opaque)):
         what = names(called(opaque))
         topic = f"A new opaque call to {what} splits a fusion" if lost else f"Kernels fuse now that {what} is gone"
-        yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence(words=telling(opaque)))
-    elif apart.grew or apart.head.results > apart.base.results:
-        which = f" ({names(sorted(apart.gained))})" if apart.gained else ""
+        yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence(words=blame_words(opaque)))
+    elif unfusing.grew or unfusing.head.results > unfusing.base.results:
+        which = f" ({names(sorted(unfusing.gained))})" if unfusing.gained else ""
         topic = f"{'More' if lost else 'Less'} is computed{which}"
         yield Claim("fusion", "neutral", topic, figures, change.evidence())
-    elif len(apart.head.calls) < len(apart.base.calls):
+    elif len(unfusing.head.calls) < len(unfusing.base.calls):
         topic = "Generated code replaces a library call" if lost else "A library call replaces generated code"
         yield Claim("fusion", "neutral", topic, figures, change.evidence())
     else:
@@ -103,7 +103,7 @@ def _wasteful(change: Change) -> bool:
 def _relayouts(side: Profile) -> int:
     def within(kernel: Kernel) -> int:
         placing = "clone" not in operators(kernel) and not _PLACING.isdisjoint(operators(kernel))
-        return 0 if placing else sum(copy.reorders for copy in side.copies_in(kernel))
+        return 0 if placing else sum(copy.reorders for copy in side.copy_passes[kernel])
 
     return side.total(within)
 
@@ -121,12 +121,13 @@ def _transposes(side: Profile) -> int:
 def _restrided(old: list[Buffer], new: list[Buffer]) -> tuple[Buffer, Buffer] | None:
     def key(buffer: Buffer) -> object:
         # The stride of a dimension of one means nothing.
-        return buffer.shape, [stride for size, stride in zip(buffer.shape, buffer.strides, strict=False) if size != 1]
+        dimensions = zip(buffer.shape, buffer.strides, strict=False)
+        return buffer.shape, tuple(stride for size, stride in dimensions if size != 1)
 
     old, new = ([buffer for buffer in side if not buffer.symbolic] for side in (old, new))
-    base, head = (Counter(repr(key(buffer)) for buffer in side) for side in (old, new))
-    gone = {buffer.shape: buffer for buffer in old if base[repr(key(buffer))] > head[repr(key(buffer))]}
-    come = (buffer for buffer in new if head[repr(key(buffer))] > base[repr(key(buffer))])
+    base, head = Counter(map(key, old)), Counter(map(key, new))
+    gone = {buffer.shape: buffer for buffer in old if base[key(buffer)] > head[key(buffer)]}
+    come = (buffer for buffer in new if head[key(buffer)] > base[key(buffer)])
     return next(((gone[buffer.shape], buffer) for buffer in come if buffer.shape in gone), None)
 
 

@@ -38,9 +38,8 @@ def dtype(change: Change) -> Iterator[Claim]:
     # Narrower is faster and less exact, and so is never called better.
     widened = max(map(_bits, head)) > max(map(_bits, base)) and not change.grew and given[0] <= given[1]
     come, gone = names(sorted(head - base)), names(sorted(base - head))
-    topic = (
-        f"{gone} becomes {come}" if come and gone else f"Tensors of {come or gone} {'appear' if come else 'are gone'}"
-    )
+    one_sided = f"Tensors of {come} appear" if come else f"Tensors of {gone} are gone"
+    topic = f"{gone} becomes {come}" if come and gone else one_sided
     evidence = change.evidence(change.edited, _FLOAT_WORDS)
     yield Claim("dtype", "worse" if widened else "neutral", topic, [change.memory_figures], evidence)
 

@@ -17,7 +17,9 @@ _REGEX_SYNTAX = re.compile(r"\\[.()\[\]bdsw]|\.[*+]|\[(?:0-9|a-z)\]|[a-z]{3}\|[a
 _TRAILING_COMMENT = re.compile(r" # .*")
 
 
-def idle_comments(comments: Sequence[SourceComment], directives: Sequence[Directive], labelled: bool) -> Iterator[str]:
+def vacuous_comments(
+    comments: Sequence[SourceComment], directives: Sequence[Directive], labelled: bool
+) -> Iterator[str]:
     """Yield a sentence for each of a fixture's comments that asserts less than it seems to.
 
     `labelled` says that the fixture has params, whose labels are prefixes.
