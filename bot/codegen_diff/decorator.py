@@ -1,4 +1,4 @@
-"""The `@fixture` decorator. It runs in the project's interpreter, so it needs only the standard library."""
+"""Define `@fixture`. It runs in the project's interpreter, so it needs only the standard library."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 declared: list[Fixture] = []
-"""Every fixture that this process has defined, so that one hidden by a namesake is noticed."""
+"""This holds every fixture that this process has defined, so that one shadowed by another of its name is noticed."""
 
 _KEYWORDS = ("backends", "devices", "params", "options", "mode", "dynamic", "compile", "train", "limits", "verify")
 
@@ -124,7 +124,7 @@ def _labelled(name: str, values: Any) -> dict[str, Any]:
 
 
 def _label(name: str, value: Any) -> str:
-    """A spelling of `value` that is the same in every process: never an address or a position."""
+    """Return a label for `value` that is the same in every process, and so is never an address or a position."""
     if isinstance(value, Enum):
         return value.name
     if value is None or isinstance(value, (str, int, float)):

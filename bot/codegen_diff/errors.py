@@ -1,4 +1,4 @@
-"""The errors that end a command with exit status 2, and those that decide one case."""
+"""Define the errors that end a command with exit status 2, and those that decide one case."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -7,11 +7,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _PAUSE = 0.5
-"""Seconds in which processes that were killed together all end, and their memory is freed."""
+"""Within this many seconds, processes that were killed together have all ended and their memory is free."""
 
 
 class UsageError(Exception):
-    """The command cannot be carried out. Shown as a cause and a fix, with no traceback."""
+    """The command cannot be carried out. The user sees a cause and a fix, with no traceback."""
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(f"{cause}\n{fix}")
@@ -49,7 +49,7 @@ def with_one_retry(attempt: Callable[[], T]) -> T:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices` to a misspelt word, or else all of them."""
+    """Return a sentence that offers the nearest of `choices` to a misspelled word, or else all of them."""
     known = sorted(choices)
     nearest = get_close_matches(word.lower(), known, n=1) or get_close_matches(word, known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."

@@ -1,4 +1,4 @@
-"""The package's own files."""
+"""Find and digest the package's own files."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def shipped(name: str) -> Path:
-    """`fixtures` or `workflows`: inside the package in a wheel, and at the root in this project's own checkout."""
+    """Locate `fixtures` or `workflows`: inside the package in a wheel, and at the root in this project's checkout."""
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parents[1] / name
 
 

@@ -1,4 +1,4 @@
-"""Counts, sizes, lists and clipped text, as every message spells them. The Action's launcher imports this too."""
+"""Format counts, sizes, lists and clipped text for every message. The Action's launcher imports this too."""
 
 from collections.abc import Iterable, Sequence
 from os.path import commonprefix
@@ -44,7 +44,7 @@ def clip(text: str, width: int) -> str:
 
 
 def focused(text: str, others: Sequence[str], width: int) -> str:
-    """`text` without its start, where clipping it would hide how it differs from the most like of `others`."""
+    """Drop the start of `text` where clipping it would hide how it differs from the most similar of `others`."""
     if len(text) <= width and all(len(other) <= width for other in others):
         return text
     shared = max((len(commonprefix([text[:10_000], other])) for other in others), default=0)  # noqa: RUF071 (no paths)
@@ -52,7 +52,7 @@ def focused(text: str, others: Sequence[str], width: int) -> str:
 
 
 def contrasted(before: str, after: str, width: int) -> tuple[str, str]:
-    """Each within `width`, and showing where the two part."""
+    """Clip both texts to `width`, so that each shows where the two first differ."""
     if before == after:
         return clip(before, width), clip(after, width)
     return clip(focused(before, [after], width), width), clip(focused(after, [before], width), width)

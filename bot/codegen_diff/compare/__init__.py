@@ -1,1 +1,1 @@
-"""From two listings to a case of the report. Pure: no process, no file, no network."""
+"""Turn two listings into a case of the report. This package touches no process, file or network."""

@@ -1,4 +1,4 @@
-"""Matches the variables of two pieces of code one to one, so that as many lines as possible are the same."""
+"""Match the variables of two pieces of code one to one, so that as many lines as possible are the same."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -9,7 +9,7 @@ from codegen_diff.compare.sequence import IndexPair, common, gaps
 from codegen_diff.listing.code import Code
 
 Numbers = list[tuple[int, ...]]
-"""The variables of each line."""
+"""This holds the numbers of the variables on each line."""
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,13 @@ class Alignment:
     base: Code
     head: Code
     matches: list[IndexPair]
-    """The lines that are the same, once base's variables are taken for their counterparts."""
+    """These lines are the same, once base's variables are replaced by their counterparts."""
     variables: dict[int, int]
-    """From base's variable to head's."""
+    """This maps each of base's variables to its counterpart on head."""
 
 
 def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels: Mapping[str, str]) -> Alignment:
-    """Two kernels' names are the same name if the two mappings give them the same value."""
+    """Align two sections' code. Two kernels' names are equal if the two mappings give them the same value."""
     a, b = _keys(base, base_kernels), _keys(head, head_kernels)
     old, new = _numbers(base), _numbers(head)
     likely = _likely(old, new, a, b)
@@ -45,14 +45,14 @@ def _numbers(code: Code) -> Numbers:
 
 
 def _keys(code: Code, kernels: Mapping[str, str]) -> list[Hashable]:
-    """What must be equal in two lines, variables aside."""
+    """Return what must be equal in two matching lines, apart from their variables."""
     if not code.kernels:
         return [(line.shape,) for line in code.lines]
     return [(line.shape, *[kernels[name] for name in line.names if isinstance(name, str)]) for line in code.lines]
 
 
 def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) -> list[IndexPair]:
-    """Many lines look alike without their variables, so those that also have like surroundings go first."""
+    """Guess which lines match. Many look alike without their variables, so those with equal contexts go first."""
     matches: list[IndexPair] = []
     for left, right in zip(_contexts(base, a), _contexts(head, b), strict=True):
         matches = _refined(matches, left, right)
@@ -60,7 +60,7 @@ def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) 
 
 
 def _refined(matches: list[IndexPair], left: Sequence[Hashable], right: Sequence[Hashable]) -> list[IndexPair]:
-    """Adds what is equal between the matches so far."""
+    """Add to `matches` the equal items that lie in the gaps between them."""
     found = []
     for old, new in gaps(matches, len(left), len(right)):
         if old and new:
@@ -74,7 +74,7 @@ def _keyed(keys: list[Hashable], lines: Numbers, variable: Callable[[int], Hasha
 
 
 def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
-    """Each line's key with the lines that define its variables and that use them last; with the former; and alone."""
+    """Return three keys a line, strictest first: with its variables' first and last uses, their first, and neither."""
     uses = [(number, key) for numbers, key in zip(lines, keys, strict=True) for number in numbers]
     first, last = dict(reversed(uses)), dict(uses)
     defined = [hash((key, *map(first.get, numbers))) for numbers, key in zip(lines, keys, strict=True)]
@@ -83,7 +83,7 @@ def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
 
 
 def _same_names(base: Code, head: Code) -> list[IndexPair]:
-    """A name without a counter in it, such as `BLOCK_M`, means the same on both sides."""
+    """Pair variables by name where the name has no counter: `BLOCK_M` means the same on both sides."""
     old, new = _meaningful_names(base), _meaningful_names(head)
     return [(number, new[name]) for name, number in old.items() if name in new]
 
@@ -104,7 +104,7 @@ def _assign(candidates: list[IndexPair], settled: dict[int, int]) -> dict[int, i
 
 
 def _in_changed_lines(base: Numbers, head: Numbers, matches: list[IndexPair]) -> list[IndexPair]:
-    """Variables that no equal line has matched, and that stand in the same place in changed lines."""
+    """Pair the variables that stand in the same place in changed lines."""
     candidates: list[IndexPair] = []
     for old, new in gaps(matches, len(base), len(head)):
         if len(old) == len(new):

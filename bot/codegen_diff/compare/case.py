@@ -1,4 +1,4 @@
-"""From what was observed of a case on both sides to its entry in the report."""
+"""Build a case's entry in the report from what was observed of it on both sides."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from codegen_diff.report.schema import CaseResult, Facts, Finding, SectionPair, 
 
 @dataclass(frozen=True)
 class Observed:
-    """One side of a case."""
+    """This is what was observed of a case on one side."""
 
     assertions: Assertions
     outcome: Listing | Failed | Skipped
     other: Listing | None = None
-    """A second capture's, if that disagreed with the first."""
+    """The listing of a second capture, if it disagreed with the first."""
     verification: Verification | None = None
     sources: Sequence[str] = ()
 
@@ -45,7 +45,7 @@ class Observed:
 
     @property
     def fault(self) -> Literal["failed", "mismatch"] | None:
-        """How verification went wrong, if it did."""
+        """Return how verification went wrong, or None if it did not."""
         outcome = self.verification.outcome if self.verification else None
         return outcome if outcome in ("failed", "mismatch") else None
 
@@ -61,8 +61,6 @@ class Observed:
 
 @dataclass(frozen=True)
 class Difference:
-    """How two listings differ, as code and in words."""
-
     diff: ListingDiff
     findings: list[Finding]
     sections: list[SectionPair]

@@ -1,4 +1,4 @@
-"""A case's assertions, and how each side fares under them."""
+"""Evaluate a case's assertions on each side."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from codegen_diff.report.schema import Check, CheckOutcome
 
 @dataclass(frozen=True)
 class Assertions:
-    """What one side's fixture asserts of a case."""
+    """These are the assertions that one side's fixture makes of a case."""
 
     case: Case
     directives: Sequence[filecheck.Directive] = ()
     devices: frozenset[str] = frozenset()
-    """Of all the fixture's cases."""
+    """The devices of all the fixture's cases."""
     vacuous: Sequence[str] = ()
     """A sentence for each of the fixture's comments that asserts less than it seems to."""
 
@@ -27,7 +27,7 @@ class Assertions:
         return [limit for limit in self.case.limits if limit.metric not in elsewhere]
 
     def stated(self) -> list[tuple[int, str]]:
-        """The line and text of each."""
+        """Return the line and the text of each assertion, limits first."""
         limits = [(limit.line, _text(limit)) for limit in self.limits()]
         return limits + [(directive.line, directive.text) for directive in self.directives]
 
@@ -36,7 +36,7 @@ class Assertions:
         return [*map(_text, self.limits()), *(directive.demand for directive in self.directives)]
 
     def failures(self, listing: Listing) -> list[str | None]:
-        """For each of `stated`, why it fails, or None."""
+        """For each of `stated`, return why it fails, or None if it passes."""
         limits = [_limit_failure(limit, listing) for limit in self.limits()]
         results = filecheck.run(self.directives, listing.text) if self.directives else []
         return limits + [None if result.passed else result.detail or "it fails" for result in results]

@@ -8,7 +8,7 @@ from codegen_diff.records.captures import Dependency
 
 
 def changed(base: Listing, head: Listing) -> Iterator[tuple[Section, Section]]:
-    """Give those that differ. One that a side lacks is left out, since the code that needs it shows that."""
+    """Yield the dependencies that differ. One that a side lacks is left out, since the code's diff shows that."""
     old, new = base.capture.dependencies, head.capture.dependencies
     for title in sorted(old.keys() & new.keys()):
         if old[title] != new[title]:

@@ -1,4 +1,4 @@
-"""The difference between two listings of a case."""
+"""Diff two listings of a case, section by section."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from codegen_diff.report.schema import SectionPair
 
 
 class Pair(NamedTuple):
-    """A section and what it became. One that a side lacks is None there, and changed."""
+    """This pairs a section with what it became. One that a side lacks is None there, and counts as changed."""
 
     base: Section | None
     head: Section | None
@@ -32,13 +32,13 @@ class ListingDiff:
     pairs: list[Pair]
     """Every section of both sides, in head's order, with a removed one where it stood. Changed dependencies follow."""
     sections: list[SectionPair]
-    """One for each of `pairs`."""
+    """The report's entry for each of `pairs`."""
     preamble: list[str]
-    """Lines removed (`-`) and added (`+`). They change no case."""
+    """The preamble's removed (`-`) and added (`+`) lines. They do not make a case changed."""
 
 
 def diff_listings(base: Listing | None, head: Listing | None) -> ListingDiff:
-    """A side is None for an added or a removed case."""
+    """Diff two listings. A side is None for an added or a removed case."""
     old, new = base.sections if base else [], head.sections if head else []
     moved: set[Section] = set()
     if base and head and _identity(base) == _identity(head):
@@ -110,7 +110,7 @@ def _in_order(
 
 
 class _KernelNames:
-    """A launch is the same launch if it is of the same code, or of what that code became."""
+    """Two launches are equal if they are of the same code, or of some code and what it became."""
 
     def __init__(self, old: list[Section], new: list[Section], found: dict[Section, Section]) -> None:
         self.base: dict[str, dict[str, str]] = defaultdict(dict)
@@ -145,12 +145,12 @@ def _compare(
 
 
 def _titled(code: Code, title: str) -> Code:
-    """Code whose name or place is part of the change."""
+    """Put the title before the code, for a section whose name or place is part of the change."""
     return replace(code, lines=(*verbatim([f"== {title} =="]).lines, *code.lines))
 
 
 class _Related:
-    """Finds the base kernels that lost operators which a head kernel gained."""
+    """This finds the kernels of base that lost operators which a kernel of head gained."""
 
     _MOST = 4
 

@@ -1,4 +1,4 @@
-"""How two listings of a case differ, as code and in words."""
+"""Describe how two listings of a case differ, as a diff and as findings."""
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from codegen_diff.report.schema import SourceLine
 
 
 def between(base: Listing | None, head: Listing | None, changes: Changes) -> Difference:
-    """A side is None where the case is absent or broken there."""
+    """Compare two listings. A side is None where the case is absent or broken there."""
     diff = diff_listings(base, head)
     if base is None or head is None:
         return Difference(diff, [], diff.sections, [])
@@ -25,7 +25,7 @@ def between(base: Listing | None, head: Listing | None, changes: Changes) -> Dif
     ]
     findings = explain(change, blame)
     decisions = list(tuning.changes(base.capture, head.capture))
-    # A generated kernel that changed in a way that has a name gets other launch configs as a matter of course.
+    # A generated kernel whose change has a finding gets other launch configs as a matter of course.
     written = {kernel.name.rpartition("_")[0] for kernel in head.kernels if kernel.tuning}
     explained = bool(findings)
     for decision in decisions:
@@ -35,6 +35,6 @@ def between(base: Listing | None, head: Listing | None, changes: Changes) -> Dif
 
 
 def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:
-    """A wrapper comes from the whole program, so it gets only the lines that are blamed."""
+    """Return a section's source lines. A wrapper comes from the whole program, so it gets only the blamed ones."""
     lines = blame.lines(change.evidence([pair]))
     return lines if isinstance(pair.head, Kernel) else [line for line in lines if line.changed]

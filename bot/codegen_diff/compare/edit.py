@@ -1,4 +1,4 @@
-"""A signature of what an edit did, which does not depend on names, on sizes, or on how often it was made."""
+"""Give each edit a signature that does not depend on names, on sizes, or on how often the edit was made."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ _SIZE = "<size>"
 
 
 def signature(removed: Sequence[Line], added: Sequence[Line]) -> str:
-    """The tokens that went and came. Failing those, the numbers that did; failing those, the lines that moved."""
+    """Digest the tokens that were removed and added; failing those, the numbers; failing those, the moved lines."""
     old, new = Counter(line.shape for line in removed), Counter(line.shape for line in added)
     went, came = list((old - new).elements()), list((new - old).elements())
     if not went and not came:
@@ -35,7 +35,7 @@ def signature(removed: Sequence[Line], added: Sequence[Line]) -> str:
 
 
 def place_of(lines: Sequence[Line], starts: Iterable[int]) -> str:
-    """Names each start of an edit by the two lines that meet there, and by how often such lines have met before."""
+    """Digest each start of an edit as the two lines that meet there, and how often such lines have met before."""
     seen: Counter[tuple[str, str]] = Counter()
     places = []
     for neighbours in pairwise(["", *(line.shape for line in lines), ""]):

@@ -1,4 +1,4 @@
-"""An alignment as unified hunks, in head's names."""
+"""Write an alignment as unified hunks, in head's names."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ class _Gap(NamedTuple):
 
 
 def hunks(alignment: Alignment, title: str, kernels: Mapping[str, str]) -> list[str]:
-    """`kernels` gives the name to show for each of base's kernels."""
+    """Return the lines of the hunks. `kernels` gives the name to show for each of base's kernels."""
     base, head = alignment.base, alignment.head
     old_names = _old_names(alignment)
     lines = []
@@ -42,7 +42,7 @@ def _header(old: range, new: range, title: str) -> str:
 
 
 def whole(code: Code, title: str, sign: str) -> list[str]:
-    """The hunk of a section that was added (`+`) or removed (`-`). A Triton kernel's tables of settings are folded."""
+    """Return the hunk of an added (`+`) or removed (`-`) section. A Triton kernel's tables of settings are folded."""
     lines = []
     for folds, run in groupby(code.lines, key=lambda line: line.minor and bool(_SETTING.match(line.template))):
         texts = [line.text(code.variables) for line in run]
@@ -54,7 +54,7 @@ def whole(code: Code, title: str, sign: str) -> list[str]:
 
 
 def _with_braces_joined(lines: list[str]) -> list[str]:
-    """Half of a C++ kernel's lines hold only a brace. Each joins the line before, but not a pragma or comment."""
+    """Join each lone brace to the line before, unless that is a pragma or comment. In C++, half the lines are such."""
     joined: list[str] = []
     for line in lines:
         last = joined[-1] if joined else "#"
@@ -67,12 +67,12 @@ def _with_braces_joined(lines: list[str]) -> list[str]:
 
 
 def _context(code: Code, at: int) -> int:
-    """One line of context, unless it would be a brace or other bookkeeping."""
+    """Return 1 if the line can serve as context, and 0 if it is absent, a brace or other bookkeeping."""
     return int(0 <= at < len(code.lines) and not code.lines[at].minor)
 
 
 def _groups(changes: list[_Gap], head: Code) -> Iterator[list[_Gap]]:
-    """Changes share a hunk where the lines between them take no more room than context and a header would."""
+    """Group changes into one hunk where the lines between them take no more room than context and a header would."""
     group: list[_Gap] = []
     for gap in changes:
         if group:
@@ -86,7 +86,7 @@ def _groups(changes: list[_Gap], head: Code) -> Iterator[list[_Gap]]:
 
 
 def _old_names(alignment: Alignment) -> list[str]:
-    """Base's variables by head's names. One that head lacks is marked if head uses its name for something else."""
+    """Return head's name for each of base's variables. One that head lacks gets `_old` if head reuses its name."""
     new = alignment.head.variables
     taken = set(new)
     return [

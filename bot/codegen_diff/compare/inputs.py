@@ -11,7 +11,7 @@ from codegen_diff.records.captures import Binding, NamedTensor
 
 
 def bound_code(base: Listing, head: Listing, found: Mapping[Section, Section]) -> dict[Section, Code]:
-    """Give both sides' wrappers with a line for each input and result. Base's lines use head's names.
+    """Return both sides' wrappers with a line for each input and result. Base's lines use head's names.
 
     `found` has base's section for each of head's.
     """
@@ -46,7 +46,7 @@ def counterparts(
     paths: dict[str, str] = {}
 
     def match(key: Callable[[NamedTensor], Hashable], *, whole: bool) -> None:
-        """With `whole`, only in groups that have as many tensors on both sides."""
+        """Pair the remaining tensors that have equal keys; with `whole`, only where both sides have as many."""
         taken = set(paths.values())
         unmatched = [one for one in old if one.path not in paths], [one for one in new if one.path not in taken]
         for before, after in grouped(*unmatched, key).values():
@@ -71,7 +71,7 @@ def _ending(length: int, tensor: NamedTensor) -> Hashable:
 
 @dataclass(frozen=True)
 class _Names:
-    """How one side's bindings are spelt."""
+    """This gives the names under which one side's bindings are compared."""
 
     paths: Mapping[str, str]
     taken: Collection[str]
@@ -114,12 +114,12 @@ def _bound(listing: Listing, names: _Names) -> dict[Section, Code]:
 
 
 def _host(unit: Unit) -> Section:
-    """The section that takes the unit's inputs: a graph's wrapper, or else its first."""
+    """Return the section that takes the unit's inputs: a graph's wrapper, or else its first section."""
     return unit.wrapper or unit.sections[0]
 
 
 def _input_lines(unit: Unit, code: Code, names: _Names) -> list[Line]:
-    """In the order of first use, as the code's variables are numbered."""
+    """Return a line for each input, in the order of first use, which is how the code's variables are numbered."""
     meanings = {}
     for name in {*unit.digests, *(name for call in unit.calls for name in call)}:
         bound = [names.describe(call[name]) for call in unit.calls if name in call]

@@ -1,4 +1,4 @@
-"""Which of base's graphs and sections became which of head's: by content, then source operators, then similarity."""
+"""Pair base's graphs and sections with head's: by content, then by source operators, then by similarity."""
 
 import re
 from collections import defaultdict
@@ -12,10 +12,10 @@ from codegen_diff.listing import Kernel, Section, Unit, Wrapper
 T = TypeVar("T", Unit, Section)
 Features = frozenset[Hashable]
 
-_NUMBER = re.compile(r"\b\d+L?\b|\b(?:\d+x)+")  # the second as in Triton's `tensor<64x32xf32>`
+_NUMBER = re.compile(r"\b\d+L?\b|\b(?:\d+x)+")  # The second form is as in Triton's `tensor<64x32xf32>`.
 _NAMED_OPERATORS = re.compile(r"(?:cpp|triton_[a-z]{3})_fused_(.*?)_?\d+")
 _FEW = 24
-"""So few items are all compared with each other. Among more, only neighbours and those that share a rare feature."""
+"""Up to this many items are all compared. Among more, only neighbours and those that share a rare feature are."""
 
 
 class _Pairing(Generic[T]):
@@ -23,7 +23,7 @@ class _Pairing(Generic[T]):
 
     def __init__(self, base: Sequence[T], head: Sequence[T], found: dict[T, T]) -> None:
         self.found: dict[T, T] = found
-        """From head's item to base's."""
+        """This maps each of head's paired items to base's."""
         self.base: list[T] = list(base)
         self.head: list[T] = list(head)
 
@@ -38,14 +38,14 @@ class _Pairing(Generic[T]):
         return [group for value, group in groups.items() if value is not None and all(group)]
 
     def equal(self, key: Callable[[T], Hashable]) -> None:
-        """Where several are equal, their order decides."""
+        """Pair the items that have equal keys. Where several do, their order decides."""
         if self.base and self.head:
             matches = common([key(item) for item in self.base], [key(item) for item in self.head])
             self._take([(self.base[i], self.head[j]) for i, j in matches])
         self._take([pair for base, head in self._groups(key) for pair in zip(base, head, strict=False)])
 
     def similar(self, key: Callable[[T], Hashable], features: Callable[[T], Features], least: float) -> None:
-        """Among items with the same key, other than None."""
+        """Pair the most similar items among those with the same key. Items whose key is None are not paired."""
         pairs = []
         for base, head in self._groups(key):
             if len(base) == len(head) == 1 and not least:
@@ -57,7 +57,7 @@ class _Pairing(Generic[T]):
 
 
 def pair_sections(base: Sequence[Unit], head: Sequence[Unit]) -> tuple[dict[Section, Section], set[Section]]:
-    """Base's section for each of head's that has one; and head's wrappers whose graphs changed places."""
+    """Return base's section for each of head's that has one, and head's wrappers whose graphs changed places."""
     features = cache(_features)
     graphs = _pair_graphs([unit for unit in base if unit.wrapper], [unit for unit in head if unit.wrapper], features)
     found: dict[Section, Section] = {}
@@ -117,7 +117,7 @@ def _content(section: Section) -> str:
 
 
 def _operators(section: Section) -> Hashable:
-    """Those that the worker recorded, or else those in the kernel's name."""
+    """Return a key from the operators that the worker recorded, or else from those in the kernel's name."""
     if isinstance(section, Kernel) and section.origin and section.origin.operators:
         return section.language, frozenset(section.origin.operators)
     named = _NAMED_OPERATORS.fullmatch(section.name)
@@ -125,7 +125,7 @@ def _operators(section: Section) -> Hashable:
 
 
 def _features(section: Section) -> Features:
-    """Its lines with and without their sizes, and its operators."""
+    """Return the section's lines, with and without their sizes, and its operators."""
     shapes = {line.shape for line in section.code.lines if not line.minor}
     origin = section.origin if isinstance(section, Kernel) else None
     return frozenset([*shapes, *map(_without_sizes, shapes), *(origin.operators if origin else ())])
@@ -137,7 +137,7 @@ def _without_sizes(shape: str) -> int:
 
 
 def _most_similar(base: list[Features], head: list[Features], least: float) -> list[tuple[int, int]]:
-    """Greedily, the most alike first. Position only breaks ties."""
+    """Pair items greedily, the most similar first. Position only breaks ties."""
     pairs: dict[int, int] = {}
     left, right = list(range(len(base))), list(range(len(head)))
     while left and right:
@@ -153,7 +153,7 @@ def _most_similar(base: list[Features], head: list[Features], least: float) -> l
             if i not in pairs and j not in taken:
                 pairs[i] = j
                 taken.add(j)
-        if len(taken) * 8 < min(len(left), len(right)):  # more rounds would cost more than they find
+        if len(taken) * 8 < min(len(left), len(right)):  # More rounds would cost more than they find.
             break
         left, right = [i for i in left if i not in pairs], [j for j in right if j not in taken]
     return list(pairs.items())

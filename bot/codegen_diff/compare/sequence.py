@@ -1,4 +1,4 @@
-"""Common subsequences, in time and memory that grow linearly with long inputs."""
+"""Find common subsequences, in time and memory that grow linearly with long inputs."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -12,12 +12,12 @@ IndexPair = tuple[int, int]
 Sides = tuple[list[T], list[T]]
 
 _WINDOW = 4096
-"""The exact algorithm takes a bit of memory for every pair of items, so it is given at most this many a side."""
+"""The exact algorithm takes one bit of memory for every pair of items, so it is given at most this many a side."""
 
 
 def common(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[IndexPair]:
-    """The positions of equal items, rising on both sides."""
-    numbers: dict[Hashable, int] = {}  # RapidFuzz compares items by hash alone
+    """Return the positions of equal items, rising on both sides."""
+    numbers: dict[Hashable, int] = {}  # RapidFuzz compares items by hash alone.
     a = [numbers.setdefault(item, len(numbers)) for item in base]
     b = [numbers.setdefault(item, len(numbers)) for item in head]
     if len(a) * len(b) <= _WINDOW**2:
@@ -30,7 +30,7 @@ def common(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[IndexPair
 
 
 def gaps(matches: Sequence[IndexPair], base_length: int, head_length: int) -> Iterator[tuple[range, range]]:
-    """The stretches between matches that hold anything on either side."""
+    """Yield each stretch between matches that holds an item on either side."""
     i = j = 0
     for next_i, next_j in (*matches, (base_length, head_length)):
         if next_i > i or next_j > j:
@@ -39,7 +39,7 @@ def gaps(matches: Sequence[IndexPair], base_length: int, head_length: int) -> It
 
 
 def rising(matches: Sequence[IndexPair]) -> list[IndexPair]:
-    """The most of `matches`, which rise on the first side, that also rise on the second."""
+    """Return the longest subsequence of `matches` that rises on the second side. They must rise on the first."""
     tails: list[int] = []
     ends: list[int] = []
     before = []
@@ -72,14 +72,14 @@ def _exact(a: list[int], b: list[int], left: range, right: range) -> list[IndexP
 
 
 def _anchors(a: list[int], b: list[int]) -> list[IndexPair]:
-    """Items that occur once on each side."""
+    """Match the items that occur once on each side."""
     in_a, in_b = Counter(a), Counter(b)
     place = {item: j for j, item in enumerate(b) if in_b[item] == 1}
     return rising([(i, place[item]) for i, item in enumerate(a) if in_a[item] == 1 and item in place])
 
 
 def _windowed(a: list[int], b: list[int], left: range, right: range) -> list[IndexPair]:
-    """Slides along both sides, trusting the first half of what each window finds."""
+    """Slide a window along both sides, and keep the first half of the matches in each."""
     matches: list[IndexPair] = []
     while left and right:
         found = _exact(a, b, left[:_WINDOW], right[:_WINDOW])
@@ -90,6 +90,6 @@ def _windowed(a: list[int], b: list[int], left: range, right: range) -> list[Ind
         matches += found
         if found:
             left, right = range(found[-1][0] + 1, left.stop), range(found[-1][1] + 1, right.stop)
-        if len(found) < half // 16:  # too little in common here to be worth a second look
+        if len(found) < half // 16:  # The sides have too little in common here to be worth a second look.
             left, right = (left[half:], right) if len(left) > len(right) else (left, right[half:])
     return matches

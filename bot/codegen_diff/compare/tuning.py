@@ -1,4 +1,4 @@
-"""Which autotune decisions have other candidates on head. Nothing here is timed, so nothing here is luck."""
+"""Find the autotune decisions that have other candidates on head. Nothing is timed, so the result is deterministic."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def named(tuning: Tuning) -> str:
 
 
 def changes(base: Capture, head: Capture) -> Iterator[DecisionPair]:
-    """A decision that only one side makes is left out where the code around it differs, since the diff shows that."""
+    """Yield the decisions that differ. One that only one side makes is left out if the diff already shows it."""
     earlier = _by_subject([*base.decisions, *_untried_padding(base, head)])
     for subject, later in _by_subject([*head.decisions, *_untried_padding(head, base)]).items():
         for before, after in zip(
@@ -70,19 +70,19 @@ def _by_subject(decisions: list[Decision]) -> defaultdict[tuple[str, str, str], 
 
 
 def _unmatched(decisions: list[Decision], others: list[Decision]) -> list[Decision]:
-    """Those whose candidates none of `others` has."""
+    """Return the decisions whose candidates none of `others` has."""
     known = [_identity(other) for other in others]
     return [decision for decision in decisions if _identity(decision) not in known]
 
 
 def _identity(decision: Decision) -> list[tuple[str, str]]:
-    """The candidates of a hand-written kernel stay the same when a constexpr is renamed."""
+    """Return a key for the candidates. That of a hand-written kernel stays the same when a constexpr is renamed."""
     hand_written = decision.kind == "hand-written" or (decision.kind == "launch-config" and not decision.shapes)
     return sorted((without_names(name) if hand_written else name, code) for name, code in _digests(decision).items())
 
 
 def _untried_padding(side: Capture, other: Capture) -> Iterator[Decision]:
-    """Products that `side` has too, and that only `other` would try to pad. No listing shows this."""
+    """Yield a decision for each matmul that `side` has too, but only `other` tries to pad. No listing shows this."""
     padded = {(decision.operator, decision.shapes) for decision in side.decisions if decision.kind == "padding"}
     products = [decision for decision in side.decisions if decision.kind == "template"]
     for decision in other.decisions:

@@ -1,4 +1,4 @@
-"""FileCheck assertions: `parse` reads a fixture's comments, and `run` gives each directive a result on a listing."""
+"""Check FileCheck assertions: `parse` reads a fixture's comments, and `run` gives each directive a result."""
 
 from codegen_diff.filecheck.directive import Directive, DirectiveError, Result
 from codegen_diff.filecheck.matcher import run

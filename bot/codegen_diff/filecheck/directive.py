@@ -1,4 +1,4 @@
-"""A directive, its result, and the error for one that cannot be read."""
+"""Define a directive, its result, and the error for one that cannot be read."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -25,7 +25,7 @@ class Kind(Enum):
 COUNTED = (Kind.COUNT, Kind.EXACTLY)
 UNORDERED = (Kind.NOT, Kind.DAG)
 LINES_DOWN = {Kind.SAME: 0, Kind.NEXT: 1, Kind.EMPTY: 1}
-"""How far below the previous match these must be."""
+"""These kinds must match this many lines below the previous match."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Directive:
     line: int
     prefix: str
     text: str
-    """As written, trimmed: `CPU: at::vec::Vectorized`."""
+    """The directive as it is written, trimmed, such as `CPU: at::vec::Vectorized`."""
     kind: Kind
     count: int
     pattern: Pattern
@@ -50,11 +50,11 @@ class Result:
     directive: Directive
     passed: bool
     detail: str | None = None
-    """For a failure: one line that sums it up, then the evidence."""
+    """A failure has one line that sums it up, then the evidence."""
 
 
 class DirectiveError(UsageError):
-    """A comment that was meant as a directive and is not a valid one."""
+    """A comment was meant as a directive and is not a valid one."""
 
     def __init__(self, line: int, cause: str, fix: str) -> None:
         super().__init__(cause, fix)

@@ -1,4 +1,4 @@
-"""The text of a failure: a summary, the directive, the region searched, and the nearest miss or offending line."""
+"""Explain a failure with a summary, the directive, the region searched, and the nearest miss or offending line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from codegen_diff.filecheck.pattern import Use
 from codegen_diff.filecheck.search import Span, deadline, fixed_text, search
 
 WIDTH = 160
-"""Of a quoted line. Triton's metadata makes lines of a thousand characters."""
+"""Quoted lines are clipped to this width. Triton's metadata makes lines of a thousand characters."""
 EXCERPT_HEAD, EXCERPT_TAIL = 4, 2
 LEAST_SIMILARITY = 50
 MAX_COMPARED = 1_000_000
-"""Characters of a region in which to look for the nearest miss."""
+"""The nearest miss is looked for in this many characters of a region."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class FailureContext:
         return "\n".join([*opening, *self._searched(region), "Offending line:", self._quote_at(found.start)])
 
     def _elsewhere(self, directive: Directive, variables: VariableValues, region: Span) -> list[str]:
-        """A true match that does not count tells more than a line that only looks alike."""
+        """Quote a true match that does not count, which tells more than a line that only looks alike."""
         places = {"that another -DAG took": region} if directive.kind is Kind.DAG else {}
         places["before the region"] = Span(0, region.start)
         places["after the next label"] = Span(region.end, len(self.text))

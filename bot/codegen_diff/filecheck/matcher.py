@@ -1,4 +1,4 @@
-"""Running directives over a listing.
+"""Run directives over a listing.
 
 Up to the first failure this is LLVM's order of matching, so the overall verdict is LLVM's. After a failure the
 position stays where it was, and the next directive that has a fixed line may match on any later one.
@@ -15,13 +15,13 @@ from codegen_diff.filecheck.search import Span, deadline, search
 
 
 def run(directives: Sequence[Directive], listing: str) -> list[Result]:
-    """One result for each of a case's active directives, in order."""
+    """Return one result for each of a case's active directives, in order."""
     failures = _Matcher(directives, listing).run()
     return [Result(each, index not in failures, failures.get(index)) for index, each in enumerate(directives)]
 
 
 class _Matcher:
-    """The state of one run. Directives are known by their index."""
+    """This holds the state of one run. Directives are known by their index."""
 
     def __init__(self, directives: Sequence[Directive], listing: str) -> None:
         self.directives = directives
@@ -30,7 +30,7 @@ class _Matcher:
         self.variables: dict[str, str | Number] = {}
         self.failures: dict[int, str] = {}
         self.region = Span(0, 0)
-        """From the end of the last match to the end of the next label."""
+        """The region runs from the end of the last match to the end of the next label."""
         self.forbidden: list[tuple[int, int]] = []
         """Each -NOT that waits for a match to end its region, and where that region starts."""
         self.position_lost = False

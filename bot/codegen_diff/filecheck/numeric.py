@@ -1,4 +1,4 @@
-"""Numeric blocks: `[[#%x,NAME:expression]]`, each part of which may be left out."""
+"""Parse and evaluate numeric blocks, `[[#%x,NAME:expression]]`, each part of which may be left out."""
 
 import operator
 import re
@@ -60,7 +60,7 @@ VariableValues = Mapping[str, str | Number]
 def _divide(left: int, right: int) -> int:
     if not right:
         raise Undecided("The expression divides by zero")
-    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)  # towards zero, as in C
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)  # C rounds towards zero.
 
 
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
@@ -88,7 +88,7 @@ class Numeric:
     name: str | None
     expression: Expression | None
     format: NumberFormat | None
-    """If absent: that of the expression's variables, or else unsigned with at least `digits` digits."""
+    """If this is None, the format is that of the expression's variables, or unsigned with at least `digits` digits."""
     digits: int
 
     @property
@@ -96,14 +96,14 @@ class Numeric:
         return _names(self.expression)
 
     def format_among(self, used: Iterable[NumberFormat]) -> NumberFormat:
-        """Its format, given those of the variables that it uses."""
+        """Return the block's format, given those of the variables that it uses."""
         inherited = set(used)
         if self.format is None and len(inherited) > 1:
             raise Undecided("The expression mixes formats, so it needs one of its own, such as [[#%u,...]]")
         return self.format or next(iter(inherited), NumberFormat(digits=self.digits))
 
     def resolve(self, variables: VariableValues) -> tuple[NumberFormat, int | None]:
-        """The format to match, and the value, if the block asks for one."""
+        """Return the format to match and, if the block asks for one, the value."""
         numbers = {name: _number(name, variables) for name in self.uses}
         value = None if self.expression is None else _evaluate(self.expression, numbers)
         return self.format_among(number.format for number in numbers.values()), value
@@ -132,7 +132,7 @@ def _evaluate(expression: Expression, numbers: Mapping[str, Number]) -> int:
 
 
 def parse_numeric(source: str, just_defined: set[str]) -> Numeric:
-    """`source` stands between `[[#` and `]]`. `just_defined` are the names that its directive has defined so far."""
+    """Parse what stands between `[[#` and `]]`. `just_defined` holds the names that its directive defined so far."""
     block = _BLOCK.fullmatch(source)
     if not block or (block["prefixed"] and block["style"] not in ("x", "X")):
         raise UsageError(f"`[[#{source}]]` has a bad format or variable name.", _FIX)

@@ -1,4 +1,4 @@
-"""Reading directives out of a fixture's comments."""
+"""Read directives out of a fixture's comments."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -20,17 +20,17 @@ from codegen_diff.records.cases import SourceComment
 
 MAX_COUNT = 100_000
 
-_MARGIN = r"""[^\w`'"]*?"""  # `## CHECK:` and `# // CHECK:` count, but a quoted directive is prose
+_MARGIN = r"""[^\w`'"]*?"""  # `## CHECK:` and `# // CHECK:` count, but a quoted directive is prose.
 
 
 def prefixes(backend: str, device: str, labels: Sequence[str]) -> frozenset[str]:
-    """A case's active prefixes. In a label, `_` stands for all that is not a letter, a digit or one of `.+-`."""
+    """Return a case's active prefixes. In a label, `_` replaces all that is not a letter, a digit or one of `.+-`."""
     words = ("_".join(re.findall(r"[\w.+-]+", label)) for label in labels)
     return frozenset(word.upper() for word in (CHECK, device, backend, f"{backend}-{device}", *words) if word)
 
 
 def parse(comments: Sequence[SourceComment], known: Collection[str]) -> list[Directive]:
-    """The directives among `comments`. `known` holds the prefixes of all of the fixture's cases."""
+    """Return the directives among `comments`. `known` holds the prefixes of all of the fixture's cases."""
     known = sorted({CHECK, *known}, key=lambda prefix: (-len(prefix), prefix))
     grammar = re.compile(
         rf"{_MARGIN}(?P<text>(?P<prefix>{'|'.join(map(re.escape, known))}){SUFFIX}"
@@ -56,7 +56,7 @@ def _find(text: str, grammar: re.Pattern[str], known: Collection[str]) -> re.Mat
             break
         spelling.refuse_misspelled(part[0], known)
         spelling.refuse_mid_comment(part[0], known)
-        if part[0].count("`") % 2:  # the next `#` is quoted
+        if part[0].count("`") % 2:  # The next `#` is quoted.
             break
     return None
 

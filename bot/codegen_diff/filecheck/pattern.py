@@ -1,4 +1,4 @@
-"""What follows a directive's colon: text, `{{regex}}`, `[[NAME:regex]]`, `[[NAME]]` and `[[#...]]`."""
+"""Parse what follows a directive's colon: text, `{{regex}}`, `[[NAME:regex]]`, `[[NAME]]` and `[[#...]]`."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ MAX_UNROLLED = 50_000
 _BLANKS = re.compile(r"\t[ \t]*| [ \t]+")
 _ODD_SPACE = re.compile(r"[^\S\x00-\x7f]")
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
-_OPENER = re.compile(r"\{\{|\[\[(?!\[)")  # in `[[[N]]]` the first bracket is text
+_OPENER = re.compile(r"\{\{|\[\[(?!\[)")  # In `[[[N]]]` the first bracket is text.
 _VARIABLE = re.compile(rf"({NAME})(?::(.*))?", re.DOTALL)
 _REGEX_TOKEN = re.compile(r"\\.|\(\?:|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
 _AS_TEXT = "To match it as text, put {LITERAL} before the colon."
@@ -23,7 +23,7 @@ _AS_TEXT = "To match it as text, put {LITERAL} before the colon."
 @dataclass(frozen=True)
 class Regex:
     terms: tuple[str, ...]
-    """Matched one after another, in the `regex` package's syntax."""
+    """The terms are matched one after another, and are in the `regex` package's syntax."""
     name: str | None = None
     """The variable that it defines."""
 
@@ -40,7 +40,7 @@ Piece = str | Regex | Use | Numeric
 class Pattern:
     pieces: tuple[Piece, ...]
     posix: bool = True
-    """Whether the longest alternative wins, or the first."""
+    """The longest alternative wins if this is set, and otherwise the first."""
 
     @property
     def defines(self) -> set[str]:
@@ -48,7 +48,7 @@ class Pattern:
 
     @property
     def has_variables(self) -> bool:
-        """As LLVM counts them, which leaves out a bare `[[#N:]]`."""
+        """Say whether it has variables as LLVM counts them, which leaves out a bare `[[#N:]]`."""
         return any(
             isinstance(piece, Use)
             or (isinstance(piece, Regex) and piece.name)
@@ -76,7 +76,7 @@ def plain_spaces(text: str) -> str:
 
 
 def canonical(text: str) -> str:
-    """Each run of spaces and tabs becomes one space, in patterns and listings alike. Lines keep their numbers."""
+    """Turn each run of spaces and tabs into one space, in patterns and listings alike. Lines keep their numbers."""
     return _BLANKS.sub(" ", plain_spaces(text).replace("\r\n", "\n"))
 
 
@@ -99,19 +99,19 @@ def parse_pattern(source: str) -> Pattern:
 
 
 def parse_whole_regex(source: str) -> Pattern:
-    """The pattern of a -REGEX directive. torch reads it as ECMAScript, for which Python's syntax stands in."""
+    """Parse the pattern of a -REGEX directive. torch reads it as ECMAScript, for which Python's syntax stands in."""
     import regex
 
     _refuse_huge(source)
     try:
         regex.compile(source, regex.ASCII | regex.MULTILINE)
-    except Exception as error:  # odd input also raises ValueError, KeyError and others
+    except Exception as error:  # Odd input also raises ValueError, KeyError and others.
         raise UsageError(f"The regex `{source}` is invalid: {error}.", "Write it in Python's syntax.") from None
     return Pattern((Regex((source,)),), posix=False)
 
 
 def _variable_end(source: str, position: int) -> int:
-    """Where `]]` closes a variable, passing over the brackets of its regex; -1 if it never does."""
+    """Return where `]]` closes a variable, skipping the brackets of its regex, or -1 if it never does."""
     depth = 0
     while position < len(source) and depth >= 0:
         if not depth and source.startswith("]]", position):
@@ -143,7 +143,7 @@ def _regex(source: str, name: str | None = None) -> Regex:
 
 
 def _refuse_huge(source: str) -> None:
-    """Compiling has no time-out, and it unrolls repeats: `((a{255}){255}){255}` would take gigabytes."""
+    """Raise if a regex is too big. Compiling has no time-out, and `((a{255}){255}){255}` would unroll to gigabytes."""
     groups = [[0]]
     for token in _REGEX_TOKEN.finditer(source):
         if token[0] in ("(", "(?:"):

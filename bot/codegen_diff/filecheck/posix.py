@@ -1,4 +1,4 @@
-"""POSIX extended regular expressions, as LLVM reads them, rewritten for the `regex` package."""
+"""Rewrite POSIX extended regular expressions, as LLVM reads them, for the `regex` package."""
 
 import re
 
@@ -45,7 +45,7 @@ _MEMBER = re.compile(r"\[:(?P<name>\w*):\]|(?P<low>.)(?:-(?P<high>.))?", re.DOTA
 
 
 def translate(source: str) -> tuple[str, ...]:
-    """The same expression as a sequence of terms, with no capturing group. Flags: ASCII, MULTILINE and POSIX."""
+    """Return the expression as terms with no capturing group. They need the flags ASCII, MULTILINE and POSIX."""
     out: list[str] = []
     depth = 0
     repeatable = False

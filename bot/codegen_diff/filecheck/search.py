@@ -1,4 +1,4 @@
-"""Finding one pattern in a stretch of text, given the variables defined so far."""
+"""Find one pattern in a stretch of text, given the variables defined so far."""
 
 import re
 import time
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     import regex
 
 TIME_LIMIT = 2.0
-"""Seconds of processor time for all of one directive's searches, so that a busy machine fails nothing."""
+"""One directive's searches get this many seconds. It is processor time, so that a busy machine fails nothing."""
 
 _AMBIGUOUS = re.compile(r"\||\(\?:(?!(?:\\?.|\[[^\]]*\])\))")
-"""A choice, or a repeat of more than one character. Without them, greedy matching already splits as POSIX does."""
+"""This finds a choice, or a repeat of more than one character. Without them, greedy matching splits as POSIX does."""
 
 
 @dataclass(frozen=True, order=True)
@@ -34,11 +34,11 @@ class Match:
 
 @dataclass(frozen=True)
 class _Part:
-    """A piece with its variables filled in. It defines `name`, as a number if it has a `format`."""
+    """A part is a piece with its variables filled in. It defines `name`, as a number if it has a `format`."""
 
     terms: tuple[str, ...]
     text: str | None = None
-    """Set if it can match nothing else."""
+    """This is set if the part can match nothing else."""
     name: str | None = None
     format: NumberFormat | None = None
 
@@ -52,7 +52,7 @@ def deadline() -> float:
 
 
 def search(pattern: Pattern, variables: VariableValues, text: str, region: Span, until: float) -> Match | None:
-    """The leftmost match in `region`, whose ends count as the ends of a line. Raises `Undecided`."""
+    """Return the leftmost match in `region`, whose ends count as the ends of a line. This may raise `Undecided`."""
     try:
         parts = list(_parts(pattern, variables))
         if all(part.text is not None and not part.name for part in parts):
@@ -66,12 +66,12 @@ def search(pattern: Pattern, variables: VariableValues, text: str, region: Span,
         return _search_regex(parts, pattern.posix, variables, text[region.start : region.end], region.start, until)
     except (TimeoutError, MemoryError):
         raise Undecided(f"The regex took over {TIME_LIMIT:g} s or too much memory: avoid nested repeats") from None
-    except ValueError:  # Python refuses to convert thousands of digits
+    except ValueError:  # Python refuses to convert thousands of digits.
         raise Undecided("A number is too long") from None
 
 
 def fixed_text(pattern: Pattern, variables: VariableValues) -> str:
-    """What the pattern spells out, for finding a line that resembles it."""
+    """Return the pattern's literal text, for finding a line that resembles it."""
     parts = list(_parts(pattern, variables))
     if text := "".join(part.text or "" for part in parts).strip():
         return text
@@ -80,7 +80,7 @@ def fixed_text(pattern: Pattern, variables: VariableValues) -> str:
 
 
 def _parts(pattern: Pattern, variables: VariableValues) -> Iterator[_Part]:
-    """One for each piece. The part at index i that defines a variable is the group `g<i>`."""
+    """Yield a part for each piece. The part at index i that defines a variable is the group `g<i>`."""
     groups: dict[str, int] = {}
     for index, piece in enumerate(pattern.pieces):
         if isinstance(piece, str):
@@ -133,7 +133,7 @@ def _longest_groups(parts: list[_Part], text: str, span: Span, until: float) -> 
 
     The `regex` package makes only the whole match longest: `[[T:int|int64]]{{.*}}` would capture `int` from `int64`.
     """
-    stop = min(span.end + 1, len(text))  # one character more, for `$` and word edges to see
+    stop = min(span.end + 1, len(text))  # `$` and word edges need to see one character more.
     tail = r"(?s:.)\Z" if stop > span.end else r"\Z"
     last = max(index for index, part in enumerate(parts) if part.name)
     groups = {}

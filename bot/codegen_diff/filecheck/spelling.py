@@ -1,4 +1,4 @@
-"""Telling a mistyped directive from prose.
+"""Tell a mistyped directive from prose.
 
 A directive that is ignored is a false pass, and prose that is refused is a false alarm. So the less the start of a
 comment looks like a directive, the more the rest must look like code before it is refused.
@@ -33,7 +33,7 @@ _ENGLISH = re.compile(
 )
 _CODE = re.compile(r"\{\{|\[\[|\w::\w|[A-Za-z]\.[A-Za-z_]{2}|[A-Za-z0-9]_\w|\w\(")
 _UPPER_WORD = re.compile(r"(?!(?:WARNING|IMPORTANT|CAUTION|BUG|SEE|WHY|NOQA):)([0-9.]*[A-Z][A-Z0-9_.+-]*): (.+)")
-# Quotes, dashes, and the signs that word processors put in place of ASCII ones.
+# Word processors put these quotes, dashes and signs in place of ASCII ones.
 _TYPOGRAPHIC = re.compile(r"[\u00b4\u00d7\u2010-\u2015\u2018-\u201f\u2032\u2033\u2212\u2217]")
 _IF_PROSE = "If it is prose, start it with `NOTE:`."
 
@@ -86,7 +86,7 @@ def unknown_prefix(text: str, labelled: bool) -> str | None:
 
 
 def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:
-    """Whether `name:` was meant as a directive."""
+    """Say whether `name:` was meant as a directive."""
     normalized = _normalize(name)
     one_word = len(name.split()) == 1
     exact = _spellings(name, [*known, *_TARGETS]).get(normalized)
@@ -107,11 +107,11 @@ def _is_meant(name: str, rest: str, known: Collection[str]) -> bool:
         return True
     if not name.isupper():
         return False
-    if _split(name)[1]:  # an unknown prefix with a real suffix
+    if _split(name)[1]:  # It is an unknown prefix with a real suffix.
         return True
     if any(name.startswith((f"{prefix}-", f"{prefix}_")) for prefix in (*known, *_TARGETS)):
         return not _is_prose(rest)
-    return _is_code(rest) and _stem(name) in map(_stem, known)  # `FLOAT64:` where there is only FLOAT32
+    return _is_code(rest) and _stem(name) in map(_stem, known)  # This finds `FLOAT64:` beside only FLOAT32.
 
 
 def _lacks_colon(name: str, rest: str, known: Collection[str]) -> bool:
@@ -152,7 +152,7 @@ def _nearest(name: str, known: Collection[str]) -> str:
 
 
 def _spellings(name: str, prefixes: Collection[str]) -> dict[str, tuple[str, str]]:
-    """Each prefix and suffix that `name` might stand for, by their normalized spelling."""
+    """Return each prefix and suffix that `name` might stand for, by their normalized spelling."""
     digits = re.search(r"(?<![0-9])[0-9]+(?=\s*\Z)", name)
     suffixes = ["", *_KINDS, *(kind.value + (digits[0] if digits else "n") for kind in COUNTED)]
     tails = [(_normalize(suffix), suffix) for suffix in suffixes]
@@ -175,7 +175,7 @@ def _stem(name: str) -> str:
 
 
 def _is_typo(typed: str, meant: str) -> bool:
-    """Whether they differ by one character added, dropped or changed, or by two swapped."""
+    """Say whether two words differ by one character added, dropped or changed, or by two swapped."""
     if len(meant) < 3 or meant.isdigit() or abs(len(typed) - len(meant)) > 1:
         return False
     while typed and meant and typed[0] == meant[0]:

@@ -1,4 +1,4 @@
-"""Assertions that can never fail, and comments that look like assertions but never apply.
+"""Find assertions that can never fail, and comments that look like assertions but never apply.
 
 Each of these might be meant as it stands, so it is reported and not refused.
 """

@@ -1,4 +1,4 @@
-"""Which words of one line could be variables, and which of them the line declares."""
+"""Find the words of one line that could be variables, and those of them that the line declares."""
 
 import keyword
 import re
@@ -27,9 +27,9 @@ _AFTER_DECLARATION = frozenset("=;,)([{:")
 
 class Lexed(NamedTuple):
     tokens: tuple[str, ...]
-    """As `tokenize` gives them, with string literals cut around numbered names."""
+    """The tokens that `tokenize` gives, with string literals cut around numbered names."""
     events: tuple[tuple[int, str, int], ...]
-    """A token's index, the token, and what it does."""
+    """Each holds a token's index, the token, and its role."""
     indent: int
 
 
@@ -58,7 +58,7 @@ def _python_roles(tokens: tuple[str, ...]) -> dict[int, int]:  # noqa: C901 (one
     roles = {}
     first = tokens[0] if tokens else ""
     depth = 0
-    targets: list[int] | None = []  # the names so far, while the statement can still be an assignment to them
+    targets: list[int] | None = []  # This holds the names so far, while the statement can still assign to them.
     previous = ""
     for i, token in enumerate(tokens):
         if token.isidentifier():
@@ -116,7 +116,7 @@ def _is_type(token: str) -> bool:
 
 
 def _declares(tokens: tuple[str, ...], i: int) -> bool:
-    """Errs towards no: a name that is not known to be a variable must be the same on both sides."""
+    """Say whether token `i` is declared here. Err towards no, which only makes both sides keep the name the same."""
     after = tokens[i + 1] if i + 1 < len(tokens) else ","
     before = tokens[i - 1]
     if after not in _AFTER_DECLARATION:

@@ -1,4 +1,4 @@
-"""Code in the form that sides are compared in: lines whose variables are numbered by first appearance."""
+"""Put code into the form in which sides are compared: lines whose variables are numbered by first appearance."""
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,21 +11,21 @@ from codegen_diff.records.captures import Syntax
 
 SEPARATOR = "\x1f"
 SLOT = "\n"
-"""Stands for a name. No line holds one of its own."""
+"""This stands for a name. It is a newline because no line holds one of its own."""
 
 
 class Line(NamedTuple):
     shape: str
     """Its tokens between `SEPARATOR`s, with a `SLOT` for each variable or kernel."""
     names: tuple[int | str, ...]
-    """What fills the slots: a variable's number, or a kernel's name."""
+    """Each slot holds a variable's number or a kernel's name."""
     template: str
     """Its text, with the same slots."""
     minor: bool = False
-    """Bookkeeping: compared like any other line, but it says little about what the code computes."""
+    """The line is bookkeeping. It is compared like any other, but says little about what the code computes."""
 
     def text(self, variables: Sequence[str], kernels: Mapping[str, str] | None = None) -> str:
-        """The line with these names for its variables, and perhaps others for its kernels."""
+        """Write the line with these names for its variables, and perhaps others for its kernels."""
         if not self.names:
             return self.template
         names = [variables[n] if isinstance(n, int) else kernels[n] if kernels else n for n in self.names]
@@ -40,13 +40,13 @@ class Code:
 
     @cached_property
     def digest(self) -> str:
-        """Equal for two pieces of code that differ only in what their variables and kernels are called."""
+        """Digest the code, ignoring what its variables and kernels are called."""
         numbers = [name for line in self.lines for name in line.names if isinstance(name, int)]
         return digest("\n\n\x1e".join([line.shape for line in self.lines]), str(numbers))
 
     @cached_property
     def kernels(self) -> tuple[str, ...]:
-        """Each mention of a kernel, in order."""
+        """Return each mention of a kernel, in order."""
         return tuple(name for line in self.lines for name in line.names if isinstance(name, str))
 
 
@@ -55,7 +55,7 @@ def digest(*parts: str) -> str:
 
 
 def verbatim(lines: Iterable[str]) -> Code:
-    """Code in which every character counts."""
+    """Make code in which every character counts."""
     return Code(tuple(Line(line, (), line) for line in lines))
 
 
@@ -68,7 +68,7 @@ def resolve(
     fixed: Collection[str] = (),
     minor: Container[str] = (),
 ) -> Code:
-    """Finds the variables of Python or C++ that has no comments, scope by scope.
+    """Find the variables of Python or C++ that has no comments, scope by scope.
 
     `declared` names are variables from the first line on. `fixed` names mean something outside this code, so they
     are compared as they stand, as is any name that the code does not declare.
@@ -92,11 +92,11 @@ def _resolve(  # noqa: C901 (one pass, on a hot path)
     fixed: Collection[str],
     minor: Container[str],
 ) -> tuple[Code, set[str], set[str]]:
-    """Also gives the declared names that are used out of scope, and those that are used as members."""
+    """Return the code, the declared names that are used out of scope, and those that are used as members."""
     python = syntax == "python"
     variables: list[str] = []
-    visible = {name: -1 for name in declared if name not in fixed}  # -1: not numbered yet
-    scopes: list[tuple[int, list[tuple[str, int | None]]]] = [(-1, [])]  # an indent, and the names that it hides
+    visible = {name: -1 for name in declared if name not in fixed}  # -1 means not numbered yet.
+    scopes: list[tuple[int, list[tuple[str, int | None]]]] = [(-1, [])]  # Each has an indent and hidden names.
     free: set[str] = set()
     members: set[str] = set()
     result = []
@@ -152,7 +152,7 @@ def _resolve(  # noqa: C901 (one pass, on a hot path)
 
 @lru_cache(maxsize=1 << 16)
 def _line(text: str, syntax: Syntax, slots: tuple[int, ...], names: tuple[int | str, ...], minor: bool) -> Line:
-    """Kernels have most of their lines in common, and sharing them saves most of the time and memory."""
+    """Build a line. Kernels have most lines in common, so caching them saves most of the time and memory."""
     tokens, _, indent = lex(text, syntax)
     shape = list(tokens)
     pieces = []

@@ -1,4 +1,4 @@
-"""What the parsers of one graph's kernels and wrapper share."""
+"""The parsers of one graph's kernels and wrapper share this state and these helpers."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ _CONSTEXPR = re.compile(r"\b(?!num_(?:warps|stages|ctas)=|maxnreg=)\w+=")
 
 @dataclass(frozen=True)
 class GraphContext:
-    """A graph being parsed: what the worker recorded of it, and the preamble found so far."""
+    """This holds what the worker recorded of the graph that is being parsed, and the preamble found so far."""
 
     graph: str
     origins: dict[str, Origin]
@@ -32,7 +32,7 @@ class GraphContext:
         return [line for line in lines if not line.startswith(starts)]
 
     def kernel(self, parsed: Kernel, *, with_configs: bool = True) -> Kernel:
-        """Adds the worker's records. Resources are compared too, as they can change while the text does not."""
+        """Add the worker's records. Resources are compared too, as they can change while the text does not."""
         resources = tuple(self.resources.get(parsed.name, ()))
         figures = [_figures(used, used.config * with_configs) for used in resources]
         lines = resolve(figures, "python", minor=figures).lines
@@ -44,7 +44,7 @@ class GraphContext:
 
 
 def without_names(config: str) -> str:
-    """Spell a hand-written kernel's config without the names of its constexprs. Its code says which value is which.
+    """Write a hand-written kernel's config without the names of its constexprs. Its code says which value is which.
 
     `COLS=64 ROWS=128 num_warps=4` becomes `128 64 num_warps=4`.
     """
@@ -59,7 +59,7 @@ def _figures(used: Resources, config: str) -> str:
 
 
 def extended(code: Code, more: Code) -> Code:
-    """`more` after `code`, in a scope of its own."""
+    """Append `more` to `code`, in a scope of its own."""
     first = len(code.variables)
     lines = [
         Line(shape, tuple(first + name if isinstance(name, int) else name for name in names), template, minor)
@@ -69,6 +69,6 @@ def extended(code: Code, more: Code) -> Code:
 
 
 def anonymous(text: str, name: str) -> str:
-    """A kernel's code with `kernel` for its name, which also stands inside the names of its helpers."""
+    """Replace a kernel's name by `kernel` in its code, also inside the names of its helpers."""
     first, *rest = text.split(name)
     return first + "".join((name if re.match(r"[^\W_]", piece) else "kernel") + piece for piece in rest)

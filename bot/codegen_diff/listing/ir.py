@@ -1,4 +1,4 @@
-"""Code for languages whose variables have a spelling of their own: `%12` in MLIR, `%rd3` in PTX, `T4` in nvFuser."""
+"""Read languages whose variables have a syntax of their own: `%12` in MLIR, `%rd3` in PTX, `T4` in nvFuser."""
 
 import re
 from collections.abc import Callable, Container, Iterable
@@ -15,7 +15,7 @@ def numbered(
     minor: Callable[[str], object] = lambda line: False,
     kernels: Container[str] = (),
 ) -> Code:
-    """Numbers each match of `variable`.
+    """Number each match of `variable`.
 
     Its group `name` is the part that is renumbered; what stands before it, such as a register's class, is compared.
     A name is one variable throughout, except that a match for which `defines` holds starts a new one.

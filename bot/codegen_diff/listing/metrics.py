@@ -1,4 +1,4 @@
-"""The registry of metrics. One that does not apply, or cannot be known, is left out and never given as zero."""
+"""This is the registry of metrics. One that does not apply, or cannot be known, is left out and never given as zero."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A listing and its typed sections: all that later stages know of generated code."""
+"""A listing and its typed sections are all that later stages know of generated code."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ Size = int | str
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Section:
-    """A piece of a listing. Sections are equal only to themselves, so they serve as keys."""
+    """A section is a piece of a listing. Sections are equal only to themselves, so they serve as keys."""
 
     kind: ClassVar[str] = "text"
     name: str
@@ -24,19 +24,19 @@ class Section:
     language: str
     """A Pygments lexer's name: `cpp` for a C++ kernel, `python` for a Triton kernel."""
     lines: tuple[str, ...]
-    """As the listing shows them."""
+    """The lines as the listing shows them."""
     code: Code
-    """As the sides are compared."""
+    """The lines in the form in which the sides are compared."""
 
     @property
     def title(self) -> str:
-        """Unique within a listing."""
+        """Return a title that is unique within the listing."""
         return self.name
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stage(Section):
-    """A later form of a kernel, such as its PTX. It is paired as kernels are, so renaming one is no change."""
+    """A stage is a later form of a kernel, such as its PTX. Stages pair as kernels do, so a rename is no change."""
 
     kind: ClassVar[str] = "kernel"
 
@@ -48,7 +48,7 @@ class Stage(Section):
 
 @dataclass(frozen=True)
 class Loop:
-    """A `for` loop of a C++ kernel."""
+    """This is a `for` loop of a C++ kernel."""
 
     variable: str
     start: Size
@@ -61,7 +61,7 @@ class Loop:
     children: tuple["Loop", ...]
 
     def walk(self) -> Iterator["Loop"]:
-        """This loop and all inside it."""
+        """Yield this loop and all the loops inside it."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -71,7 +71,7 @@ class Loop:
 class Parameter:
     name: str
     dtype: str
-    """torch's name, such as `float32`, for a pointer that of its elements; else the type as it is written."""
+    """torch's name, such as `float32`, for the type or for what it points to; or else the type as it is written."""
     pointer: bool
 
 
@@ -92,13 +92,13 @@ class Kernel(Section):
     whole_function: bool = False
     """Its origin is the first line of a function, all of which it was compiled from."""
     parallel_regions: tuple[int, ...] = ()
-    """For each `omp parallel`, how many loops stand around it."""
+    """The number of loops around each `omp parallel`."""
     settings: Mapping[str, str] = field(default_factory=dict)
-    """Triton only, as source text: `heuristic` (such as `pointwise`), the decorator's keywords (`size_hints`,
-    `reduction_hint`, `num_warps`, `configs`), and the keys of `triton_meta` and `inductor_meta` after those names and a
-    dot (`inductor_meta.num_load`)."""
+    """A Triton kernel's settings, as source text: `heuristic` (such as `pointwise`), the decorator's keywords
+    (`size_hints`, `reduction_hint`, `num_warps`, `configs`), and the keys of `triton_meta` and `inductor_meta` after
+    those names and a dot (`inductor_meta.num_load`)."""
     launch: Mapping[str, str] = field(default_factory=dict)
-    """Triton only: what it is launched with, such as `num_warps`, `grid` or a constexpr of a user's kernel."""
+    """What a Triton kernel is launched with, such as `num_warps`, `grid` or a constexpr of a user's kernel."""
     tuning: str | None = None
     """For a user's kernel with several configs, the one that the listing shows. `launch` leaves their settings out."""
     origin: Origin | None = None
@@ -110,7 +110,7 @@ class Kernel(Section):
 
     @cached_property
     def statements(self) -> tuple[tuple[str, ...], ...]:
-        """The tokens of each line of `body`. `tl.float64` is three tokens, and a string literal is one."""
+        """Tokenize each line of `body`. `tl.float64` is three tokens, and a string literal is one."""
         return tuple(map(tokenize, self.body))
 
     @cached_property
@@ -128,7 +128,7 @@ class Kernel(Section):
 
 @dataclass(frozen=True)
 class Buffer:
-    """A tensor that a wrapper allocates or receives."""
+    """A buffer is a tensor that a wrapper allocates or receives."""
 
     name: str
     dtype: str
@@ -137,7 +137,7 @@ class Buffer:
     shape: tuple[Size, ...]
     strides: tuple[Size, ...]
     bytes: int | None
-    """Of its storage; with symbols, at the sizes that the case was compiled for. None where those are not known."""
+    """The size of its storage, with symbols at the values that the case was compiled for, or None if not known."""
 
     @property
     def symbolic(self) -> bool:
@@ -149,8 +149,8 @@ CallKind = Literal["launch", "extern", "fallback", "copy"]
 
 @dataclass(frozen=True)
 class Call:
-    """`launch`: of a generated kernel. `extern`: of a library's kernel that the compiler chose, such as a matmul.
-    `fallback`: of an operator that it generates no code for. `copy`: of a whole tensor, as between devices."""
+    """A `launch` runs a generated kernel, and an `extern` call a library's kernel that the compiler chose, such as a
+    matmul. A `fallback` runs an operator with no generated code. A `copy` moves a whole tensor, as between devices."""
 
     kind: CallKind
     name: str
@@ -163,7 +163,7 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Wrapper(Section):
-    """The host code of a graph, with that of its subgraphs and partitions."""
+    """A wrapper is the host code of a graph, with that of its subgraphs and partitions."""
 
     kind: ClassVar[str] = "wrapper"
     arguments: tuple[str, ...] = ()
@@ -171,7 +171,7 @@ class Wrapper(Section):
     outputs: tuple[int, ...] = ()
     """The positions of its outputs in the order that `code` has them, where that is not their own."""
     inputs: tuple[Buffer, ...] = ()
-    """As the case passed them, where the source says."""
+    """The inputs as the case passed them, where the source describes them."""
     allocations: tuple[Buffer, ...] = ()
     calls: tuple[Call, ...] = ()
 
@@ -194,20 +194,20 @@ class Wrapper(Section):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Unit:
-    """What a parser makes of a compiler's output for one graph, or of a source that is not a graph."""
+    """A unit is what a parser makes of a compiler's output for one graph, or of a source that is not a graph."""
 
     graph: str = ""
-    """Such as `graph 0`; empty for what is not a graph."""
+    """A name such as `graph 0`. It is empty for what is not a graph."""
     role: str = ""
-    """`inference`, `forward` or `backward`."""
+    """A graph's role is `inference`, `forward` or `backward`."""
     program: str = ""
-    """The same for a forward graph and its backward graph."""
+    """A forward graph and its backward graph have the same value here."""
     sections: tuple[Section, ...]
     preamble: tuple[str, ...] = ()
     """Imports and runtime support, which the listing leaves out."""
     calls: tuple[Mapping[str, Binding], ...] = ()
     digests: Mapping[str, str] = field(default_factory=dict)
-    """With `calls`, as in `Source`."""
+    """This and `calls` mean the same as in `Source`."""
 
     @property
     def wrapper(self) -> Wrapper | None:
@@ -241,7 +241,7 @@ class Listing:
 
     @cached_property
     def text(self) -> str:
-        """What `show` prints and assertions run on."""
+        """Return the text that `show` prints and that assertions run on."""
         lines = []
         for unit in self.units:
             if unit.graph:
@@ -253,7 +253,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Format:
-    """How the sources of one format are read. A backend's `parse` module defines one as `FORMAT`."""
+    """A format says how its sources are read. A backend's `parse` module defines one as `FORMAT`."""
 
     parse: Callable[[list[Source], str], Unit]
     """It takes the sources of one unit and the graph's name, and raises `ParseError` for code that it does not know."""

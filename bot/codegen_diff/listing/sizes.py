@@ -1,4 +1,4 @@
-"""Element types, sizes and bytes."""
+"""Parse element types and sizes, and work out how many bytes a buffer takes."""
 
 import ast
 import operator
@@ -40,7 +40,7 @@ _NUMBER = re.compile(r"\(*(-?\d{1,30})\)*")
 
 
 def dtype_named(written: str) -> str:
-    """torch's name for a type of C++ or Triton."""
+    """Return torch's name for a type of C++ or Triton."""
     name = written.rpartition("::")[2].lower().removesuffix("_t")
     return _DTYPES.get(name, name)
 

@@ -1,4 +1,4 @@
-"""Any other generator's output: one section a source, in which comments and layout count too."""
+"""Read output that has no parser of its own. Each source is one section, in which comments and layout count too."""
 
 import re
 from collections import Counter
@@ -33,7 +33,7 @@ def _language(name: str) -> str:
 
 
 def parse(sources: list[Source], graph: str, visible: Mapping[str, Collection[str]] | None = None) -> Unit:
-    """`visible` is what `visible_names` gives for the capture."""
+    """Make a section of each source. `visible` is what `visible_names` returns for the capture."""
     sections = (_section(source, graph, (visible or {}).get(source.name, ())) for source in sources)
     return Unit(graph=graph, role=sources[0].title, sections=tuple(sections))
 
@@ -67,7 +67,7 @@ def _section(source: Source, graph: str, visible: Collection[str]) -> Section:
 
 
 def _code(lines: tuple[str, ...], text: str, language: str, visible: Collection[str]) -> Code:
-    """Temporaries that the text declares are aligned. Any other name may be one that callers rely on."""
+    """Number only the temporaries that the text declares. Any other name may be one that callers rely on."""
     syntax = _SYNTAX.get(language)
     if not syntax or not _TEMPORARY.search(text):
         return verbatim(lines)

@@ -1,4 +1,4 @@
-"""Tokens, comments, brackets and paths in generated Python, C++ and IR."""
+"""Handle tokens, comments, brackets and paths in generated Python, C++ and IR."""
 
 import re
 from functools import lru_cache
@@ -35,19 +35,19 @@ class ParseError(Exception):
 
 @lru_cache(maxsize=1 << 16)
 def tokenize(line: str) -> tuple[str, ...]:
-    """Every character but white space lands in a token. A string literal is one token."""
+    """Split a line so that every character but white space lands in a token. A string literal is one token."""
     return tuple(_TOKEN.findall(line))
 
 
 def strip_comments(text: str, syntax: Syntax) -> str:
-    """Keeps the number of lines."""
+    """Remove comments, and keep the number of lines."""
     if not ("#" in text if syntax == "python" else "//" in text or "/*" in text):
         return text
     return _COMMENTS[syntax].sub(lambda m: "\n" * m[0].count("\n") or " " if m["comment"] else m[0], text)
 
 
 def strip_paths(text: str) -> str:
-    """Replaces the absolute path of a source file or a binary, and a line number after it. Drops objects' addresses."""
+    """Replace the absolute path of a source file or a binary, and a line number after it. Drop objects' addresses."""
     if " at 0x" in text:
         text = _ADDRESS.sub("", text)
     if not _PATH_HINT.search(text):
@@ -57,14 +57,14 @@ def strip_paths(text: str) -> str:
 
 
 def code_lines(text: str, syntax: Syntax) -> tuple[list[str], list[str]]:
-    """The lines that hold code: as they are written, and without their comments."""
+    """Return the lines that hold code twice: as they are written, and without their comments."""
     pairs = zip(text.split("\n"), strip_comments(text, syntax).split("\n"), strict=True)
     kept = [(written.rstrip(), bare.rstrip()) for written, bare in pairs if bare and not bare.isspace()]
     return [written for written, _ in kept], [bare for _, bare in kept]
 
 
 def join_brackets(lines: list[str]) -> list[str]:
-    """One line for each statement of Python that is continued inside brackets."""
+    """Join each statement of Python that is continued inside brackets into one line."""
     joined: list[str] = []
     depth = 0
     for line in lines:
@@ -77,7 +77,7 @@ def join_brackets(lines: list[str]) -> list[str]:
 
 
 def unclosed(line: str) -> int:
-    """How many more brackets it opens than it closes."""
+    """Return how many more brackets the line opens than it closes."""
     if "'" in line or '"' in line:
         line = re.sub(_STRING, "", line)
     return sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
@@ -87,7 +87,7 @@ _unclosed_in_line = lru_cache(maxsize=1 << 16)(unclosed)
 
 
 def split_items(text: str, start: int = 0) -> tuple[list[str], int]:
-    """The comma-separated items in the bracket that opens at `start`, and the position after it closes."""
+    """Return the comma-separated items in the bracket that opens at `start`, and the position after it closes."""
     if text[start : start + 1] not in OPENERS:
         raise ParseError(f"expected a bracket in `{text[:60].strip()}`")
     items = []
@@ -114,7 +114,7 @@ def indent_of(line: str) -> str:
 
 
 def split_signature(function: str, name: str, alias: str) -> tuple[list[str], list[str]]:
-    """The lines of a C++ function: its signature, under `alias` and with one parameter a line, and its body."""
+    """Split a C++ function into its signature, under `alias` and with one parameter a line, and its body."""
     start = function.index(f"{name}(")
     items, end = split_items(function, start + len(name))
     parameters: list[str] = []

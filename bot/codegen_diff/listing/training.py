@@ -1,4 +1,4 @@
-"""Takes the numbering of a forward graph's inputs out of the results of it and of its backward graph.
+"""Make the results of a forward graph and its backward graph independent of how the inputs are numbered.
 
 The forward graph returns what it saves, and the backward graph its gradients, in the order of those inputs. So
 reordering keyword arguments would change both.

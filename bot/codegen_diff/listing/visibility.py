@@ -1,4 +1,4 @@
-"""Which names of a generator's files something outside their scope can refer to, so that renaming one counts."""
+"""Find the names in a generator's files that code outside their scope can refer to, so that renaming one counts."""
 
 import ast
 import re
@@ -13,7 +13,7 @@ _BEFORE_A_BODY = frozenset({")", "const", "noexcept", "override"})
 
 
 def referred_to(text: str, syntax: str) -> set[str]:
-    """The words that a macro, a string, a keyword argument or an attribute mentions. They reach into any scope."""
+    """Return the words that a macro, a string, a keyword argument or an attribute mentions, which reach any scope."""
     if syntax == "cpp":
         return set(WORD.findall(" ".join(found[0] for found in _DIRECTIVE_OR_STRING.finditer(text))))
     return {word for node in ast.walk(ast.parse(text)) for word in _mentions(node)}
@@ -51,7 +51,7 @@ def _mentions(node: ast.AST) -> Iterator[str]:
 def _outside_cpp_functions(tokens: tuple[str, ...]) -> tuple[set[str], bool]:
     names = set()
     whole = not _DEFINITIONS.isdisjoint(tokens)
-    bodies: list[bool] = []  # For each open brace, whether it is in a function.
+    bodies: list[bool] = []  # This says of each open brace whether it is in a function.
     parentheses = 0
     external = False
     for previous, token in zip(("", *tokens), tokens, strict=False):

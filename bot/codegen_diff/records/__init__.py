@@ -1,1 +1,1 @@
-"""The data that the controller and the worker share. It travels as JSON, and needs only the standard library."""
+"""The controller and the worker share this data. It travels as JSON, and needs only the standard library."""

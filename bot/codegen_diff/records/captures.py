@@ -1,4 +1,4 @@
-"""What a worker reports about a case.
+"""A worker reports a case in these records.
 
 No record holds the path of a checkout, except inside `Source.text`, which is verbatim.
 """
@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 ATTEMPTED = "compile_attempted"
-"""A counter that is set if a test set out to compile something, whether or not that worked."""
+"""This counter is set if a test set out to compile something, whether or not that worked."""
 Syntax = Literal["python", "cpp"]
 
 
 @dataclass(frozen=True, order=True)
 class Location:
-    """A line of Python. `file` is relative to the side's root, or `<site>/package/module.py` outside it."""
+    """This is a line of Python. `file` is relative to the side's root, or `<site>/package/module.py` outside it."""
 
     file: str
     line: int
@@ -21,17 +21,17 @@ class Location:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a kernel or an external call came from."""
+    """This says where a kernel or an external call came from."""
 
     operators: list[str]
-    """Such as `aten.add`."""
+    """The names of its operators, such as `aten.add`."""
     stacks: list[list[Location]]
     """The distinct Python stacks of its operators, each with the innermost frame first."""
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What a GPU kernel needs under one launch config."""
+    """A GPU kernel needs these resources under one launch config."""
 
     config: str
     registers: int
@@ -41,30 +41,30 @@ class Resources:
 
 @dataclass(frozen=True)
 class NamedTensor:
-    """A tensor that a case holds or returns, whether or not its compiled code uses it."""
+    """This is a tensor that a case holds or returns, whether or not its compiled code uses it."""
 
     path: str
-    """Unique within a capture, such as `args[1]` or `self.layers.2.weight`."""
+    """A path that is unique within a capture, such as `args[1]` or `self.layers.2.weight`."""
     pattern: str
     """The path with `*` for each position, such as `self.layers.*.weight`."""
     type: str
-    """Such as `float32[8, 64]`."""
+    """The dtype and the shape, such as `float32[8, 64]`."""
 
 
 @dataclass(frozen=True)
 class Binding:
-    """What an input of generated code was when the code was called."""
+    """This says what an input of generated code was when the code was called."""
 
     kind: Literal["tensor", "output", "other"]
     name: str
     """The path of a `NamedTensor`; the graph that made an output, such as `graph 0`; or else a description."""
     position: int = 0
-    """Of an output, among those of its graph."""
+    """An output's position among those of its graph."""
 
 
 @dataclass(frozen=True)
 class Dependency:
-    """Something outside the generated code that decides what is built or launched: a helper, a grid, or flags."""
+    """A dependency lies outside the generated code and decides what is built or launched: a helper, a grid or flags."""
 
     syntax: Syntax | None
     """It is None for plain text, in which every name counts."""
@@ -73,7 +73,7 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Source:
-    """One output of a compiler, verbatim."""
+    """A source is one output of a compiler, verbatim."""
 
     name: str
     """A file name, unique within the capture, such as `graph0.py`."""
@@ -81,24 +81,24 @@ class Source:
     """The folder of `backends` whose parser reads it, or `text` for what has no parser of its own."""
     text: str
     title: str = ""
-    """For the listing's header: `inference`, `forward` or `backward` for a graph, else the generator's own name."""
+    """The title for the listing's header: `inference`, `forward` or `backward`, or else the generator's own name."""
     kernels: int | None = None
     """How many kernels the compiler says it defined here, so that a parser cannot silently miss one."""
     origins: dict[str, Origin] = field(default_factory=dict)
-    """By kernel name; for an external call, by the buffer that it defines."""
+    """The origins, by a kernel's name or by the buffer that an external call defines."""
     resources: dict[str, list[Resources]] = field(default_factory=dict)
-    """By kernel name."""
+    """The resources under each launch config, by the kernel's name."""
     calls: list[dict[str, Binding]] = field(default_factory=list)
     """The inputs and constants of each distinct call, by their names in the code."""
     digests: dict[str, str] = field(default_factory=dict)
-    """Of the values of each constant that is kept beside the code, by its name there."""
+    """A digest of the values of each constant that is kept beside the code, by its name there."""
 
 
 @dataclass(frozen=True)
 class GraphBreak:
     reason: str
     stack: list[Location]
-    """Innermost frame first."""
+    """The innermost frame comes first."""
 
 
 @dataclass(frozen=True)
@@ -112,24 +112,24 @@ class Recompile:
 
 @dataclass(frozen=True)
 class PatternMatch:
-    """One rewrite by Inductor's pattern matcher, a project's own passes included."""
+    """This is one rewrite by Inductor's pattern matcher, a project's own passes included."""
 
     name: str
     stacks: list[list[Location]]
-    """As in `Origin`, for the nodes that matched."""
+    """The stacks of the nodes that matched, in the same form as in `Origin`."""
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    """The config, in a spelling that is the same on every run."""
+    """The config, written in the same way on every run."""
     digest: str = ""
-    """Of its code, where it has any."""
+    """The digest of its code, where it has any."""
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A choice that the compiler would make by timing."""
+    """A decision is a choice that the compiler would make by timing."""
 
     kind: Literal["template", "launch-config", "padding", "hand-written"]
     operator: str
@@ -141,7 +141,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Capture:
-    """All that one case generated on one side."""
+    """A capture holds all that one case generated on one side."""
 
     sources: list[Source] = field(default_factory=list)
     graph_breaks: list[GraphBreak] = field(default_factory=list)
@@ -150,14 +150,14 @@ class Capture:
     counters: dict[str, int] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
     tensors: list[NamedTensor] = field(default_factory=list)
-    """In the order in which the case declares them."""
+    """The case's tensors, in the order in which it declares them."""
     results: list[tuple[NamedTensor, Binding]] = field(default_factory=list)
     """The tensors that the case returns, where it is known what they are."""
     dependencies: dict[str, Dependency] = field(default_factory=dict)
-    """By a title that says what each is, such as `helper triton_helpers.maximum`."""
+    """Each is under a title that says what it is, such as `helper triton_helpers.maximum`."""
     approximate: str | None = None
     uncompiled: str | None = None
-    """Why it generated nothing, though it ran."""
+    """The reason why the case generated nothing, though it ran."""
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ class Failed:
     error: str
     """The cause on the first line, then any traceback or log."""
     generated: Capture = field(default_factory=Capture)
-    """What it generated before. If that is `uncompiled`, this is a fault only where the other side has no code."""
+    """What the case generated before failing. If `uncompiled`, it is a fault only where the other side has no code."""
     missing_file: str | None = None
     missing_module: str | None = None
 
@@ -186,7 +186,7 @@ def generated_by(outcome: Outcome) -> Capture:
 
 @dataclass(frozen=True)
 class Verification:
-    """What came of really building a case.
+    """This is the result of really building a case.
 
     `matched`: it ran and agreed with eager. `ran`: it ran, with nothing to compare. `built`: it cannot run here.
     `mismatch`: it disagreed with eager. `failed`: it did not build, or crashed. `none`: there is nothing to build.

@@ -1,4 +1,4 @@
-"""What a side declares: its fixtures, and the cases that they make."""
+"""These records hold what a side declares: its fixtures, and the cases that they make."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,14 +8,14 @@ from typing import Any
 Bounds = tuple[int | None, int | None]
 COUNTER_PREFIX = "counters."
 WHOLE_FILE = "(import)"
-"""In a case id, stands for the fixtures of a file that cannot be imported, whose names are not known."""
+"""In a case id, this stands for the fixtures of a file that cannot be imported, whose names are not known."""
 DEVICES = ("cpu", "cuda")
 MAX_CASES = 100_000
 
 
 @dataclass(frozen=True)
 class SourceComment:
-    """A comment inside a fixture, without its `#`."""
+    """This is a comment inside a fixture, without its `#`."""
 
     line: int
     text: str
@@ -31,7 +31,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Case:
-    """One fixture × params × backend × device, as a side's fixture file declares it."""
+    """A case is one fixture × params × backend × device, as a side's fixture file declares it."""
 
     id: str
     file: str
@@ -43,7 +43,7 @@ class Case:
     limits: list[Limit] = field(default_factory=list)
     comments: list[SourceComment] = field(default_factory=list)
     verify: bool | dict[str, float] = True
-    """Whether its results are compared with eager's, or the tolerances for that."""
+    """This says whether its results are compared with eager's, or gives the tolerances for that."""
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,5 @@ class Fixture:
     verify: bool | dict[str, float]
 
     def combinations(self) -> list[dict[str, str]]:
-        """Every choice of one label for each param."""
+        """Return every choice of one label for each param."""
         return [dict(zip(self.params, labels, strict=True)) for labels in product(*self.params.values())]

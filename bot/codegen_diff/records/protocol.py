@@ -1,4 +1,4 @@
-"""What the controller asks of a worker, and how the two talk.
+"""Define what the controller asks of a worker, and how the two talk.
 
 A request is one JSON datagram that carries two file descriptors: a channel and a log. The worker forks a process for
 it, which writes its result to `RESULT` in the job's folder. The channel then carries these datagrams:
@@ -25,18 +25,18 @@ RESULT = "result.json"
 DISTRIBUTIONS = "/.distributions"
 """Two looks for this name in a folder bracket a listing of it in which only installed distributions matter."""
 EVERY_GROUP = 0
-"""In place of a process group: the trace of all that a worker ran."""
+"""In place of a process group, this stands for the trace of all that a worker ran."""
 MAX_SOURCE_BYTES = 256 << 20
-"""Of all the code that one case generates."""
+"""This limits all the code that one case generates."""
 COMPILER_VARIABLE = re.compile(
     r"TORCHINDUCTOR_.*|TORCHDYNAMO_.*|TORCH_(COMPILE|DYNAMO|INDUCTOR|LOGS|TRACE).*|INDUCTOR_.*|AOT_?I.*|AOT_.*|"
     r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*"
 )
-"""The environment variables that hold settings of the compiler and its libraries."""
+"""This matches the environment variables that hold settings of the compiler and its libraries."""
 HARMLESS_VARIABLE = re.compile(
     r"TORCH_(LOGS|TRACE|COMPILE_DEBUG).*|.*_(DIR|HOME|CACHE|VERBOSE|VERSION)|G?OMP_.*|MKL_.*|TORCHINDUCTOR_COMPILE_THREADS"
 )
-"""Those for logs, caches and thread pools, which many shells and images set."""
+"""This matches the variables for logs, caches and thread pools, which many shells and images set."""
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 """torch takes its thread count from the last of these that is set."""
 _MAX_DATAGRAM = 1 << 18
@@ -46,18 +46,16 @@ Action = Literal["open", "capture", "verify", "time"]
 
 @dataclass(frozen=True)
 class Target:
-    """The machine that code is generated for."""
+    """A target is the machine that code is generated for."""
 
     cpu_isa: str
     threads: int
     gpu: str
-    """`none`, `real` or the name of a virtual card."""
+    """This is `none`, `real` or the name of a virtual card."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerConfig:
-    """How to start a worker."""
-
     target: Target
     warm: bool = False
     """Compile a small graph first, so that no case pays for the compiler's lazy imports."""
@@ -87,9 +85,9 @@ class Job:
     suite: str
     """The checkout that holds the fixture file: `root`, unless the file is borrowed from the other side."""
     file: str
-    """Relative to `suite`."""
+    """The fixture file's path, relative to `suite`."""
     name: str
-    """What the ids of the file's cases start with."""
+    """The prefix of the ids of the file's cases."""
     case: str = ""
     variables: dict[str, str] = field(default_factory=dict)
     """The environment variables whose values are this side's own."""
@@ -99,14 +97,14 @@ class Job:
 
 @dataclass(frozen=True)
 class Opened:
-    """What importing a fixture file gave."""
+    """This is the result of importing a fixture file."""
 
     cases: list[Case] = field(default_factory=list)
     stray: list[SourceComment] = field(default_factory=list)
     """Comments outside every fixture."""
     failed: dict[str, Failed] = field(default_factory=dict)
     skipped: dict[str, Skipped] = field(default_factory=dict)
-    """With `failed`, the files of tests that did not import."""
+    """This and `failed` hold the files of tests that did not import."""
     missing: list[str] = field(default_factory=list)
     """The arguments for pytest that name no file on this side."""
 
@@ -126,15 +124,15 @@ RESULTS = {kind.__name__: kind for kind in (Opened, PytestDidNotStart, TooManyCa
 
 @dataclass(frozen=True)
 class Trace:
-    """What one process group touched."""
+    """A trace lists what one process group touched."""
 
     paths: list[str] = field(default_factory=list)
-    """Read, examined or looked for."""
+    """The paths that it read, examined or looked for."""
     listed: list[str] = field(default_factory=list)
     indirect: list[str] = field(default_factory=list)
-    """Touched by programs that it started."""
+    """The paths that were touched by programs that it started."""
     complete: bool = True
-    """False if something that it touched could not be named."""
+    """This is False if something that it touched could not be named."""
     online: bool = False
     """It used the network."""
     opened: list[str] = field(default_factory=list)
@@ -142,7 +140,7 @@ class Trace:
 
 
 def source_of_bytecode(path: str) -> str:
-    """Bytecode stands for the source that Python checked it against. Any other path stands for itself."""
+    """Return the source that Python checked a bytecode file against, or any other path unchanged."""
     try:
         return source_from_cache(path) if path.endswith(".pyc") else path
     except ValueError:
@@ -154,7 +152,7 @@ def send(channel: socket.socket, message: dict[str, Any], fds: Sequence[int] = (
 
 
 def receive(channel: socket.socket) -> tuple[dict[str, Any] | None, list[int]]:
-    """The next datagram and its file descriptors, or None once the other end is gone."""
+    """Return the next datagram and its file descriptors. The datagram is None once the other end is gone."""
     try:
         data, fds, _, _ = socket.recv_fds(channel, _MAX_DATAGRAM, 2)
     except ConnectionError:

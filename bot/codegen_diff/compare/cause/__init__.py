@@ -1,4 +1,4 @@
-"""Which changed line of the project caused a change in generated code."""
+"""Find the changed line of the project that caused a change in generated code."""
 
 from codegen_diff.compare.cause.blame import Blame, Evidence
 

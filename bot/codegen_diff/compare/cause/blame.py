@@ -1,4 +1,4 @@
-"""From the stacks of what changed to the edits that they depend on, and from those to one line."""
+"""Follow the stacks of what changed to the edits that they depend on, and choose one line among those."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _UNTRACED = 2
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """What ties a change in generated code to the project's source."""
+    """Evidence ties a change in generated code to the project's source."""
 
     head: Stacks = ()
     base: Stacks = ()
@@ -40,7 +40,7 @@ class _Suspect(NamedTuple):
 
 
 class Blame:
-    """For one case."""
+    """This finds the edits to blame for the changes in one case."""
 
     def __init__(self, changes: Changes, inputs_differ: bool) -> None:
         self._changes = changes
@@ -54,12 +54,12 @@ class Blame:
         self._lines: dict[str, list[str]] = {}
 
     def cause(self, evidence: Evidence) -> Location | None:
-        """None where no edit is implicated, or where separate edits are implicated alike."""
+        """Return the line to blame, or None where no edit is implicated or separate edits are implicated alike."""
         best = self._best(evidence)
         return min(best.values()) if len(best) == 1 else None
 
     def lines(self, evidence: Evidence) -> list[SourceLine]:
-        """Head's traced lines, and the edits that are most implicated, which alone are marked as changed."""
+        """Return head's traced lines and the most implicated edits, which alone are marked as changed."""
         blamed = set(self._best(evidence).values())
         traced = {frame for stack in evidence.head for frame in stack if self._text(frame)}
         shown = sorted([*blamed, *sorted(traced - blamed)][:_MAX_LINES])
@@ -71,7 +71,7 @@ class Blame:
         return "".join(self._lines[at.file][at.line - 1 : at.line]).strip()[:200]
 
     def _best(self, evidence: Evidence) -> dict[object, Location]:
-        """One line for each hunk that holds a suspect of the best rank."""
+        """Return one line for each hunk that holds a suspect of the best rank."""
         ranked = []
         for file, edit, distance in self._suspects(evidence) if self._paths else ():
             matching = sorted(word.line for word in edit.words if word.text.strip("'") in evidence.words)
@@ -107,7 +107,7 @@ class Blame:
         return self._reached[side, start]
 
     def _setup(self, side: SideName, entry: Statement) -> list[_Suspect]:
-        """Edits to the fixture that hands `entry` over: to its settings, and to its inputs if those differ."""
+        """Return edits to the fixture that hands `entry` over: to its settings, and to its inputs if those differ."""
         if (side, entry) not in self._setups:
             flow = self._flows[side]
             users = [user for user in flow.users(entry.within("class") or entry) if self._on_both_sides(side, user)]
@@ -123,7 +123,7 @@ class Blame:
         return self._setups[side, entry]
 
     def _on_both_sides(self, side: SideName, statement: Statement) -> bool:
-        """A fixture that only one side has is another case's."""
+        """Say whether both sides define the statement's function. A fixture on one side only is another case's."""
         function = statement.within("function")
         names = self._became if side == "base" else self._changes.renamed
         other = self._flows["head" if side == "base" else "base"].module(names.get(statement.file, statement.file))
@@ -141,12 +141,12 @@ class Blame:
 
 
 def _function_of(statement: Statement) -> Statement | None:
-    """A recompile's stack names a function by its first line."""
+    """Return the statement's function, or the statement if it is one: a recompile's stack names a `def` line."""
     return statement if statement.kind == "function" else statement.within("function")
 
 
 def _kernel(flow: Flow, first: Statement) -> Iterator[Statement]:
-    """The body and the launches of the function that starts at `first`."""
+    """Yield the body and the launches of the function that starts at `first`."""
     statements = flow.module(first.file).statements
     for function in statements:
         if function is first or first in function.decorators:
@@ -155,7 +155,7 @@ def _kernel(flow: Flow, first: Statement) -> Iterator[Statement]:
 
 
 def _settings(flow: Flow, user: Statement) -> Iterator[Statement]:
-    """The decorators and blocks around a statement, and what its function does to the compiler's config."""
+    """Yield the decorators and blocks around a statement, and what its function does to the compiler's config."""
     function = user.within("function")
     around = user.parent
     while around:

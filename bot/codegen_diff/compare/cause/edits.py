@@ -1,4 +1,4 @@
-"""Which of a file's changed statements do something else than before, as opposed to moved, renamed or respelt."""
+"""Find the changed statements of a file that do something new, as opposed to being moved, renamed or reformatted."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,15 +13,15 @@ from codegen_diff.compare.cause.source import Module, Statement, Word
 class Edit:
     hunk: Hunk
     line: int
-    """On head. For deleted code, the line that took its place."""
+    """The line on head. For deleted code, it is the line that took its place."""
     words: frozenset[Word] = frozenset()
     """The operations and constants that it brings or, on base, takes away."""
     certain: bool = True
-    """False where the same operations were only spread differently over statements."""
+    """This is False where the same operations were only spread differently over statements."""
 
 
 class _Version:
-    """One side's statements within the hunks."""
+    """This holds one side's statements within the hunks."""
 
     def __init__(self, module: Module, other: Module, hunks: Sequence[Hunk], spans: Sequence[range]) -> None:
         self.module = module
@@ -48,7 +48,7 @@ class _Version:
         return name in self.module.variables[None] or name in self.visible(statement)
 
     def operations(self, statement: Statement) -> list[Word]:
-        """Its words without local variables, and without the names that the change coins or retires."""
+        """Return a statement's words without local variables, and without names that the change adds or removes."""
         ignored = self.visible(statement) | self.own
         return [word for word in statement.words if not (word.variable and word.text in ignored)]
 
@@ -63,7 +63,7 @@ class _Version:
 
 @lru_cache(maxsize=256)
 def edits(base: Module, head: Module, hunks: tuple[Hunk, ...]) -> dict[Statement, Edit]:
-    """For statements of both sides."""
+    """Return the edit that each statement of either side takes part in, if any."""
     old = _Version(base, head, hunks, [hunk.base for hunk in hunks])
     new = _Version(head, base, hunks, [hunk.head for hunk in hunks])
     removed, added, rewired = _unmatched(old, new)
@@ -138,7 +138,7 @@ def _count(version: _Version, statements: Sequence[Statement]) -> Counter[str]:
 
 
 def _closest(statement: Statement, among: list[Statement]) -> list[Statement]:
-    """The one that shares most words with `statement`, if there is any to choose from."""
+    """Return a list of the one statement that shares most words with `statement`, or of none if `among` is empty."""
     words = {word.text for word in statement.words}
     return sorted(among, key=lambda one: -len(words.intersection(word.text for word in one.words)))[:1]
 

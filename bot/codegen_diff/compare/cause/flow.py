@@ -1,4 +1,4 @@
-"""What a statement of one side depends on: the blocks around it, and the definitions of the names that it reads."""
+"""Find what a statement of one side depends on: the blocks around it, and the definitions of the names it reads."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ from codegen_diff.compare.cause.source import Module, Statement, parse
 _TENSOR_ATTRIBUTES = frozenset({".dtype", ".device", ".shape", ".size", ".dim", ".data", ".weight", ".bias"})
 _MAX_DISTANCE = 12
 _MAX_SEARCHED = 300
-# Characters of source to parse beyond the traced files, nearest first. A large library's imports lead everywhere.
+# This many characters are parsed beyond the traced files, nearest first. A large library's imports lead everywhere.
 _MAX_EXPLORED = 400_000
 
 
@@ -35,7 +35,7 @@ class Flow:
         return self._modules[file]
 
     def reach(self, start: Statement) -> dict[Statement, int]:
-        """`start` and all that it depends on, each with the number of steps to it."""
+        """Return `start` and all that it depends on, each with the number of steps to it."""
         found, frontier = {start: 0}, [start]
         for distance in range(1, _MAX_DISTANCE):
             needed = (other for statement in frontier for other in self._needed(statement))
@@ -48,7 +48,7 @@ class Flow:
         return [self._explored(file) for file in files if all(word in self.text(file) for word in mentioning)]
 
     def users(self, definition: Statement) -> list[Statement]:
-        """The statements that name a function or class, in its own file and in the changed ones."""
+        """Return the statements that name a function or class, in its own file and in the changed ones."""
         name = definition.name
         return [
             statement
@@ -79,13 +79,13 @@ class Flow:
         return self._needs[statement]
 
     def _construction(self, initializer: Statement) -> list[Statement]:
-        """Where a class is used in several places, nothing says which of them made this case's instance."""
+        """Return the class's one use. Where it has several, nothing says which of them made this case's instance."""
         owner = initializer.within("class")
         users = self.users(owner) if owner else []
         return users if len(users) == 1 else []
 
     def _resolve(self, statement: Statement, path: str) -> Iterator[Statement]:
-        """The statements that may give `path` its value. `reads` also holds each of its prefixes."""
+        """Yield the statements that may give `path` its value. `reads` also holds each of its prefixes."""
         owner, dot, name = path.rpartition(".")
         module = self.module(statement.file)
         if not dot:
@@ -111,7 +111,7 @@ class Flow:
             yield from (found for found in other.definitions.get(attribute, ()) if found.kind == "other")
 
     def _followed(self, definitions: Iterable[Statement], name: str, depth: int = 0) -> Iterator[Statement]:
-        """Through imports."""
+        """Yield the definitions and, for each that is an import, the definitions that it leads to."""
         for found in definitions:
             yield found
             source, member = found.imports.get(name, ("", ""))

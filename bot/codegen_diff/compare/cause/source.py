@@ -1,4 +1,4 @@
-"""A Python file as statements: what each does, whatever its spelling, and the names that it reads and defines."""
+"""Parse a Python file into statements: what each does, however it is written, and the names it reads and defines."""
 
 import ast
 import warnings
@@ -23,7 +23,7 @@ class Word(NamedTuple):
 
 @dataclass(eq=False)
 class Statement:
-    """A simple statement, a decorator, or the header of a compound statement."""
+    """This is a simple statement, a decorator, or the header of a compound statement."""
 
     file: str
     lines: range
@@ -33,17 +33,17 @@ class Statement:
     words: list[Word] = field(default_factory=list)
     """Its variables, constants and operations, in the order of evaluation."""
     defines: set[str] = field(default_factory=set)
-    """An attribute is spelt `.name`."""
+    """The names that it binds. An attribute is written `.name`."""
     reads: set[str] = field(default_factory=set)
-    """Variables, and dotted paths such as `self.gain`."""
+    """The variables that it reads, and dotted paths such as `self.gain`."""
     parameters: set[str] = field(default_factory=set)
     decorators: list["Statement"] = field(default_factory=list)
     returns: list["Statement"] = field(default_factory=list)
     imports: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """By the name that it binds: the module, and the name in it if any."""
+    """This maps each name that it imports to the module, and to the name in that module if any."""
 
     def within(self, kind: str) -> "Statement | None":
-        """The nearest function or class around it."""
+        """Return the nearest function or class around the statement."""
         around = self.parent
         while around and around.kind != kind:
             around = around.parent
@@ -68,7 +68,7 @@ class Module:
 
     @cached_property
     def variables(self) -> dict[Statement | None, set[str]]:
-        """The names that each function binds; under None, those of the module and its classes."""
+        """Return the names that each function binds and, under None, those of the module and its classes."""
         found: dict[Statement | None, set[str]] = defaultdict(set)
         for statement in self.statements:
             found[statement] |= statement.parameters
@@ -79,7 +79,7 @@ class Module:
 
 @lru_cache(maxsize=512)
 def parse(file: str, text: str) -> Module:
-    """A file that this Python cannot parse has no statements, and so is never blamed."""
+    """Parse a file. One that this Python cannot parse has no statements, and so is never blamed."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -161,7 +161,7 @@ def _bind(statement: Statement, path: str) -> None:
 
 
 def _bind_by_call(statement: Statement, call: ast.Call) -> None:
-    """A call whose result is dropped is made for its effect, as `model.half()` and `x.add_(1)` are."""
+    """Record what a call changes. One whose result is dropped is made for its effect, as `x.add_(1)` is."""
     owner, _, function = _path(call.func).rpartition(".")
     if function in _SETTERS:
         names = [item.value for item in call.args if isinstance(item, ast.Constant) and isinstance(item.value, str)]
@@ -206,7 +206,7 @@ def _operator(node: ast.AST) -> str:
 
 
 def _path(node: ast.AST) -> str:
-    """`a.b.c`; empty for what is not a variable or an attribute of one."""
+    """Return a path such as `a.b.c`, or nothing for what is not a variable or an attribute of one."""
     if isinstance(node, ast.Attribute):
         owner = _path(node.value)
         return owner and f"{owner}.{node.attr}"

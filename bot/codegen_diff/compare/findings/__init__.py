@@ -1,4 +1,4 @@
-"""What happened between two listings, in words."""
+"""Say in words what happened between two listings."""
 
 from codegen_diff.compare.findings.change import Change
 from codegen_diff.compare.findings.profile import Profile

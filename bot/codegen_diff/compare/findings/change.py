@@ -1,4 +1,4 @@
-"""The two sides of a case as every finding sees them, and what a finding claims."""
+"""Every rule takes a `Change`, which holds the two sides of a case, and yields a `Claim` for what it finds."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +16,7 @@ from codegen_diff.words import became, count, size
 
 @dataclass(frozen=True)
 class Claim:
-    """A finding before its cause is known."""
+    """A claim is a finding whose cause is not yet known."""
 
     kind: str
     effect: Effect
@@ -24,7 +24,7 @@ class Claim:
     figures: Sequence[str]
     evidence: Evidence
     place: Location | None = None
-    """Where it happens. The text says so unless that is the cause as well."""
+    """The line at which it happens. The text names it unless it is the cause as well."""
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,23 @@ class Change:
 
     @cached_property
     def reversed(self) -> "Change":
-        """An improvement is a regression read backwards."""
+        """Swap the sides, so that an improvement can be found as a regression."""
         return Change(self.head, self.base, [Pair(pair.head, pair.base, pair.changed) for pair in self.pairs])
 
     @cached_property
     def edited(self) -> list[Pair]:
-        """The changed sections of the listings themselves, without what they depend on."""
+        """Return the changed sections of the listings themselves, without their dependencies."""
         listed = {*self.base.listing.sections, *self.head.listing.sections}
         return [pair for pair in self.pairs if pair.changed and (pair.head or pair.base) in listed]
 
     @property
     def lacks_code(self) -> bool:
-        """Whether exactly one side generated nothing."""
+        """Say whether exactly one side generated nothing."""
         return bool(self.base.listing.units) != bool(self.head.listing.units)
 
     @cached_property
     def kernels(self) -> list[tuple[Kernel, Kernel]]:
-        """The changed kernels that both sides have."""
+        """Return the changed kernels that both sides have."""
         return [(old, new) for old, new, _ in self.edited if isinstance(old, Kernel) and isinstance(new, Kernel)]
 
     @cached_property
@@ -69,13 +69,13 @@ class Change:
 
     @cached_property
     def _new_sizes(self) -> Counter[int | None]:
-        """How many elements the inputs have that base lacks."""
+        """Count the inputs that base lacks, by their number of elements."""
         base, head = (Counter(map(elements, side.inputs)) for side in (self.base, self.head))
         return head - base
 
     @property
     def resized(self) -> bool:
-        """The case runs on inputs of other sizes, so costs cannot be compared."""
+        """Say whether the case runs on inputs of other sizes, so that costs cannot be compared."""
         return bool(self._new_sizes and self.reversed._new_sizes)
 
     @property
@@ -84,14 +84,14 @@ class Change:
 
     @cached_property
     def grew(self) -> bool:
-        """Head computes more than base, so a higher cost is no regression."""
+        """Say whether head computes more than base, so that a higher cost is no regression."""
         added = bool(self.gained) and not self.reversed.gained
         fed = self._same_graphs and bool(self._new_sizes.keys() - {1}) and not self.reversed._new_sizes
         return added or fed or self.head.heavy > self.base.heavy or self._only_adds_kernels
 
     @property
     def _only_adds_kernels(self) -> bool:
-        """A kernel that is split loses something. Where none does, new kernels that compute are new computation."""
+        """Say whether new kernels compute something while no kernel of base changes, as a split one would."""
         if self.reversed.new_calls(lambda side: side.calls) or any(isinstance(p.base, Kernel) for p in self.edited):
             return False
         new = {name for pair in self.edited if isinstance(pair.head, Kernel) for name in operators(pair.head)}
@@ -99,17 +99,17 @@ class Change:
 
     @property
     def fair(self) -> bool:
-        """Whether a cost that head has and base lacks counts against head."""
+        """Say whether a cost that head has and base lacks counts against head."""
         return not self.grew and not self.resized
 
     def new_calls(self, of: Callable[[Profile], list[Call]]) -> list[Call]:
-        """All of head's calls to what it calls more often than base does."""
+        """Return all of head's calls to what it calls more often than base does."""
         more = Counter(call.name for call in of(self.head)) - Counter(call.name for call in of(self.base))
         return [call for call in of(self.head) if call.name in more]
 
     @cached_property
     def lost_matches(self) -> list[PatternMatch]:
-        """Base's matches of the patterns that match less often on head."""
+        """Return base's matches of the patterns that match less often on head."""
         base, head = (side.listing.capture.patterns for side in (self.base, self.head))
         fewer = Counter(match.name for match in base) - Counter(match.name for match in head)
         return [match for match in base if match.name in fewer]
@@ -126,7 +126,7 @@ class Change:
 
     @property
     def extra_bytes(self) -> int:
-        """Zero where it is not known."""
+        """Return how many more bytes head allocates, or zero where that is not known."""
         base, head = (side.listing.metrics.get("allocated_bytes") for side in (self.base, self.head))
         return 0 if base is None or head is None else head - base
 
@@ -139,7 +139,7 @@ class Change:
         return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'}" if extra else ""
 
     def evidence(self, pairs: Iterable[Sequence[object]] | None = None, words: Iterable[str] = ()) -> Evidence:
-        """From pairs of sections or calls; by default, from the kernels and calls that were regrouped."""
+        """Gather evidence from pairs of sections or calls; by default, from the kernels and calls that regrouped."""
         chosen = list(self._regrouped if pairs is None else pairs)
         base, head = ([stack for pair in chosen for stack in _stacks(pair[side])] for side in (0, 1))
         written = any(isinstance(item, Kernel) and item.whole_function for pair in chosen for item in pair[:2])
@@ -163,7 +163,7 @@ class Change:
 
 
 def called(calls: Iterable[Call]) -> list[str]:
-    """Such as `aten.sort`, without the overload."""
+    """Return the calls' names without their overloads, such as `aten.sort`."""
     return [".".join(call.name.split(".")[:2]) for call in calls]
 
 

@@ -1,4 +1,4 @@
-"""What the compiler made of operators: patterns that it matched, and calls that it left to ATen."""
+"""Find changes in how operators are lowered: the patterns that match, and the calls that are left to ATen."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from codegen_diff.listing import Call
 from codegen_diff.words import became, count, names
 
 _TORCH = ("aten.", "prims.")
-# These tidy a graph or guard its numerics. They come and go with its spelling, and save nothing that shows.
+# These tidy a graph or guard its numerics. They come and go with how it is written, and save nothing that shows.
 _HOUSEKEEPING = re.compile(r"pointless_|_noop|fix_iota|(?:mul|div)_softmax_|normalize_|remove_|unfuse_|_sfdp_")
 
 
 def attention(change: Change) -> Iterator[Claim]:
-    """Judged by the calls, so that it makes no difference whether a pattern or the user asked for the operator."""
+    """Report a change in fused attention. It goes by the calls, whether a pattern or the user asked for them."""
     for side, lost in ((change, True), (change.reversed, False)):
         fused = [call for call in side.reversed.new_calls(lambda one: one.library_calls) if "attention" in call.name]
         matmuls = [call for call in side.new_calls(lambda one: one.library_calls) if call.name.endswith("mm")]
@@ -69,19 +69,19 @@ def fallback(change: Change) -> Iterator[Claim]:
 
 
 def splits_at_custom_operator(change: Change) -> bool:
-    """No one expects generated code for a project's own operator. What it costs is the fusion around it."""
+    """Say whether a new custom operator splits a fusion. That is its cost, as no one expects generated code for it."""
     new = change.new_calls(lambda side: side.fallbacks)
     own = bool(new) and not any(name.startswith(_TORCH) for name in called(new))
     return own and change.head.passes > change.base.passes
 
 
 def blame_words(calls: list[Call]) -> set[str]:
-    """The words by which to know the edit that brought these calls."""
+    """Return the words by which to recognise the edit that brought these calls."""
     return called_operators(call for call in calls if call.name.startswith(_TORCH)) | {"custom_op"}
 
 
 def _displaces(change: Change) -> bool:
-    """Whether head's further fallbacks take the place of generated code, as opposed to adding a computation."""
+    """Say whether head's further fallbacks take the place of generated code, as opposed to adding a computation."""
     if len(change.head.fallbacks) <= len(change.base.fallbacks):
         return False
     new = called_operators(change.new_calls(lambda side: side.fallbacks))

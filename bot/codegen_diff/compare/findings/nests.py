@@ -1,4 +1,4 @@
-"""What a kernel's statements show: its passes over memory, its reductions, and the types that it computes in."""
+"""Read from a kernel's statements its passes over memory, its reductions, and the types that it computes in."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,13 +17,13 @@ _STRIDED = frozenset({"*", "%", "//", "div_floor_integer", "transpose_mxn"})
 
 @dataclass(frozen=True)
 class CopyPass:
-    """A pass that stores just what it loaded."""
+    """This is a pass over memory that stores just what it loaded."""
 
     reorders: bool
 
 
 def passes(kernel: Kernel) -> int:
-    """A C++ kernel goes over memory once for each loop nest."""
+    """Count a kernel's passes over memory. A C++ kernel makes one for each loop nest."""
     return max(1, len(kernel.loops))
 
 
@@ -45,12 +45,12 @@ def reductions(kernel: Kernel) -> int:
 
 
 def computed(statements: Sequence[Tokens]) -> Iterator[Tokens]:
-    """The expression of each temporary."""
+    """Yield the expression of each temporary."""
     return (value for target, value in _assignments(statements) if _VALUE.fullmatch(target[-1]))
 
 
 def leaves(loop: Loop, around: tuple[Loop, ...] = ()) -> Iterator[tuple[Loop, ...]]:
-    """Each innermost loop, after the loops around it."""
+    """Yield the path to each innermost loop, from the outermost loop inwards."""
     if not loop.children:
         yield (*around, loop)
     for child in loop.children:
@@ -58,7 +58,7 @@ def leaves(loop: Loop, around: tuple[Loop, ...] = ()) -> Iterator[tuple[Loop, ..
 
 
 def extent(path: Sequence[Loop]) -> float:
-    """How many elements nested loops visit; infinite where a size is dynamic."""
+    """Return how many elements nested loops visit, or infinity where a size is dynamic."""
     total = 1.0
     for loop in path:
         total *= max(1, loop.end - loop.start) if isinstance(loop.end, int) and isinstance(loop.start, int) else inf

@@ -1,4 +1,4 @@
-"""What one side computes, and at what cost. A kernel counts once for each launch."""
+"""Measure what one side computes, and at what cost. A kernel counts once for each launch."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from codegen_diff.compare.findings import nests
 from codegen_diff.listing import Buffer, Call, Kernel, Listing, Wrapper
 from codegen_diff.listing.tokens import split_items
 
-# Operators that compute nothing: they view, move or retype values, or make constants.
+# These operators compute nothing: they view, move or retype values, or make constants.
 _INERT = re.compile(
     r"_?(?:unsafe_)?(?:view|reshape|permute|t|transpose|expand|(?:un)?squeeze|slice|select|split|chunk|unbind|narrow"
     r"|as_strided|alias|detach|flatten|getitem|clone|copy|to|convert_element_type|contiguous|cat|stack|repeat|realize"
@@ -23,7 +23,7 @@ _LIBRARY = re.compile(r"attention|convolution|cudnn|rnn|mm\b|embedding_bag|^indu
 
 
 def operator(name: str) -> str:
-    """`sort` for `aten.sort.stable`, and `add` for `aten.add_`."""
+    """Return an operator's bare name: `sort` for `aten.sort.stable`, and `add` for `aten.add_`."""
     return name.split(".")[:2][-1].rstrip("_")
 
 
@@ -32,7 +32,7 @@ def operators(kernel: Kernel) -> set[str]:
 
 
 def elements(buffer: Buffer) -> int | None:
-    """None where a size is dynamic."""
+    """Return the number of elements, or None where a size is dynamic."""
     sizes = [size for size in buffer.shape if isinstance(size, int)]
     return prod(sizes) if len(sizes) == len(buffer.shape) else None
 
@@ -75,7 +75,7 @@ class Profile:
 
     @cached_property
     def results(self) -> int:
-        """Of inference graphs: a forward graph also returns what the compiler chose to save."""
+        """Count the results of inference graphs only: a forward graph also returns what the compiler chose to save."""
         sections = (section for unit in self.listing.units if unit.role == "inference" for section in unit.sections)
         lines = (line for section in sections if isinstance(section, Wrapper) for line in section.lines)
         returns = [line.strip() for line in lines if line.lstrip().startswith("return (") and line.endswith(")")]
@@ -89,12 +89,12 @@ class Profile:
 
     @cached_property
     def work(self) -> set[str]:
-        """The operators that compute something."""
+        """Return the operators that compute something."""
         return {name for name in self.operators if not _INERT.fullmatch(name)}
 
     @cached_property
     def heavy(self) -> int:
-        """Steps that no fusion removes, so that more of them means more computation."""
+        """Count the steps that no fusion removes. More of them means more computation."""
         return len(self.library_calls) + self.total(nests.reductions)
 
     @cached_property
@@ -108,7 +108,7 @@ class Profile:
 
     @cached_property
     def passes(self) -> int:
-        """Those that do more than copy."""
+        """Count the passes over memory that do more than copy."""
         return self.total(lambda kernel: max(0, nests.passes(kernel) - len(self.copy_passes[kernel])))
 
     @property

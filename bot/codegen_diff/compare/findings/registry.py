@@ -1,4 +1,4 @@
-"""The registry of findings: each kind, the rules that find it, and how it bears on other kinds."""
+"""This is the registry of findings: each kind, the rules that find it, and how it bears on other kinds."""
 
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass

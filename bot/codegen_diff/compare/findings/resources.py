@@ -1,4 +1,4 @@
-"""What GPU kernels need. The assembler decides this, so it can change while their text stays the same."""
+"""Find changes in what GPU kernels need. The assembler decides this, so it can change while the text does not."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class _Shift(NamedTuple):
 
 
 def spills(change: Change) -> Iterator[Claim]:
-    """A spill is slow whatever else changed, so even a new kernel's counts."""
+    """Report a change in register spills. A spill is slow whatever else changed, so even a new kernel's counts."""
     if shifts := list(filter(_spills_matter, _shifts(change, lambda used: used.spills, new=True))):
         worst = max(shifts, key=lambda shift: shift.severity)
         more = worst.after > worst.before
@@ -61,7 +61,7 @@ def _spills_matter(shift: _Shift) -> bool:
 
 
 def _use(change: Change, kind: str, noun: str, measure: _Measure, free: int, show: _Show) -> Iterator[Claim]:
-    """Any edit to a kernel moves these a little, so there only a large move is news."""
+    """Report a change in a resource. Any edit to a kernel moves it a little, so there only a large move counts."""
 
     def large(shift: _Shift) -> bool:
         low, high = sorted((shift.before, shift.after))
@@ -85,7 +85,7 @@ def _claim(
 
 
 def _shifts(change: Change, measure: _Measure, new: bool = False) -> list[_Shift]:
-    """For each kernel, the largest move under a config that both sides have, or else that of its highest figure."""
+    """Return each kernel's largest move under a config that both sides have, or else that of its highest figure."""
     found = []
     for pair in change.pairs:
         before, after = (side.resources if isinstance(side, Kernel) else () for side in pair[:2])

@@ -1,4 +1,4 @@
-"""How a kernel uses the machine: vector units, threads and launch settings."""
+"""Find changes in how a kernel uses the machine: vector units, threads and launch settings."""
 
 import ast
 from collections import Counter
@@ -32,7 +32,7 @@ def vectorization(change: Change) -> Iterator[Claim]:
 
 
 def access_width(change: Change) -> Iterator[Claim]:
-    """The machine code of a hand-written kernel shows how much each load and store moves."""
+    """Report a change in how much each load and store moves, which a hand-written kernel's machine code shows."""
     pairs = [(old, new) for old, new, _ in change.edited if isinstance(old, Stage) and isinstance(new, Stage)]
     widths = [(old.access_bits, new.access_bits, new.name) for old, new in pairs]
     moves = [
@@ -59,7 +59,7 @@ def parallelism(change: Change) -> Iterator[Claim]:
 
 
 def launch_config(change: Change) -> Iterator[Claim]:
-    """Only timing can say which config is better."""
+    """Report changed launch settings. The finding is neutral, since only timing can say which config is better."""
     moves = {pair: moved for pair in change.kernels if (moved := _changed_settings(*pair))}
     if not moves:
         return
@@ -76,7 +76,7 @@ def launch_config(change: Change) -> Iterator[Claim]:
 
 
 def _changed_settings(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:
-    """The settings that both have, with other values. A change among several configs has a finding of its own."""
+    """Return the shared settings whose values differ. A change among several configs has a finding of its own."""
     if (old.tuning is None) != (new.tuning is None):
         return {"autotune": ("on", "off") if old.tuning else ("off", "on")}
     # Another config has another grid as a matter of course.
@@ -85,7 +85,7 @@ def _changed_settings(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:
 
 
 def _first(change: Change, kind: str, *tests: tuple[Worsened, str, str]) -> Iterator[Claim]:
-    """The first test that some kernel meets; failing that, the first that one meets backwards."""
+    """Report the first test that some kernel meets or, failing that, the first that one meets in reverse."""
     for worse in (True, False):
         for worsened, *topics in tests:
             if pairs := [pair for pair in change.kernels if worsened(*(pair if worse else pair[::-1]))]:
@@ -96,14 +96,14 @@ def _first(change: Change, kind: str, *tests: tuple[Worsened, str, str]) -> Iter
 
 
 def _split(kernel: Kernel, has: Callable[[Loop], bool]) -> tuple[list[float], list[float]]:
-    """The extents of the innermost loops that are within a loop with some property, and of the others."""
+    """Return the extents of the innermost loops that are within a loop with some property, and those of the others."""
     paths = [path for loop in kernel.loops for path in nests.leaves(loop)]
     within = [nests.extent(path) for path in paths if any(map(has, path))]
     return within, [nests.extent(path) for path in paths if not any(map(has, path))]
 
 
 def _lost(old: Kernel, new: Kernel, has: Callable[[Loop], bool]) -> bool:
-    """Whether a loop lost a property. A loop that is merely new, or has become too short for it, does not count."""
+    """Say whether a loop lost a property. A loop that is merely new, or has become too short for it, does not count."""
     (had, lacked), (have, lack) = _split(old, has), _split(new, has)
     gone, come = Counter(had) - Counter(have), Counter(lack) - Counter(lacked)
     return bool(gone and come) and max(come) >= max(min(gone), _SHORTEST_VECTOR_LOOP)
@@ -129,7 +129,7 @@ def _gathers_more(old: Kernel, new: Kernel) -> bool:
 
 
 def _lost_alignment(old: Kernel, new: Kernel) -> bool:
-    """Triton makes vector loads only through pointers that it is told are aligned."""
+    """Say whether fewer pointers are declared aligned. Triton makes vector loads only through those that are."""
 
     def unaligned(kernel: Kernel) -> int:
         hints = kernel.settings.get("triton_meta.configs")
@@ -146,12 +146,12 @@ def _forks_in_loop(old: Kernel, new: Kernel) -> bool:
 
 def _fewer_programs(old: Kernel, new: Kernel) -> bool:
     (rows, reduced), (new_rows, new_reduced) = _size_hints(old), _size_hints(new)
-    few = new_rows < 128  # about one for each multiprocessor
+    few = new_rows < 128  # That is about one for each multiprocessor.
     return few and reduced > 1 and rows * reduced == new_rows * new_reduced and rows >= _FEWER_PROGRAMS * new_rows
 
 
 def _size_hints(kernel: Kernel) -> tuple[int, int]:
-    """How many elements a Triton kernel spreads over its grid, and how many each of those reduces."""
+    """Return how many elements a Triton kernel spreads over its grid, and how many each of those reduces."""
     try:
         hints = dict(ast.literal_eval(kernel.settings.get("size_hints", "{}")))
         reduced = prod(int(size) for name, size in hints.items() if name.startswith("r"))

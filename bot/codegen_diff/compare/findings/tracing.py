@@ -1,4 +1,4 @@
-"""What Dynamo did: graph breaks and recompiles. Their texts hold the user's names, so counts decide."""
+"""Find changes in Dynamo's graph breaks and recompiles. Their texts hold the user's names, so counts decide."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ def graph_break(change: Change) -> Iterator[Claim]:
 
 
 def not_compiled(change: Change) -> Iterator[Claim]:
-    """One side generates no code at all."""
+    """Report that one side generates no code at all."""
     if change.lacks_code:
         lost = not change.head.listing.units
         stacks = [found.stack for found in (change.head if lost else change.base).listing.capture.graph_breaks]
@@ -70,7 +70,7 @@ def recompile(change: Change) -> Iterator[Claim]:
 
 
 def _excess(many: Sequence[T], few: Sequence[T], kind: Callable[[T], str]) -> list[T]:
-    """Those of `many` that are of a kind that `few` has less of."""
+    """Return the items of `many` whose kind occurs less often in `few`."""
     more = Counter(map(kind, many)) - Counter(map(kind, few))
     return [found for found in many if kind(found) in more]
 

@@ -1,4 +1,4 @@
-"""How often the data is gone over: fusion, copies, buffers and their layouts."""
+"""Find changes in memory traffic: fusion, copies, buffers and their layouts."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,11 +21,11 @@ def fusion(change: Change) -> Iterator[Claim]:
     if base.passes == head.passes or change.resized:
         return
     lost = head.passes > base.passes
-    # Seen from the side that is fused to the side that is not.
+    # This is the change as seen from the side that is fused to the side that is not.
     unfusing = change if lost else change.reversed
     figures = [change.kernel_figures, change.memory_figures]
     opaque = unfusing.new_calls(lambda side: side.fallbacks)
-    if not any(map(operators, [*base.launches, *head.launches])):  # so nothing says whether the work is the same
+    if not any(map(operators, [*base.launches, *head.launches])):  # Nothing says whether the work is the same.
         yield Claim("fusion", "neutral", "The number of kernels changes", figures, change.evidence())
     elif opaque and (splits_at_custom_operator(unfusing) or unfusing.gained <= called_operators(opaque)):
         what = names(called(opaque))
@@ -109,7 +109,7 @@ def _relayouts(side: Profile) -> int:
 
 
 def _transposes(side: Profile) -> int:
-    """Inductor tiles a kernel in two dimensions when its tensors disagree on which is the innermost."""
+    """Count the kernels tiled in two dimensions, as Inductor does when tensors disagree on the innermost one."""
 
     def tiled(kernel: Kernel) -> bool:
         pointwise = kernel.settings.get("heuristic") == "pointwise"

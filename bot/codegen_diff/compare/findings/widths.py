@@ -1,4 +1,4 @@
-"""The types of values and of indices."""
+"""Find changes in the types of values and of indices."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ def dtype(change: Change) -> Iterator[Claim]:
 
 
 def _retyped_inputs(change: Change) -> Iterator[Claim]:
-    """Some inputs take another of the types that the case already has, as when a quantiser's scales are widened."""
+    """Report inputs that take another of the types that the case already has, as when a quantiser's scales widen."""
     base, head = (
         Counter((one.shape, one.dtype) for one in _floats(side.inputs)) for side in (change.base, change.head)
     )
@@ -57,8 +57,9 @@ def _retyped_inputs(change: Change) -> Iterator[Claim]:
 
 
 def double_arguments(change: Change) -> Iterator[Claim]:
-    """Inductor passes a Python float to a user's kernel as float64, which widens all that it meets until it is cast.
+    """Report a change in which float64 arguments a user's kernel casts to float32.
 
+    Inductor passes a Python float as float64, which widens all that it meets until it is cast.
     Only the kernel's source is known here, and not which of its branches are compiled, so there is no direction.
     """
     for side, now in ((change, "now"), (change.reversed, "no longer")):
@@ -80,7 +81,7 @@ def _double_scalars(kernel: Kernel) -> set[str]:
 
 
 def _narrowed(kernel: Kernel) -> set[str]:
-    """Those of its float64 scalars that it casts to float32."""
+    """Return the float64 scalars that the kernel casts to float32."""
     casts = {
         tokenize(cast): name
         for name in _double_scalars(kernel)
@@ -109,7 +110,7 @@ def _double_buffers(side: Profile) -> list[Buffer]:
 
 
 def _in_double(side: Profile) -> list[Kernel]:
-    """Dynamo passes a Python float that varies as a float64 scalar, which a kernel narrows at once."""
+    """Return the kernels that use float64, other than to narrow a varying Python float that Dynamo passes as one."""
     scalars = {w.graph for w in side.listing.wrappers if any(b.dtype == "float64" and not b.shape for b in w.inputs)}
     plain = bool(_double_buffers(side))
     return [kernel for kernel in side.launches if kernel.computes_in_float64 and (plain or kernel.graph not in scalars)]
@@ -129,7 +130,7 @@ def _floats(buffers: list[Buffer]) -> list[Buffer]:
 
 
 def _float_types(side: Profile) -> set[str]:
-    """Leaves out small buffers, since a reduction keeps float32 results whatever it reduces."""
+    """Return the float types of all but small buffers, since a reduction keeps float32 results whatever it reduces."""
     buffers = _floats(side.inputs + side.allocations)
     largest = max((elements(buffer) or 0 for buffer in _floats(side.allocations)), default=0)
     return {buffer.dtype for buffer in buffers if (elements(buffer) or largest) * 4 >= largest}
@@ -154,7 +155,7 @@ def _widened(old: Kernel, new: Kernel) -> bool:
 
 
 def _integers(kernel: Kernel) -> Counter[str]:
-    """The integer types of its tensors and temporaries. C++ casts every subscript to int64, so loads are left out."""
+    """Count the integer types of tensors and temporaries. C++ casts subscripts to int64, so loads are left out."""
     found = Counter(parameter.dtype for parameter in kernel.parameters if parameter.pointer)
     for value in nests.computed(kernel.statements):
         if not any("_ptr" in token for token in value):
