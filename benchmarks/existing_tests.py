@@ -18,10 +18,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from codegen_diff.capture import environment
-from codegen_diff.pipeline import working_tree
-from codegen_diff.pipeline.options import Options, Quiet
+from codegen_diff import working_tree
 from codegen_diff.records.protocol import Target
+from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.sides import environment
 
 OUTCOMES = """
 import torch._inductor.cpu_vec_isa as isa

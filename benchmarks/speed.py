@@ -16,8 +16,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from codegen_diff.capture import interpreter, overlay
 from codegen_diff.settings import Settings
+from codegen_diff.sides import interpreter, overlay
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from codegen_diff.capture.environment import inherited
 from codegen_diff.devices.cpu import host_runs
+from codegen_diff.sides.environment import inherited
 from projects import PYTHON
 
 pytestmark = [

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from codegen_diff.checkout.dependencies import Dependencies
+from codegen_diff.records.dependencies import Dependencies
 from launcher import folders, images, place
 from launcher.commits import Checkout
 from launcher.job import Job, blocks, fingerprint

@@ -10,8 +10,8 @@ from launcher import folders
 from action import project
 from action.jobs import Steps, job, talking_to
 from action.origin import Origin, git
-from codegen_diff.checkout import trees
-from codegen_diff.checkout.git import Repository
+from codegen_diff.sides import trees
+from codegen_diff.sides.git import Repository
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")

@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import pytest
 
-from codegen_diff.capture import process
-from codegen_diff.capture.side import FixtureFile, fixture_files
 from codegen_diff.errors import MachineError, UsageError
-from codegen_diff.pipeline import sides, suite
-from codegen_diff.pipeline.options import Options, Quiet
-from codegen_diff.pipeline.plan import plan
-from codegen_diff.pipeline.selection import Selection
+from codegen_diff.pool import process
+from codegen_diff.pool.side import FixtureFile, fixture_files
+from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.sides import prepare
+from codegen_diff.suite import cases
+from codegen_diff.suite.plan import plan
+from codegen_diff.suite.selection import Selection
 from projects import PYTHON
 
 pytestmark = pytest.mark.compiler
@@ -118,8 +119,8 @@ class Bench:
         return self.session.capture(self.side, self.files["faults"], case)
 
     def suite(self, *arguments):
-        files = [self.files["faults"], FixtureFile(self.side.root, "", suite.TESTS, tests=arguments)]
-        return suite.read(self.session, self.side, files, strict=True)
+        files = [self.files["faults"], FixtureFile(self.side.root, "", cases.TESTS, tests=arguments)]
+        return cases.read(self.session, self.side, files, strict=True)
 
 
 @pytest.fixture(scope="module")
@@ -129,8 +130,8 @@ def bench(module_project, tmp_path_factory):
     options = Options(repo=module_project.root, cache_dir=module_project.cache, head_python=PYTHON, gpu="none")
     with ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("TRIES", str(tmp_path_factory.mktemp("tries")))
-        side = stack.enter_context(sides.one_side(options, Quiet()))
-        yield Bench(side, stack.enter_context(sides.session(side, options, warm=False)))
+        side = stack.enter_context(prepare.one_side(options, Quiet()))
+        yield Bench(side, stack.enter_context(prepare.open_session(side, options, warm=False)))
 
 
 @pytest.mark.parametrize("name", ["case", "file", "disk", "server", pytest.param("supervisor", marks=pytest.mark.slow)])

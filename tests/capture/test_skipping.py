@@ -8,13 +8,13 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from codegen_diff import listing, resources
-from codegen_diff.capture.pool import Pool
-from codegen_diff.checkout.git import Repository
-from codegen_diff.pipeline import comparison, sides
-from codegen_diff.pipeline.options import Options, Quiet
-from codegen_diff.pipeline.sides import Revision
+from codegen_diff import resources, run
+from codegen_diff.pool.pool import Pool
 from codegen_diff.report.files import Output
+from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.sides import prepare
+from codegen_diff.sides.git import Repository
+from codegen_diff.sides.prepare import Revision
 from projects import PYTHON, Project
 
 pytestmark = pytest.mark.compiler
@@ -148,12 +148,12 @@ class Bench:
         )
         options = replace(options, selection=replace(options.selection, keyword=keyword))
         if shared and cached not in self.sessions:
-            with sides.one_side(options, Quiet()) as side:
-                self.sessions[cached] = sides.session(side, options)
+            with prepare.one_side(options, Quiet()) as side:
+                self.sessions[cached] = prepare.open_session(side, options)
         self.ran.clear()
         revisions = Revision(base, base), Revision("working tree", None)
         session = self.sessions[cached] if shared else None
-        return comparison.compare(Repository.find(self.project.root), *revisions, options, output, Quiet(), session)
+        return run.compare(Repository.find(self.project.root), *revisions, options, output, Quiet(), session)
 
     def link(self, links):
         for name, target in links.items():
@@ -226,7 +226,7 @@ def test_every_file_of_our_own_package_is_in_the_keys(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "PACKAGE", package)
     seen = [digest()]
     assert seen == [installed]
-    for name in ("settings.py", "checkout/trees.py", "devices/nvidia/runtime.c", "new/module.py"):
+    for name in ("gate.py", "sides/trees.py", "devices/nvidia/runtime.c", "new/module.py"):
         (package / name).parent.mkdir(exist_ok=True)
         (package / name).write_text("edited")
         seen.append(digest())
@@ -235,7 +235,7 @@ def test_every_file_of_our_own_package_is_in_the_keys(tmp_path, monkeypatch):
 
 
 def test_another_version_of_ours_reuses_nothing(bench, monkeypatch):
-    monkeypatch.setattr("codegen_diff.capture.session.package_digest", lambda: "another")
+    monkeypatch.setattr("codegen_diff.cache.session.package_digest", lambda: "another")
     report = bench.compare(bench.start)
     assert len(bench.captured) == len(report.cases)
 
@@ -251,7 +251,7 @@ def test_a_host_with_other_cores_reuses_nothing(bench, monkeypatch, question):
 
 def test_an_unchanged_case_is_parsed_once_and_its_sources_are_still_written(bench, tmp_path, monkeypatch):
     first = bench.compare(bench.start, output=Output(tmp_path / "first"))
-    monkeypatch.setattr(listing, "parse", None)
+    monkeypatch.setattr("codegen_diff.compare.observe.parse", None)
     assert bench.compare(bench.start, output=Output(tmp_path / "again")) == first
     paths = [path for case in first.cases for side in (case.base, case.head) for path in side.sources]
     assert len(paths) == 2 * len(first.cases)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from codegen_diff.capture.slots import Slots
+from codegen_diff.pool.slots import Slots
 
 PATIENCE = 30
 

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from codegen_diff.capture.states import States
-from codegen_diff.capture.store import Store
+from codegen_diff.cache.states import States
+from codegen_diff.cache.store import Store
 
 DAMAGE = {
     "empty": lambda data: b"",
@@ -70,7 +70,7 @@ def test_a_store_that_cannot_be_written_keeps_nothing_and_fails_nothing(tmp_path
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr("codegen_diff.capture.states._SETTLED_NS", -1)
+    monkeypatch.setattr("codegen_diff.cache.states._SETTLED_NS", -1)
     path = tmp_path / "data"
     path.write_text("one")
     states, before = States(tmp_path / "memo"), path.stat()

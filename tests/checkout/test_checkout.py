@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from codegen_diff.checkout import changes, lfs, trees
-from codegen_diff.checkout.changes import Hunk
-from codegen_diff.checkout.git import Repository
 from codegen_diff.errors import UsageError
+from codegen_diff.sides import changes, lfs, trees
+from codegen_diff.sides.changes import Hunk
+from codegen_diff.sides.git import Repository
 from projects import Project
 
 

@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
-from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.cause import Blame, Evidence
 from codegen_diff.records.captures import Location
+from codegen_diff.sides.changes import Changes
 
 CASES = {
     "a traced line": """

@@ -9,9 +9,9 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from codegen_diff.pipeline import working_tree
-from codegen_diff.pipeline.options import Options, Quiet
-from codegen_diff.pipeline.selection import Selection
+from codegen_diff import working_tree
+from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.suite.selection import Selection
 
 CORPUS = Path(__file__).with_name("corpus")
 RECORDINGS = Path(__file__).with_name("recordings.json")

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from codegen_diff.compare.timing import Candidates, compare_winners, time_pair
 from codegen_diff.compare.tuning import changes
-from codegen_diff.pipeline.timing import Candidates, compare_winners, time_pair
 from codegen_diff.records.captures import Candidate, Capture, Decision
 from codegen_diff.report.schema import Tuning
 

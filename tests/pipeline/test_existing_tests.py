@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from codegen_diff.capture.session import Session
-from codegen_diff.pipeline import working_tree
-from codegen_diff.pipeline.options import Options, Quiet
+from codegen_diff import working_tree
+from codegen_diff.cache.session import Session
+from codegen_diff.settings.options import Options, Quiet
 from projects import PYTHON
 
 pytestmark = pytest.mark.compiler
@@ -143,7 +143,7 @@ def test_the_plugin_loads_nothing_in_a_project_without_fixtures(project):
 
         def test_modules():
             assert "codegen_diff.pytest_plugin" in sys.modules
-            assert not {"codegen_diff.pipeline", "torch", "msgspec"} & set(sys.modules)
+            assert not {"codegen_diff.run", "codegen_diff.pool", "torch", "msgspec"} & set(sys.modules)
     """
     project.write({"tests/test_it.py": test, "tests/fixtures/data.py": "VALUE = 1"})
     done = run_pytest(project)

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from codegen_diff import settings
-from codegen_diff.checkout.git import Repository
+from codegen_diff.cli import action_reference
+from codegen_diff.cli.init import init
 from codegen_diff.errors import UsageError
-from codegen_diff.pipeline import action_reference
-from codegen_diff.pipeline.init import init
+from codegen_diff.sides.git import Repository
 
 COMMIT = "1f" * 20
 ACTION = f"acme/codegen-diff@{COMMIT}"

@@ -1,9 +1,9 @@
 from types import SimpleNamespace
 
-from codegen_diff.capture.durations import Durations
-from codegen_diff.pipeline.order import longest_first
-from codegen_diff.pipeline.plan import Planned
+from codegen_diff.cache.durations import Durations
 from codegen_diff.records.cases import Case
+from codegen_diff.suite.order import longest_first
+from codegen_diff.suite.plan import Planned
 
 NO_CHANGES = SimpleNamespace(paths=[])
 

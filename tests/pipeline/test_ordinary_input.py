@@ -2,8 +2,8 @@
 
 import pytest
 
-from codegen_diff.pipeline import working_tree
-from codegen_diff.pipeline.options import Options, Quiet
+from codegen_diff import working_tree
+from codegen_diff.settings.options import Options, Quiet
 from projects import PYTHON, Project
 
 pytestmark = pytest.mark.compiler
@@ -184,7 +184,7 @@ def test_a_case_past_a_limit_is_broken_and_says_which(project, monkeypatch):
             return (lambda: {"huge.txt": "x" * (257 << 20)}), ()
     """
     project.write({"fixtures/large.py": fixtures})
-    monkeypatch.setattr("codegen_diff.capture.process.memory_limit", lambda: 3 << 29)
+    monkeypatch.setattr("codegen_diff.pool.process.memory_limit", lambda: 3 << 29)
 
     options = Options(repo=project.root, cache_dir=project.cache, head_python=PYTHON)
     errors = [seen.error.splitlines()[0] for seen in working_tree.observations(options, Quiet(), strict=True)]

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from codegen_diff.checkout.git import Repository
+from codegen_diff import run
 from codegen_diff.errors import UsageError
-from codegen_diff.pipeline import comparison, own_code, sides
-from codegen_diff.pipeline.options import Options, Quiet
 from codegen_diff.report.schema import Facts, SideFacts
+from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.sides import own_code, prepare
+from codegen_diff.sides.git import Repository
 from projects import PYTHON, Project, environment
 
 CODE = "import torch\nA = 1\nN = <<1|2>>\n"
@@ -23,7 +24,7 @@ def gaps(project, opened, cases=(), python=PYTHON):
     options = Options(repo=project.root, cache_dir=project.cache, base_python=python, head_python=python)
     repository = Repository.find(project.root)
     session = SimpleNamespace(opened_files=lambda side: {str(side.root / path) for path in opened[side.name]})
-    with sides.two_sides(repository, *comparison.revisions(repository, "HEAD~", None), options, Quiet()) as both:
+    with prepare.two_sides(repository, *run.revisions(repository, "HEAD~", None), options, Quiet()) as both:
         return own_code.gaps(both, session, list(cases))
 
 

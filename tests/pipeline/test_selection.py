@@ -3,19 +3,19 @@ from types import ModuleType
 
 import pytest
 
-from codegen_diff.capture.side import FixtureFile, Side, fixture_files
+from codegen_diff import run
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.harness.places import Places
-from codegen_diff.pipeline import comparison
-from codegen_diff.pipeline.options import Options
-from codegen_diff.pipeline.plan import plan
-from codegen_diff.pipeline.selection import Selection
-from codegen_diff.pipeline.suite import Entry, Suite
+from codegen_diff.pool.side import FixtureFile, Side, fixture_files
 from codegen_diff.records.captures import Failed
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import Job, WorkerConfig
 from codegen_diff.settings import Settings
+from codegen_diff.settings.options import Options
+from codegen_diff.suite.cases import Entry, Suite
+from codegen_diff.suite.plan import plan
+from codegen_diff.suite.selection import Selection
 
 IDS = ["norms::rms[dtype=float32]@inductor:cpu", "norms::layer@aoti:cuda", "t.py::test_a[two words (1)]"]
 
@@ -131,4 +131,4 @@ def test_a_commit_that_lacks_an_ignored_file_is_not_taken_for_broken(project, tm
 @pytest.mark.parametrize(("base", "flags"), [("new", []), ("old", ["--base-python", "old", "--head-python", "new"])])
 def test_the_command_to_reproduce_names_the_interpreters_only_if_they_differ(base, flags):
     options = Options(base_python=base, head_python="new")
-    assert comparison._command("a", "b", options) == ["codegen-diff", "compare", "a", "b", *flags]
+    assert run._command("a", "b", options) == ["codegen-diff", "compare", "a", "b", *flags]

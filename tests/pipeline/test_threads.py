@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from codegen_diff.capture.process import CancelledError
+from codegen_diff.cache.threads import in_parallel
 from codegen_diff.errors import UsageError
-from codegen_diff.pipeline.threads import in_parallel
+from codegen_diff.pool.process import CancelledError
 
 
 def test_the_error_that_ended_the_session_is_raised_and_not_its_echo():

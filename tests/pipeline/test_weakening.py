@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from codegen_diff.pipeline.weakening import edited_settings
 from codegen_diff.settings import Settings
+from codegen_diff.settings.weakening import edited_settings
 
 FIXTURES = """
 import os, unittest

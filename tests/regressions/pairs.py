@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from codegen_diff import working_tree
 from codegen_diff.backends.parsing import parse
-from codegen_diff.checkout.changes import Changes
-from codegen_diff.pipeline import working_tree
-from codegen_diff.pipeline.options import Options
 from codegen_diff.records.captures import Capture
+from codegen_diff.settings.options import Options
+from codegen_diff.sides.changes import Changes
 from projects import Project
 
 FOLDER = Path(__file__).parent

@@ -3,13 +3,13 @@ import re
 
 import pytest
 
-from codegen_diff.checkout.changes import uncommitted_digest
-from codegen_diff.checkout.git import Repository
 from codegen_diff.cli.output import output
 from codegen_diff.errors import UsageError
 from codegen_diff.records.captures import Source
 from codegen_diff.render import comment, html
 from codegen_diff.report import files
+from codegen_diff.sides.changes import uncommitted_digest
+from codegen_diff.sides.git import Repository
 from reports import saturated
 
 

@@ -80,15 +80,15 @@ def compare(
     dependencies: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Compare the generated code of two commits."""
-    from codegen_diff.checkout.git import Repository
+    from codegen_diff import run
     from codegen_diff.cli.output import deliver, output
-    from codegen_diff.pipeline import comparison
+    from codegen_diff.sides.git import Repository
 
     with output(out) as folder:
         options = flags.options(context.params)
         repository = Repository.find(repo)
         with progress() as bar:
-            report = comparison.compare(repository, *comparison.revisions(repository, base, head), options, folder, bar)
+            report = run.compare(repository, *run.revisions(repository, base, head), options, folder, bar)
         status = deliver(report, folder)
     raise typer.Exit(status)
 
@@ -112,8 +112,8 @@ def check(
     no_cache: flags.NoCache = False,
 ) -> None:
     """Run the working tree's assertions."""
+    from codegen_diff import working_tree
     from codegen_diff.cli.output import console
-    from codegen_diff.pipeline import working_tree
     from codegen_diff.render import terminal
 
     settings.choose("--verify", verify, ("none", "all"))
@@ -141,7 +141,7 @@ def show(
     no_cache: flags.NoCache = False,
 ) -> None:
     """Print the working tree's listings: the text that assertions run on."""
-    from codegen_diff.pipeline import working_tree
+    from codegen_diff import working_tree
     from codegen_diff.render.text import plain
 
     both = f"({name}) and ({keyword})" if name and keyword else name or keyword
@@ -176,7 +176,7 @@ def list_cases(
     no_cache: flags.NoCache = False,
 ) -> None:
     """Print the ids of the working tree's cases."""
-    from codegen_diff.pipeline import working_tree
+    from codegen_diff import working_tree
     from codegen_diff.render.text import plain
 
     options = flags.options(context.params)
@@ -250,9 +250,9 @@ def init(
     repo: flags.Repo = Path(),
 ) -> None:
     """Add a first fixture, settings and workflows to a repository. Nothing is overwritten."""
-    from codegen_diff.checkout.git import Repository
-    from codegen_diff.pipeline import init as initialising
+    from codegen_diff.cli import init as initialising
     from codegen_diff.render.text import plain
+    from codegen_diff.sides.git import Repository
 
     for line in initialising.init(Repository.find(repo), action):
         print(plain(line))
@@ -285,9 +285,9 @@ def bisect(
     no_cache: flags.NoCache = False,
 ) -> None:
     """Find the first commit at which a case changed, broke or passed a limit. Exit status 1: there is none."""
-    from codegen_diff.checkout.git import Repository
+    from codegen_diff.cli import bisect as bisecting
     from codegen_diff.cli.output import show_bisection
-    from codegen_diff.pipeline import bisect as bisecting
+    from codegen_diff.sides.git import Repository
 
     options = flags.options(context.params)
     repository = Repository.find(repo)
@@ -306,17 +306,17 @@ def demo(
     verify: flags.Verify = None,
 ) -> None:
     """Run a real comparison in a scratch repository. Its gate fails on purpose, and the exit status is still 0."""
-    from codegen_diff.checkout.git import Repository
+    from codegen_diff import run
+    from codegen_diff.cli import demo as example
     from codegen_diff.cli.output import deliver, output
-    from codegen_diff.pipeline import comparison
-    from codegen_diff.pipeline import demo as example
+    from codegen_diff.sides.git import Repository
 
     with output(out) as folder, tempfile.TemporaryDirectory(prefix="codegen-diff-demo-") as scratch:
         options = flags.options(context.params)
         example.create(Path(scratch))
         repository = Repository.find(Path(scratch))
         with progress() as bar:
-            sides = comparison.revisions(repository, "main", "pull-request")
-            report = comparison.compare(repository, *sides, options, folder, bar)
+            sides = run.revisions(repository, "main", "pull-request")
+            report = run.compare(repository, *sides, options, folder, bar)
         deliver(report, folder)
     raise typer.Exit(int(any(case.status in ("broken", "still-broken") for case in report.cases)))

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from codegen_diff import backends
-from codegen_diff.pipeline.options import Options
-from codegen_diff.pipeline.selection import Selection, parse_shard
 from codegen_diff.records.cases import DEVICES
 from codegen_diff.settings import GPUS, VERIFY, choose, conditions, refuse_nested
+from codegen_diff.settings.options import Options
+from codegen_diff.suite.selection import Selection, parse_shard
 
 _CASES, _MACHINE = "Which cases", "Where and how"
 

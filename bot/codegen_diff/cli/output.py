@@ -17,8 +17,8 @@ from codegen_diff.words import count
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from codegen_diff.checkout.git import Repository
-    from codegen_diff.pipeline.bisect import Bisection
+    from codegen_diff.cli.bisect import Bisection
+    from codegen_diff.sides.git import Repository
 
 
 def console() -> "Console":

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from codegen_diff.pipeline.options import Progress
+from codegen_diff.settings.options import Progress
 
 _LOG_EVERY = 15
 

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare import tuning
 from codegen_diff.compare.case import Difference
 from codegen_diff.compare.cause import Blame
@@ -10,6 +9,7 @@ from codegen_diff.compare.diff import Pair, diff_listings
 from codegen_diff.compare.findings import Change, Profile, explain
 from codegen_diff.listing import Kernel, Listing
 from codegen_diff.report.schema import SourceLine
+from codegen_diff.sides.changes import Changes
 
 
 def between(base: Listing | None, head: Listing | None, changes: Changes) -> Difference:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.cause.edits import Edit, edits
 from codegen_diff.compare.cause.flow import Flow
 from codegen_diff.compare.cause.source import Statement
 from codegen_diff.records.captures import Location
 from codegen_diff.report.schema import SourceLine
+from codegen_diff.sides.changes import Changes
 
 SideName = Literal["base", "head"]
 Stacks = Sequence[Sequence[Location]]

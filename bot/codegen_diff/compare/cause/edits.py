@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from codegen_diff.checkout.changes import Hunk
 from codegen_diff.compare.cause.source import Module, Statement, Word
+from codegen_diff.sides.changes import Hunk
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Literal
 
-from codegen_diff.checkout.changes import Changes
 from codegen_diff.compare.cause.source import Module, Statement, parse
+from codegen_diff.sides.changes import Changes
 
 # On anything but `self`, these are far more likely a tensor's than the project's.
 _TENSOR_ATTRIBUTES = frozenset({".dtype", ".device", ".shape", ".size", ".dim", ".data", ".weight", ".bias"})

@@ -1,0 +1,243 @@
+"""Answer questions about a side's cases, from the cache where it can and from a worker where it must."""
+
+import json
+import os
+import shutil
+from collections import defaultdict
+from contextlib import AbstractContextManager
+from dataclasses import asdict, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from codegen_diff import backends, devices
+from codegen_diff.cache import housekeeping
+from codegen_diff.cache.durations import Durations
+from codegen_diff.cache.layers import Cache, View
+from codegen_diff.cache.store import digest
+from codegen_diff.devices import cpu
+from codegen_diff.errors import UsageError
+from codegen_diff.pool.pool import Ask, Pool, Request, Variables
+from codegen_diff.pool.pool import TimerError as TimerError
+from codegen_diff.pool.side import FixtureFile, Side
+from codegen_diff.pool.slots import Slots
+from codegen_diff.records.captures import Failed, Outcome, Verification
+from codegen_diff.records.cases import Case
+from codegen_diff.records.protocol import RESULTS, Imported, Opened, PytestDidNotStart, Target, TooManyCases
+from codegen_diff.resources import package_digest
+
+
+class _Answer(msgspec.Struct):
+    kind: str
+    result: Any
+    variables: dict[str, tuple[str, ...]] = {}
+
+
+class Session:
+    """Safe to use from many threads. At most `jobs` of them have a worker's process running at once."""
+
+    def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool) -> None:
+        self.target = target
+        self.jobs = jobs
+        self._folder = folder
+        self._reused: defaultdict[Side, set[str]] = defaultdict(set)
+        """The layers of the results that each side took from the cache."""
+        self.durations = Durations(folder / "durations.json")
+        self._cache = Cache(folder) if cached else None
+        self._pool = Pool(folder, self._cache, timeout, warm)
+        self._slots = Slots(jobs, folder / "native/headers")
+        self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
+        self._variables: dict[tuple[Side, FixtureFile, Target, str], Variables] = {}
+        """What a case is known to set for the compiler; under an empty id, what the import of its file sets."""
+        self._sides: dict[Side, str] = {}
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+        self._pool.release()
+        housekeeping.tidy(self._folder)
+        self.durations.save()
+        if self._cache:
+            self._cache.close()
+
+    def cancel(self) -> None:
+        """End every job. The threads that wait for them raise."""
+        self._pool.close()
+
+    def forget(self, side: Side) -> None:
+        """End the processes that hold a side's code, before its folder is used for another commit."""
+        self._pool.forget(side)
+        self._reused.pop(side, None)
+
+    def opened_files(self, side: Side) -> set[str]:
+        """Return the path of each file that a side's jobs opened or tried to, in this run or when they were cached."""
+        reused = (self._cache.opened(layer) for layer in self._reused[side] if self._cache)
+        view = View(side, side.root)
+        # A fixture file that is borrowed from the other side is meant to be the other side's.
+        return {view.path(name) for name in self._pool.opened[side].union(*reused) if not name.startswith("suite")}
+
+    def dependencies(self, side: Side) -> tuple[set[str], set[str]] | None:
+        """Return the paths that any job touched and the folders that it listed, as `side` has them, if known."""
+        if not (names := self._cache and self._cache.dependencies()):
+            return None
+        view = View(side, side.root)
+        return set(map(view.path, names[0])), set(map(view.path, names[1]))
+
+    def open(self, side: Side, file: FixtureFile) -> Imported:
+        """Import a file. One that does not import with no card in sight is tried with one."""
+        if file.tests is not None:
+            if not isinstance(opened := self._open(side, file, self._for_tests), PytestDidNotStart):
+                return opened
+            self._pool.forget_file(self._with_variables(Request("open", side, file, self._for_tests)))
+            return self._open(side, file, self._for_tests)
+        if file.mentions_gpu or self.target == self._cpu:
+            return self._open(side, file, self.target)
+        opened = self._open(side, file, self._cpu)
+        if not isinstance(opened, Opened) and _ids(retried := self._open(side, file, self.target)):
+            self._needs_gpu.add((side, file))
+            return retried
+        return opened
+
+    def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Outcome:
+        """Captures with different values of `repeat` are independent of each other."""
+        request = Request("capture", side, file, self._target_for(side, file, case), case.id)
+        outcome: Outcome = self._ask(request, repeat)
+        return outcome
+
+    def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
+        if file.tests is not None:  # Capturing a test has already built and run it.
+            return Verification("none")
+        cpp = case.device == "cpu" and backends.traits(case.backend).builds_cpp
+        request = Request("verify", side, file, self._target_for(side, file, case), case.id, builds_cpp=cpp)
+        verified: Verification | Failed = self._ask(request, sorted(cpu.cpu_features()))
+        return Verification("failed", verified.error) if isinstance(verified, Failed) else verified
+
+    def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
+        """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
+        request = Request("time", side, file, self._target_for(side, file, case), case.id)
+        return self._pool.timer(self._with_variables(request))
+
+    def recall(self, key: str) -> bytes | None:
+        return self._cache.recall(package_digest() + key) if self._cache else None
+
+    def remember(self, key: str, data: bytes) -> None:
+        """For what depends on no file, but only on `key`."""
+        if self._cache:
+            self._cache.keep(package_digest() + key, [], data)
+
+    @cached_property
+    def _cpu(self) -> Target:
+        """CPU cases never see a GPU, so that their code is the same on every runner."""
+        return replace(self.target, gpu="none")
+
+    @cached_property
+    def _for_tests(self) -> Target:
+        """Tests assert on values, which a virtual card does not compute."""
+        return self.target if self.target.gpu == "real" else self._cpu
+
+    def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
+        opened: Imported = self._ask(Request("open", side, file, target))
+        if isinstance(opened, TooManyCases):
+            raise UsageError(
+                f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
+            )
+        return opened
+
+    def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
+        if file.tests is not None:
+            return self._for_tests
+        if backends.needs_card(case.backend, case.device) or (side, file) in self._needs_gpu:
+            return self.target
+        if file.mentions_gpu and self.target != self._cpu:
+            return self._cpu if case.id in _ids(self._open(side, file, self._cpu)) else self.target
+        return self._cpu
+
+    def _ask(self, request: Request, salt: object = False) -> Any:
+        """Run a job, and run it again if the project set variables that the worker's compiler was not loaded with."""
+        request = self._with_variables(request)
+        answer = self._answer(request, salt)
+        if (variables := tuple(answer.variables.items())) != request.variables:
+            self._variables[request.side, request.file, request.target, request.case] = variables
+            answer = self._answer(replace(request, variables=variables), salt)
+        return answer.result
+
+    def _with_variables(self, request: Request) -> Request:
+        file = (request.side, request.file, request.target)
+        of_file = self._variables.get((*file, ""), ())
+        return replace(request, variables=self._variables.get((*file, request.case), of_file))
+
+    def _answer(self, request: Request, salt: object) -> _Answer:
+        key, view = self._key(request, salt), View(request.side, request.file.suite)
+        if self._cache and (found := self._cache.find(key, view)):
+            self._reused[request.side].update(found.layers)
+            return _decode(found.result)
+        self._pool.start(request)
+        build = request.action == "verify"
+        with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(build):
+            reply = self._pool.run(request)
+        if request.action == "capture":
+            self.durations.note(request.case, reply.seconds)
+        if reply.answer is None:
+            return _Answer("", Failed(reply.failure), dict(request.variables))
+        answer = _decode(reply.answer)
+        if self._cache and reply.layers and _is_sound(answer.result):
+            self._cache.keep(key, reply.layers, reply.answer)
+        return answer
+
+    def _key(self, request: Request, salt: object) -> str:
+        side, file = request.side, request.file
+        if side not in self._sides:
+            overlay = sorted(side.overlay.own.values()) if side.overlay else []
+            facts = [
+                package_digest(),
+                _native_compilers(),
+                # No trace shows that a project asked for these, as it may to choose its thread count.
+                [os.cpu_count(), len(os.sched_getaffinity(0))],
+                side.interpreter.fingerprint,
+                sorted(side.env.items()),
+                side.pythonpath,
+                side.redirected,
+                overlay,
+            ]
+            self._sides[side] = digest(json.dumps(facts).encode())
+        job = [
+            request.action,
+            file.path,
+            file.name,
+            file.tests,
+            file.suite == side.root,
+            request.case,
+            request.variables,
+            asdict(request.target),
+            salt,
+        ]
+        job += [devices.vendor().gpu_name()] if request.target.gpu == "real" else []
+        return digest(json.dumps([self._sides[side], job]).encode())
+
+
+@cache
+def _native_compilers() -> list[str]:
+    """The C compiler is among them since, without one, a virtual card skips its cases."""
+    found = map(shutil.which, (os.environ.get("CXX", "g++"), os.environ.get("CC", "cc"), "gcc", "clang"))
+    return [f"{Path(path).resolve()} {Path(path).stat().st_size}" for path in found if path]
+
+
+def _decode(data: bytes) -> _Answer:
+    answer = msgspec.json.decode(data, type=_Answer)
+    answer.result = msgspec.convert(answer.result, RESULTS[answer.kind])
+    return answer
+
+
+def _ids(opened: Imported) -> list[str]:
+    return [case.id for case in opened.cases] if isinstance(opened, Opened) else []
+
+
+def _is_sound(result: object) -> bool:
+    """A failure is never kept: it may be the machine's, and must not outlive its cause."""
+    if isinstance(result, Verification):
+        return result.outcome not in ("failed", "mismatch")
+    return not result.failed if isinstance(result, Opened) else not isinstance(result, Failed)

@@ -1,1 +1,0 @@
-"""Two sides from git. The user's checkout is only ever read."""

@@ -1,0 +1,138 @@
+"""`bisect`: the first commit at which a case changed, broke or failed an assertion."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from codegen_diff import gate, run
+from codegen_diff.cache.session import Session
+from codegen_diff.errors import MachineError, UsageError
+from codegen_diff.report.schema import CaseResult, Condition, Report
+from codegen_diff.settings.options import Options, Progress, Quiet
+from codegen_diff.sides import prepare
+from codegen_diff.sides.git import Repository
+from codegen_diff.sides.prepare import Revision
+from codegen_diff.suite.selection import Selection
+
+# With no condition named, the gravest that the range meets is the one to look for.
+_GRAVEST_FIRST: tuple[Condition, ...] = ("broken", "checks", "changed")
+# A commit that only edits an assertion is not the one that changed the code.
+_MEETS = gate.MEETS | {"changed": gate.has_another_result}
+
+
+@dataclass(frozen=True)
+class Bisection:
+    condition: Condition
+    suspects: list[str]
+    """The first bad commit, then any earlier ones that cannot run and so may be the real culprit."""
+    skipped: list[str]
+    steps: int
+    report: Report
+    """Of the last good commit against the first bad one."""
+
+
+def bisect(repository: Repository, good: str, bad: str, options: Options, progress: Progress) -> Bisection | None:
+    """None if `bad` meets no condition."""
+    if options.fail_on == ():
+        raise UsageError("With --fail-on never, no commit is bad.", "Name a condition, or leave the flag out.")
+    good, bad = repository.commit(good), repository.commit(bad)
+    if good == bad or repository.git("merge-base", good, bad, allowed=(0, 1)).strip() != good:
+        raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}.", "Name the older, good commit first.")
+    with prepare.two_sides(repository, _at(good), _at(bad), options, progress) as ends:
+        session = prepare.open_session(ends.head, options)
+    with session:
+        whole = run.compare(repository, _at(good), _at(bad), options, None, progress, session)
+        conditions = options.fail_on or _GRAVEST_FIRST
+        condition = next((name for name in conditions if any(map(_MEETS[name], whole.cases))), None)
+        if condition is None:
+            return None
+        cases = [case for case in whole.cases if _MEETS[condition](case)]
+        # Building is needed only to find a fault that only a build shows.
+        built = condition == "broken" and any(case.head and case.head.verified for case in cases)
+        narrowed = replace(
+            options, selection=Selection(ids=frozenset(case.id for case in cases)), verify="all" if built else "none"
+        )
+        search = _Search(repository, session, narrowed, good, bad, condition, cases)
+        suspects, last_good, skipped, steps = _search(repository, good, bad, search.is_bad, progress)
+        return Bisection(condition, suspects, skipped, steps, search.compare(last_good, suspects[0]))
+
+
+def _at(commit: str) -> Revision:
+    return Revision(commit[:12], commit)
+
+
+def _search(
+    repository: Repository, good: str, bad: str, is_bad: Callable[[str], bool | None], progress: Progress
+) -> tuple[list[str], str, list[str], int]:
+    goods, steps = [good], 0
+    skipped: list[str] = []
+    while True:
+        # Best split first. git only reads here: no bisection state is written.
+        listed = repository.git("rev-list", "--bisect-all", bad, "--not", *goods).splitlines()
+        left = [line.split()[0] for line in listed if not line.startswith(bad)]
+        commit = next((commit for commit in left if commit not in skipped), None)
+        if commit is None:
+            parents = repository.git("rev-list", "--parents", "-1", bad).split()[1:]
+            return [bad, *left], goods[-1] if left or not parents else parents[0], skipped, steps
+        progress.stage(f"Bisecting: {len(left)} commits left")
+        steps += 1
+        verdict = is_bad(commit)
+        if verdict is None:
+            skipped.append(commit)
+        elif verdict:
+            bad = commit
+        else:
+            goods.append(commit)
+
+
+@dataclass(frozen=True)
+class _Search:
+    repository: Repository
+    session: Session
+    options: Options
+    good: str
+    bad: str
+    condition: Condition
+    cases: list[CaseResult]
+    """Those that meet the condition at the bad end."""
+
+    def compare(self, base: str, head: str) -> Report:
+        return run.compare(self.repository, _at(base), _at(head), self.options, None, Quiet(), self.session)
+
+    def is_bad(self, commit: str) -> bool | None:
+        """None if the commit cannot tell."""
+        try:
+            if self.condition == "checks":
+                return self._fails_the_checks(self.compare(commit, self.bad))
+            now = {case.id: case for case in self.compare(self.good, commit).cases}
+        except MachineError:
+            raise
+        except UsageError:  # As when its settings or its setup are broken.
+            return None
+        verdicts = [self._judge(now.get(case.id), case) for case in self.cases]
+        return True if any(verdicts) else None if None in verdicts else False
+
+    def _fails_the_checks(self, report: Report) -> bool | None:
+        """The bad end's assertions are used throughout, so a limit may be younger than the commit that passed it."""
+        failing = {(case.id, check.line) for case in self.cases for check in case.checks if gate.blocks(check)}
+        outcomes = [
+            check.base
+            for case in report.cases
+            for check in case.checks
+            if (case.id, check.line) in failing and check.head == "fail"
+        ]
+        return True if "fail" in outcomes else None if None in outcomes or not outcomes else False
+
+    def _judge(self, now: CaseResult | None, at_end: CaseResult) -> bool | None:
+        if now is None:
+            return False if at_end.base is None else None
+        if now.status == "broken":
+            # Another fault than the one we are looking for says nothing about it.
+            return (self.condition == "broken" and _fault(now) == _fault(at_end)) or None
+        if now.status == at_end.status or now.status in ("changed", "unchanged"):
+            return _MEETS[self.condition](now)
+        return None
+
+
+def _fault(case: CaseResult) -> str:
+    """The kind of error, such as `ImportError`."""
+    return ((case.head and case.head.error) or "").partition("\n")[0].partition(":")[0].partition(". ")[0]

@@ -1,1 +1,0 @@
-"""The commands' work: each joins the stages in order."""

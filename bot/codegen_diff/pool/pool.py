@@ -1,0 +1,391 @@
+"""Run jobs on workers, which are started only when a job needs one."""
+
+import shutil
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from codegen_diff.cache.layers import Cache, View
+from codegen_diff.errors import MachineError, UsageError, with_one_retry
+from codegen_diff.pool.process import CancelledError, Process, Worker, lost_worker
+from codegen_diff.pool.side import FixtureFile, Side
+from codegen_diff.records.protocol import RESULT, THREAD_VARIABLES, Action, Job, Target, Trace, WorkerConfig, send
+from codegen_diff.sides import environment
+
+# An open file spares its cases the import, and holds what the import allocated.
+_MAX_IDLE_FILES = 32
+# Each set of variables needs a worker of its own, which holds a whole torch.
+_MAX_IDLE_VARIANTS = 3
+_IMPORT_TIMEOUT = 30
+_BUILD_TIME = 120
+_SPARE_BYTES = 1 << 20
+
+
+Variables = tuple[tuple[str, tuple[str, ...]], ...]
+"""What the project sets for the compiler: names, and values that are split where a side's root stands."""
+Ask = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class TimerError(Exception):
+    """A case could not be timed. The message is the cause on one line, then any traceback."""
+
+
+class _Remarks(msgspec.Struct):
+    uncacheable: bool
+    opened: list[str]
+    """The files that the job opened, if the kernel cannot trace it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    action: Action
+    side: Side
+    file: FixtureFile
+    target: Target
+    case: str = ""
+    variables: Variables = ()
+    builds_cpp: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: bytes | None
+    failure: str = ""
+    """Why there is no answer."""
+    layers: list[str] | None = None
+    """What the answer depends on, if that is known."""
+    seconds: float = 0
+
+
+@dataclass
+class _Compiler:
+    worker: Worker
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    opened: set[str] | None = None
+    """The files that it opened as it started; None until its trace has been taken."""
+    layers: list[str] | None = None
+    users: int = 0
+
+
+@dataclass
+class _OpenFile:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    worker: Worker | None = None
+    reply: Reply | None = None
+    server: Process | None = None
+    users: int = 0
+
+
+class Pool:
+    def __init__(self, folder: Path, cache: Cache | None, timeout: float, warm: bool) -> None:
+        self.opened: defaultdict[Side, set[str]] = defaultdict(set)
+        """The files that each side's jobs have opened, as a `View` names them."""
+        self._folder = folder
+        self._cache = cache
+        self._timeout = timeout
+        self._warm = warm
+        self._lock = threading.RLock()
+        self._closed = False
+        self._compilers: dict[tuple[str | Side, Target, frozenset[tuple[str, str]]], _Compiler] = {}
+        self._files: dict[tuple[Side, FixtureFile, Target, Variables], _OpenFile] = {}
+        self._lost: list[Worker | Process] = []
+        """These have been replaced, but a thread may still be using their channels."""
+
+    def start(self, request: Request) -> _Compiler:
+        """The worker for `request`, which may still be warming up. Sides that share a compiler share it."""
+        side, target, overlay = request.side, request.target, request.side.overlay
+        variables = {name: str(side.root).join(parts) for name, parts in request.variables}
+        key = (
+            side if overlay or side.settings.setup else side.interpreter.executable,
+            target,
+            frozenset(variables.items()),
+        )
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            if key in self._compilers and self._compilers[key].worker.is_lost:
+                self._lost.append(lost := self._compilers.pop(key).worker)
+                lost.close()
+            if key not in self._compilers:
+                for name in THREAD_VARIABLES:
+                    threads = variables.pop(name, "").partition(",")[0]
+                    if threads.isdecimal() and int(threads):
+                        target = replace(target, threads=int(threads))
+                env = {**side.env, **environment.pinned(target), **variables}
+                if overlay:
+                    env["PYTHONPATH"] = ":".join(filter(None, [str(overlay.folder), env.get("PYTHONPATH")]))
+                config = WorkerConfig(
+                    target=target,
+                    warm=self._warm,
+                    scratch=str(Path(tempfile.mkdtemp(prefix="codegen-diff-")).resolve()),
+                    keep=str(self._folder / "native"),
+                    overlay=str(overlay.folder) if overlay else None,
+                    overlaid=overlay.own if overlay else {},
+                    variables=[*variables],
+                )
+                self._compilers[key] = _Compiler(Worker(side.interpreter.executable, env, config))
+            self._compilers[key] = self._compilers.pop(key)  # The least recently used stays first.
+            return self._compilers[key]
+
+    def run(self, request: Request) -> Reply:
+        """If the machine fails, what it took away is started anew and the job is run once more."""
+        try:
+            return with_one_retry(lambda: self._run(request))
+        except MachineError as fault:
+            subject = request.case or request.file.path or "the tests"
+            raise MachineError(
+                f"The machine failed twice to run {subject} on {request.side.name}. {fault.cause}", fault.fix
+            ) from None
+
+    def _run(self, request: Request) -> Reply:
+        with self._using(request) as compiler, self._watching(worker := compiler.worker):
+            if not worker.wait_until_ready():
+                return self._failed_start(request, worker)
+            with self._open(request, compiler) as (opened, server):
+                if request.action == "open" or opened.answer is None:
+                    return opened
+                if server:
+                    return self._job(request, worker, server, opened.layers)[0]
+            # The file cannot fork, so the case imports it again for itself.
+            return self._job(request, worker, worker.server, self._startup(request, compiler))[0]
+
+    @contextmanager
+    def _using(self, request: Request) -> Iterator[_Compiler]:
+        with self._lock:
+            compiler = self.start(request)
+            compiler.users += 1
+        try:
+            yield compiler
+        finally:
+            with self._lock:
+                compiler.users -= 1
+                idle = [key for key, other in self._compilers.items() if key[2] and not other.users]
+                for key in [] if self._closed else idle[:-_MAX_IDLE_VARIANTS]:
+                    self._lost.append(worker := self._compilers.pop(key).worker)
+                    worker.close()
+
+    @contextmanager
+    def _watching(self, worker: Worker) -> Iterator[None]:
+        """Name the real cause of an error that only follows from the end of the run or of `worker`."""
+        try:
+            yield
+        except (MachineError, OSError) as error:
+            if self._closed:
+                raise CancelledError from None
+            if isinstance(error, OSError) and worker.is_lost:
+                raise lost_worker() from None
+            raise
+
+    @contextmanager
+    def timer(self, request: Request) -> Iterator[Ask]:
+        """A process that stays, so that two sides can be timed in turns."""
+        worker = self.start(request).worker
+        if not worker.wait_until_ready():
+            raise TimerError(self._failed_start(request, worker).failure)
+        process = worker.server.submit(_job_for(request, worker.new_folder()))
+
+        def answer() -> dict[str, Any]:
+            process.wait(self._time_allowed(request))
+            _require_a_sound_machine(worker, worker.server, process, failed=process.answer is None)
+            if process.failure or process.answer is None:
+                raise TimerError(_scrubbed(process.explain(), request, worker))
+            return process.answer
+
+        def ask(question: dict[str, Any]) -> dict[str, Any]:
+            with suppress(OSError):  # If it is gone, the wait says how it ended.
+                send(process.channel, question)
+            return answer()
+
+        try:
+            answer()
+            yield ask
+        finally:
+            process.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for compiler in self._compilers.values():
+            compiler.worker.close()
+
+    def release(self) -> None:
+        """After `close`, free the channels, once no thread can be waiting on one."""
+        for file in self._files.values():
+            if file.server:
+                file.server.release()
+        for compiler in self._compilers.values():
+            compiler.worker.release()
+        for lost in self._lost:
+            lost.release()
+
+    def forget_file(self, request: Request) -> None:
+        """Have the next request import a file again, whose import has failed."""
+        with self._lock:
+            key = (request.side, request.file, request.target, request.variables)
+            if key in self._files and self._files[key].server is None:
+                del self._files[key]
+
+    def forget(self, side: Side) -> None:
+        self.opened.pop(side, None)
+        for key in [key for key in self._files if key[0] is side]:
+            if server := self._files.pop(key).server:
+                server.close()
+        for own in [own for own in self._compilers if own[0] is side]:
+            worker = self._compilers.pop(own).worker
+            worker.close()
+            worker.release()
+
+    def _failed_start(self, request: Request, worker: Worker) -> Reply:
+        if self._closed:
+            raise CancelledError
+        log = worker.server.tail.decode(errors="replace").strip()
+        cause = log.splitlines()[-1] if log else worker.server.explain()
+        # The compiler, or the project's settings for it, are what is under test, so this is a result.
+        if request.side.overlay or request.side.settings.setup or request.variables:
+            return Reply(None, f"The compiler does not load: {cause}\n{_scrubbed(log, request, worker)}")
+        raise UsageError(
+            f"torch does not load in {request.side.interpreter.executable}: {cause}",
+            "Mend that installation, or name another interpreter with --python.",
+        )
+
+    def _startup(self, request: Request, compiler: _Compiler) -> list[str] | None:
+        """The layer of the worker's own start."""
+        with compiler.lock:
+            if compiler.opened is None:
+                server, view = compiler.worker.server, self._view(request, compiler.worker)
+                trace = compiler.worker.trace(server.pid)
+                compiler.opened = view.opened(trace, startup=True)
+                layer = self._cache and self._cache.layer(trace, view, server.started_ns, startup=True)
+                compiler.layers = [layer] if layer else None
+            self.opened[request.side].update(compiler.opened)
+            return compiler.layers
+
+    @contextmanager
+    def _open(self, request: Request, compiler: _Compiler) -> Iterator[tuple[Reply, Process | None]]:
+        key = (request.side, request.file, request.target, request.variables)
+        with self._lock:
+            file = self._files[key] = self._files.pop(key) if key in self._files else _OpenFile()
+            file.users += 1
+        try:
+            with file.lock:
+                if compiler.worker.is_lost:
+                    raise lost_worker()
+                if file.server and (file.worker is not compiler.worker or file.server.is_gone):
+                    file.server.kill()
+                    self._lost.append(file.server)
+                    file.reply = file.server = None
+                if file.reply is None:
+                    file.worker = compiler.worker
+                    opening = replace(request, action="open", case="")
+                    below = self._startup(request, compiler)
+                    file.reply, file.server = self._job(opening, compiler.worker, compiler.worker.server, below)
+                opened = file.reply, file.server
+            yield opened
+        finally:
+            with self._lock:
+                file.users -= 1
+                idle = [key for key, other in self._files.items() if other.server and not other.users]
+                for key in idle[:-_MAX_IDLE_FILES]:
+                    if server := self._files.pop(key).server:
+                        server.close()
+
+    def _job(
+        self, request: Request, worker: Worker, server: Process, below: list[str] | None
+    ) -> tuple[Reply, Process | None]:
+        """Fork `server` for a job. Also returns the job's process, if that stays to serve a file's cases."""
+        folder = worker.new_folder()
+        process = server.submit(_job_for(request, folder))
+        process.wait(self._time_allowed(request))
+        if self._closed:
+            raise CancelledError
+        result = folder / RESULT
+        failed = bool(process.failure) or not result.is_file()
+        try:
+            _require_a_sound_machine(worker, server, process, failed)
+        except MachineError:
+            process.close()
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        if failed:
+            reply = Reply(None, _scrubbed(process.explain(), request, worker))
+        else:
+            answer = result.read_bytes()
+            remarks = msgspec.json.decode(answer, type=_Remarks)
+            seconds = (time.time_ns() - process.started_ns) / 1e9
+            trace, view = worker.trace(process.pid), self._view(request, worker)
+            untraced = Trace(remarks.opened, opened=remarks.opened)
+            self.opened[request.side].update(view.opened(trace, children=remarks.uncacheable), view.opened(untraced))
+            layers = None
+            if self._cache and below is not None and not remarks.uncacheable:
+                layer = self._cache.layer(trace, view, process.started_ns)
+                layers = [*below, layer] if layer else None
+            reply = Reply(answer, layers=layers, seconds=seconds)
+        if process.ready:
+            return reply, process
+        process.close()
+        shutil.rmtree(folder, ignore_errors=True)
+        return reply, None
+
+    def _time_allowed(self, request: Request) -> float:
+        """`timeout` is for one capture. An import has a floor, and a build may first have headers to compile."""
+        if request.action in ("verify", "time") or request.file.tests is not None:
+            return self._timeout + _BUILD_TIME
+        return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
+
+    def _view(self, request: Request, worker: Worker) -> View:
+        ours = [worker.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
+        return View(request.side, request.file.suite, tuple(map(str, ours)))
+
+
+def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:
+    """Raise `MachineError` unless the way that `process` ended is its own doing. `failed`: it gave no answer."""
+    if process.fault:
+        raise process.fault
+    if process.hung_up or worker.is_lost or (failed and server.is_gone):
+        raise lost_worker()
+    if failed:  # Native code may simply crash on a full disk.
+        try:
+            with tempfile.TemporaryFile(dir=worker.scratch) as file:
+                file.write(bytes(_SPARE_BYTES))
+        except OSError as error:
+            raise MachineError(
+                f"{worker.scratch.parent} cannot be written to: {error.strerror}.", "Free some space, or move TMPDIR."
+            ) from None
+
+
+def _job_for(request: Request, folder: Path) -> Job:
+    side = request.side
+    return Job(
+        action=request.action,
+        folder=str(folder),
+        root=str(side.root),
+        pythonpath=[str(side.root / entry) for entry in side.pythonpath],
+        others=[str(other) for other in side.others],
+        suite=str(request.file.suite),
+        file=request.file.path,
+        name=request.file.name,
+        case=request.case,
+        variables=side.variables_at(side.root),
+        tests=None if request.file.tests is None else list(request.file.tests),
+    )
+
+
+def _scrubbed(log: str, request: Request, worker: Worker) -> str:
+    overlay = request.side.overlay
+    spellings = {
+        str(worker.scratch): "<tmp>",
+        **({**overlay.own, str(overlay.folder): "<site>"} if overlay else {}),
+        **dict.fromkeys(request.side.interpreter.folders, "<site>"),
+        str(request.side.root): ".",
+    }
+    for folder, spelling in spellings.items():
+        log = log.replace(folder, spelling)
+    return log

@@ -1,0 +1,1 @@
+"""Base and head: their checkouts, interpreters and builds, and whether each ran its own code."""

@@ -1,0 +1,199 @@
+"""Make the sides ready to capture: their files, settings and interpreters."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from msgspec import structs
+
+from codegen_diff import devices
+from codegen_diff import settings as settings_file
+from codegen_diff.cache.session import Session
+from codegen_diff.errors import UsageError
+from codegen_diff.pool.side import Side
+from codegen_diff.records.protocol import Target
+from codegen_diff.settings import Settings
+from codegen_diff.settings.options import Options, Progress, default_jobs
+from codegen_diff.sides import changes, environment, interpreter, overlay, trees
+from codegen_diff.sides.changes import Changes
+from codegen_diff.sides.git import GitError, Repository
+
+WORKING_TREE = "working tree"
+
+
+@dataclass(frozen=True)
+class Revision:
+    ref: str
+    commit: str | None
+    """None for the working tree."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    base: Side
+    head: Side
+    changes: Changes
+    absent_submodules: list[str]
+    lent: list[str]
+    """The build outputs that both sides were given."""
+    unusable_settings: str | None
+    """What is wrong with base's, if head's stand in for them."""
+
+
+def cache_folder(options: Options) -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = (options.cache_dir or home / "codegen-diff").resolve()
+    try:
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        (folder / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+    except OSError as error:
+        raise UsageError(
+            f"The cache at {folder} cannot be written: {error.strerror}.", "Name another with --cache-dir."
+        ) from None
+    return folder
+
+
+def project_root(folder: Path) -> Path:
+    """The working tree alone needs no git."""
+    try:
+        return Repository.find(folder).root
+    except GitError:
+        return folder.resolve()
+
+
+@contextmanager
+def two_sides(
+    repository: Repository, base: Revision, head: Revision, options: Options, progress: Progress
+) -> Iterator[Sides]:
+    assert base.commit
+    progress.stage("Checking out")
+    with ExitStack() as stack:
+        maker = _Maker(repository.root, options, progress, stack)
+        latest = maker.tree("head", head.commit, copied=repository.is_sparse())
+        both = maker.tree("base", base.commit, stand_in=latest.settings), latest
+        roots = [tree.root for tree in both]
+        changed = changes.between(repository, base.commit, head.commit, *roots)
+        outputs = both[1].settings.build_outputs
+        lent = trees.lend(repository, outputs, roots) if outputs else []
+        yield Sides(
+            base=maker.side(both[0], options.base_python),
+            head=maker.side(both[1], options.head_python),
+            changes=changed,
+            absent_submodules=sorted({path for tree in both for path in tree.absent_submodules}),
+            lent=lent,
+            unusable_settings=both[0].unusable_settings,
+        )
+
+
+@contextmanager
+def one_side(options: Options, progress: Progress) -> Iterator[Side]:
+    with ExitStack() as stack:
+        maker = _Maker(project_root(options.repo), options, progress, stack)
+        yield maker.side(maker.tree("the working tree", None), options.head_python)
+
+
+def open_session(head: Side, options: Options, warm: bool = True) -> Session:
+    settings = head.settings
+    return Session(
+        cache_folder(options),
+        cached=options.cached,
+        target=Target(settings.cpu_isa, settings.threads, _gpu(options.gpu or settings.gpu)),
+        timeout=settings.timeout,
+        jobs=options.jobs or default_jobs(),
+        warm=warm,
+    )
+
+
+@dataclass(frozen=True)
+class _Tree:
+    name: str
+    root: Path
+    settings: Settings
+    absent_submodules: list[str]
+    unusable_settings: str | None = None
+
+
+class _Maker:
+    def __init__(self, checkout: Path, options: Options, progress: Progress, stack: ExitStack) -> None:
+        self._checkout = checkout
+        self._cached = options.cached
+        self._cache = cache_folder(options)
+        self._progress = progress
+        self._stack = stack
+        self._roots = {checkout}
+        self._env, self._on_path = environment.inherited(checkout)
+        self._inspect = cache(lambda python, needs_torch: interpreter.inspect(python, self._env, checkout, needs_torch))
+
+    @cached_property
+    def _repository(self) -> Repository:
+        return Repository.find(self._checkout)
+
+    def tree(self, name: str, commit: str | None, stand_in: Settings | None = None, copied: bool = False) -> _Tree:
+        """The working tree is read where it is, unless it must be `copied` or `setup` may add files to it.
+
+        `stand_in` replaces settings that are wrong, so that the commit which mends them can land.
+        """
+        if commit is None and not copied and not (settings := settings_file.load(self._checkout, name)).setup:
+            return _Tree(name, self._checkout, settings, [])
+        slot = self._stack.enter_context(
+            trees.claim(self._cache, self._repository, "base" if name == "base" else "head")
+        )
+        absent = slot.fill(self._repository, commit) if commit else slot.copy_working_tree(self._repository)
+        self._roots.add(slot.root)
+        try:
+            return _Tree(name, slot.root, settings_file.load(slot.root, name), absent)
+        except UsageError as error:
+            if stand_in is None:
+                raise
+            fail_on = settings_file.conditions("fail-on", [*stand_in.fail_on, *Settings().fail_on])
+            return _Tree(name, slot.root, structs.replace(stand_in, fail_on=fail_on), absent, error.cause)
+
+    def side(self, tree: _Tree, python: str | None) -> Side:
+        settings = tree.settings
+        side = Side(
+            name=tree.name,
+            root=tree.root,
+            checkout=self._checkout,
+            settings=settings,
+            interpreter=self._inspect(python or sys.executable, not settings.setup),
+            env=self._env,
+            pythonpath=tuple(dict.fromkeys([*settings.pythonpath, *self._on_path])),
+            others=tuple(sorted(self._roots - {tree.root})),
+            redirected=environment.leading_into(self._checkout, self._env, sorted(self._roots - {self._checkout})),
+        )
+        if settings.setup:
+            side = self._set_up(side, settings.setup)
+        return replace(side, overlay=overlay.build(side.root, side.name, settings, side.interpreter, self._cache))
+
+    def _set_up(self, side: Side, command: str) -> Side:
+        from codegen_diff.sides import setup
+
+        self._progress.stage(f"Setting up {side.name}")
+        built = setup.build(side, command, self._cache, self._cached)
+        built.lend(side.root)
+        return replace(
+            side,
+            interpreter=self._inspect(str(built.python), True),
+            # What it installed comes first: a package's sources would hide its built copy.
+            pythonpath=(str(built.packages), *side.pythonpath),
+            others=(*side.others, built.source),
+        )
+
+
+def _gpu(choice: str) -> str:
+    if choice not in ("auto", "real"):
+        return choice
+    if devices.vendor().has_gpu():
+        return "real"
+    if choice == "real":
+        raise UsageError(
+            "--gpu real needs a GPU, and none is visible here.",
+            "Run on a machine with one (in a container, pass it in), or name a virtual card, as in --gpu h100.",
+        )
+    return devices.DEFAULT_CARD

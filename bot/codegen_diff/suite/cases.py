@@ -1,0 +1,185 @@
+"""A side's cases, with their assertions."""
+
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from codegen_diff import backends, filecheck
+from codegen_diff.cache.session import Session
+from codegen_diff.cache.threads import in_parallel
+from codegen_diff.compare.checks import Assertions
+from codegen_diff.errors import UsageError
+from codegen_diff.pool.side import FixtureFile, Side, fixture_files
+from codegen_diff.records.captures import Failed, Skipped
+from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
+from codegen_diff.records.protocol import Opened, PytestDidNotStart
+from codegen_diff.settings import Settings
+from codegen_diff.settings.options import Options
+
+TESTS = "(pytest)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    side: Side
+    file: FixtureFile
+    assertions: Assertions
+    known: Failed | Skipped | None = None
+    """Its outcome, where the file's import already decided that."""
+
+    @property
+    def case(self) -> Case:
+        return self.assertions.case
+
+    @property
+    def error(self) -> str | None:
+        return self.known.error if isinstance(self.known, Failed) else None
+
+    @property
+    def is_test(self) -> bool:
+        return self.file.tests is not None
+
+    @property
+    def holders(self) -> list[str]:
+        """The names of what must import for this case to exist: for a test, its file and the folders above that."""
+        path = PurePosixPath(self.case.file)
+        return [*map(str, (path, *path.parents)), TESTS] if self.is_test else [self.file.name]
+
+
+@dataclass(frozen=True)
+class Suite:
+    side: Side
+    entries: dict[str, Entry]
+    unopened: dict[str, Entry]
+    """For each file that failed or skipped itself, by its name, an entry that stands for all its cases."""
+    missing: list[str]
+    """The arguments for pytest that name no file on this side."""
+
+    @property
+    def unstarted(self) -> list[str]:
+        """Say why pytest could not start, if it could not."""
+        return [entry.known.error for entry in self.unopened.values() if isinstance(entry.known, PytestDidNotStart)]
+
+    def standing_in(self, other: Entry) -> Entry | None:
+        """This side's entry for a case that the other side has."""
+        if other.case.id in self.entries:
+            return self.entries[other.case.id]
+        whole = next((self.unopened[name] for name in other.holders if name in self.unopened), None)
+        return whole and replace(whole, assertions=other.assertions)
+
+
+def files(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
+    """Where a side's cases come from. Head's settings choose the built-in suite and the tests for both sides."""
+    found = fixture_files(side.root, side.settings.fixtures, options.builtin or head.builtin)
+    if options.selection.devices == ("cpu",):
+        found = [replace(file, mentions_gpu=False) for file in found]
+    arguments = head.pytest if options.pytest is None else options.pytest
+    if arguments is not None:
+        try:
+            words = shlex.split(arguments)
+        except ValueError as error:
+            raise UsageError(
+                f"The pytest arguments {arguments!r} cannot be split: {error}.", "Quote them as in a shell."
+            ) from None
+        # An absolute path would make both sides run the same files.
+        roots = sorted((f"{root}/" for root in (side.root, *side.others)), key=len, reverse=True)
+        words = [next((word.removeprefix(root) for root in roots if word.startswith(root)), word) for word in words]
+        found.append(FixtureFile(side.root, "", TESTS, tests=tuple(words)))
+    return found
+
+
+def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool) -> Suite:
+    """`strict`: refuse an assertion that is wrongly written. Base's are let pass, or its fix could never land."""
+    suite = Suite(side, {}, {}, [])
+    for file, opened in zip(sources, in_parallel(lambda file: session.open(side, file), sources, session), strict=True):
+        unopened: dict[tuple[str, str], Failed | Skipped]
+        if isinstance(opened, Opened):
+            unopened = {(path, path): outcome for path, outcome in (opened.failed | opened.skipped).items()}
+            suite.entries.update({each.case.id: Entry(side, file, each) for each in _assertions(file, opened, strict)})
+            suite.missing.extend(opened.missing)
+        else:
+            unopened = {(file.name, file.path): opened}
+        for (name, path), outcome in unopened.items():
+            case = Case(f"{name}::{WHOLE_FILE}", path, 0, name, backends.DEFAULT, "cpu")
+            suite.unopened[name] = Entry(side, file, Assertions(case), outcome)
+        if len(suite.entries) > MAX_CASES:
+            raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
+    return suite
+
+
+def require_pytest(suites: list[Suite]) -> None:
+    """That pytest cannot start is the change's doing only if it does start on the other side, in the same setting."""
+    failed = [suite for suite in suites if suite.unstarted]
+    if not failed:
+        return
+    pythons = {suite.side.interpreter.executable for suite in suites}
+    other_python = len(pythons) > 1 and not any(suite.side.settings.setup for suite in suites)
+    if len(failed) == len(suites) or other_python:
+        raise UsageError(
+            f"No test can run on {' or '.join(suite.side.name for suite in failed)}. {failed[-1].unstarted[0]}",
+            "Check pytest's arguments. Install pytest and what it loads, or name another interpreter with --python.",
+        )
+
+
+def no_cases(suite: Suite) -> UsageError:
+    """Why a side has nothing to run."""
+    for entry in suite.unopened.values():
+        if entry.error:
+            return UsageError(
+                f"There are no cases, since {entry.case.file or 'the tests'} cannot be imported: {entry.error}",
+                "Mend that. If a package is missing, install it, or name another interpreter with --python.",
+            )
+    folders = ", ".join(f"{folder}/" for folder in suite.side.settings.fixtures)
+    return UsageError(
+        f"There are no fixtures under {folders} on {suite.side.name}, and no tests were selected.",
+        "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite.",
+    )
+
+
+def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Assertions]:
+    by_fixture = defaultdict(list)
+    for case in opened.cases:
+        by_fixture[case.fixture].append(case)
+    found = []
+    every: set[str] = set()
+    for cases in by_fixture.values():
+        active = [filecheck.prefixes(case.backend, case.device, case.labels) for case in cases]
+        known = frozenset().union(*active)
+        every |= known
+        try:
+            directives = filecheck.parse(cases[0].comments, known)
+        except filecheck.DirectiveError as error:
+            if strict:
+                raise UsageError(f"{file.path}:{error.line}: {error.cause}", error.fix) from None
+            directives = []
+        devices = frozenset(case.device for case in cases)
+        sentences = filecheck.vacuous_comments(cases[0].comments, directives, bool(cases[0].labels))
+        vacuous = list(sentences) if strict else []
+        for case, prefixes in zip(cases, active, strict=True):
+            found.append(Assertions(case, [item for item in directives if item.prefix in prefixes], devices, vacuous))
+    if strict:
+        _refuse_strays(file, opened, every)
+    return found
+
+
+def _refuse_strays(file: FixtureFile, opened: Opened, prefixes: set[str]) -> None:
+    """A directive outside every fixture would never run, and so never fail."""
+    # Elsewhere `# CPU: …` may be prose, but not just above a fixture.
+    above = {case.line for case in opened.cases}
+    for comment in reversed(opened.stray):
+        if comment.line + 1 in above:
+            above.add(comment.line)
+    for comment in opened.stray:
+        if comment.text.lstrip().startswith(("CHECK", *prefixes)):
+            try:
+                directives = filecheck.parse([comment], prefixes)
+            except filecheck.DirectiveError:
+                continue
+            if directives and (
+                directives[0].prefix == "CHECK" or "-" in directives[0].text.partition(":")[0] or comment.line in above
+            ):
+                raise UsageError(
+                    f"{file.path}:{comment.line}: this assertion is outside every fixture, so it would never run.",
+                    "Move it into the fixture's body, or start it with `NOTE:`.",
+                )

@@ -1,0 +1,104 @@
+"""Pair the sides' cases, and choose those that this run covers."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from codegen_diff.errors import UsageError, suggest
+from codegen_diff.records.cases import WHOLE_FILE, Case
+from codegen_diff.sides import caveats
+from codegen_diff.suite.cases import Entry, Suite, no_cases, require_pytest
+from codegen_diff.suite.selection import Selection
+
+
+@dataclass(frozen=True)
+class Planned:
+    base: Entry | None
+    head: Entry | None
+    moved: frozenset[str] = frozenset()
+    """For a removed case, the demands of its assertions that other cases still make."""
+
+    @property
+    def case(self) -> Case:
+        entry = self.head or self.base
+        assert entry
+        return entry.case
+
+
+@dataclass(frozen=True)
+class Plan:
+    whole: list[Planned]
+    """The comparison, sorted by id."""
+    share: list[Planned]
+    """What this run covers of it."""
+
+
+def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
+    suites = [suite for suite in (base, head) if suite]
+    if missing := [path for path in head.missing if base is None or path in base.missing]:
+        raise UsageError(
+            f"pytest was given {missing[0]!r}, which no side has.", "Give paths from the repository's root."
+        )
+    skips_itself = any(not entry.error for entry in head.unopened.values())
+    newly_broken = head.unopened and base and base.entries
+    if not (head.entries or skips_itself or newly_broken):
+        caveats.require_ignored_files(head.unopened.values())
+        require_pytest(suites)
+        raise no_cases(head)
+    caveats.require_fixture_folders(head.side)
+    if base:
+        caveats.require_ignored_files(entry for name, entry in base.unopened.items() if name not in head.unopened)
+    require_pytest(suites)
+    pairs = {
+        case_id: Planned(base.standing_in(entry) if base else None, head.standing_in(entry))
+        for suite in suites
+        for case_id, entry in suite.entries.items()
+    }
+    pairs |= _removed(pairs)
+    covered = {name for suite in suites for entry in suite.entries.values() for name in entry.holders}
+    # No filter can tell whether it would have picked a case of these files, so every filter keeps them.
+    whole_files = {
+        entry.case.id: Planned(base.unopened.get(name) if base else None, entry)
+        for name, entry in head.unopened.items()
+        if name not in covered
+    }
+    named = selection.named(sorted(pairs))
+    wanted = [case_id for case_id in named if selection.wants(pairs[case_id].case)]
+    hidden = any(head.unopened[name].error for name in head.unopened.keys() - covered)
+    if pairs and not (wanted or hidden or selection.ids):
+        raise _nothing_selected(selection, list(pairs.values()), bool(named))
+    pairs |= whole_files
+    wanted += whole_files
+    return Plan(
+        whole=[pairs[case_id] for case_id in sorted([*named, *whole_files])],
+        share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
+    )
+
+
+def _removed(pairs: dict[str, Planned]) -> dict[str, Planned]:
+    """Return the removed cases. An assertion of one has moved if its fixture still has it, or a new case does."""
+    gone = {case_id: pair.base for case_id, pair in pairs.items() if pair.base and not pair.head}
+    added: set[str] = set()
+    kept: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for pair in pairs.values() if gone else ():
+        if pair.head and pair.base:
+            kept[pair.case.file, pair.case.fixture].update(text for _, text in pair.head.assertions.stated())
+        elif pair.head:
+            added.update(pair.head.assertions.demands())
+    removed = {}
+    for case_id, entry in gone.items():
+        own = kept[entry.case.file, entry.case.fixture]
+        stated = zip(entry.assertions.stated(), entry.assertions.demands(), strict=True)
+        moved = frozenset(demand for (_, text), demand in stated if text in own or demand in added)
+        removed[case_id] = replace(pairs[case_id], moved=moved)
+    return removed
+
+
+def _nothing_selected(selection: Selection, pairs: list[Planned], named: bool) -> UsageError:
+    listing = "`codegen-diff list` prints their ids."
+    if named:
+        return UsageError(f"None of the {len(pairs)} cases has that backend and device.", listing)
+    fixtures = {pair.case.fixture for pair in pairs} - {WHOLE_FILE}
+    hint = suggest(selection.keyword or "", fixtures)
+    return UsageError(
+        f"None of the {len(pairs)} cases matches {selection.keyword!r}.", hint if hint.startswith("Did") else listing
+    )
