@@ -10,10 +10,11 @@ import pytest
 
 from codegen_diff.errors import MachineError, UsageError
 from codegen_diff.pool import process
-from codegen_diff.pool.side import FixtureFile, fixture_files
+from codegen_diff.pool.side import FixtureFile
 from codegen_diff.settings.options import Options, Quiet
 from codegen_diff.sides import prepare
 from codegen_diff.suite import cases
+from codegen_diff.suite.files import fixture_files
 from codegen_diff.suite.plan import plan
 from codegen_diff.suite.selection import Selection
 from projects import PYTHON

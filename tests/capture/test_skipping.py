@@ -235,7 +235,7 @@ def test_every_file_of_our_own_package_is_in_the_keys(tmp_path, monkeypatch):
 
 
 def test_another_version_of_ours_reuses_nothing(bench, monkeypatch):
-    monkeypatch.setattr("codegen_diff.cache.session.package_digest", lambda: "another")
+    monkeypatch.setattr("codegen_diff.cache.keys.package_digest", lambda: "another")
     report = bench.compare(bench.start)
     assert len(bench.captured) == len(report.cases)
 

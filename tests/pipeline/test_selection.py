@@ -7,13 +7,14 @@ from codegen_diff import run
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.harness.places import Places
-from codegen_diff.pool.side import FixtureFile, Side, fixture_files
+from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import Job, WorkerConfig
 from codegen_diff.settings import Settings
 from codegen_diff.settings.options import Options
 from codegen_diff.suite.cases import Entry, Suite
+from codegen_diff.suite.files import fixture_files
 from codegen_diff.suite.plan import plan
 from codegen_diff.suite.selection import Selection
 

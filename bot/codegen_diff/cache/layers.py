@@ -19,7 +19,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from codegen_diff.cache.states import MISSING, SPECIAL, Links, States
+from codegen_diff.cache import reuse
+from codegen_diff.cache.states import MISSING, Links, States
 from codegen_diff.cache.store import Store
 from codegen_diff.pool.side import Side
 from codegen_diff.records.protocol import DISTRIBUTIONS, Trace, source_of_bytecode
@@ -33,7 +34,6 @@ _MACHINE = re.compile(
 )
 _LIBRARY = re.compile(r"\.so[.\d]*$")
 _PATH, _OPENED, _LISTING, _DISTRIBUTIONS = "P", "O", "L", "D"
-_CLOCK_TICK_NS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ class Cache:
 
         `startup`: the process is a server that belongs to no side yet.
         """
-        if not trace.complete or trace.online:
+        if not reuse.is_whole(trace):
             return None
         opened = view.opened(trace, startup)
         paths = {name for path in trace.paths if (name := view.name(path))}
@@ -207,7 +207,7 @@ class Cache:
                 continue
             if state.startswith(MISSING) and name[1] != "/":
                 changed_ns = max(changed_ns, _folder_changed_ns(view.path(name[1:])))
-            if changed_ns > since_ns - _CLOCK_TICK_NS or state.startswith(SPECIAL):
+            if not reuse.is_settled(state, changed_ns, since_ns):
                 return None
             states[name] = state
         try:

@@ -1,31 +1,28 @@
 """Answer questions about a side's cases, from the cache where it can and from a worker where it must."""
 
-import json
-import os
-import shutil
+import threading
 from collections import defaultdict
 from contextlib import AbstractContextManager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 
-from codegen_diff import backends, devices
-from codegen_diff.cache import housekeeping
+from codegen_diff import backends
+from codegen_diff.cache import housekeeping, keys, reuse
 from codegen_diff.cache.durations import Durations
 from codegen_diff.cache.layers import Cache, View
-from codegen_diff.cache.store import digest
 from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
-from codegen_diff.pool.pool import Ask, Pool, Request, Variables
-from codegen_diff.pool.pool import TimerError as TimerError
+from codegen_diff.pool.pool import Ask, Pool, Request, Traced, Variables
 from codegen_diff.pool.side import FixtureFile, Side
-from codegen_diff.pool.slots import Slots
 from codegen_diff.records.captures import Failed, Outcome, Verification
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import RESULTS, Imported, Opened, PytestDidNotStart, Target, TooManyCases
+from codegen_diff.report.schema import CaseResult
 from codegen_diff.resources import package_digest
 
 
@@ -46,12 +43,15 @@ class Session:
         """The layers of the results that each side took from the cache."""
         self.durations = Durations(folder / "durations.json")
         self._cache = Cache(folder) if cached else None
-        self._pool = Pool(folder, self._cache, timeout, warm)
-        self._slots = Slots(jobs, folder / "native/headers")
+        self._pool = Pool(folder, timeout, jobs, warm)
+        self._opened: defaultdict[Side, set[str]] = defaultdict(set)
+        """The files that each side's jobs have opened, as a `View` names them."""
+        self._layers: WeakKeyDictionary[Traced, tuple[set[str], str | None]] = WeakKeyDictionary()
+        self._layering = threading.Lock()
         self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
         self._variables: dict[tuple[Side, FixtureFile, Target, str], Variables] = {}
         """What a case is known to set for the compiler; under an empty id, what the import of its file sets."""
-        self._sides: dict[Side, str] = {}
+        self._side_key = cache(keys.of_side)
 
     def __enter__(self) -> "Session":
         return self
@@ -72,13 +72,14 @@ class Session:
         """End the processes that hold a side's code, before its folder is used for another commit."""
         self._pool.forget(side)
         self._reused.pop(side, None)
+        self._opened.pop(side, None)
 
     def opened_files(self, side: Side) -> set[str]:
         """Return the path of each file that a side's jobs opened or tried to, in this run or when they were cached."""
         reused = (self._cache.opened(layer) for layer in self._reused[side] if self._cache)
         view = View(side, side.root)
         # A fixture file that is borrowed from the other side is meant to be the other side's.
-        return {view.path(name) for name in self._pool.opened[side].union(*reused) if not name.startswith("suite")}
+        return {view.path(name) for name in self._opened[side].union(*reused) if not name.startswith("suite")}
 
     def dependencies(self, side: Side) -> tuple[set[str], set[str]] | None:
         """Return the paths that any job touched and the folders that it listed, as `side` has them, if known."""
@@ -121,13 +122,14 @@ class Session:
         request = Request("time", side, file, self._target_for(side, file, case), case.id)
         return self._pool.timer(self._with_variables(request))
 
-    def recall(self, key: str) -> bytes | None:
-        return self._cache.recall(package_digest() + key) if self._cache else None
+    def recall(self, key: str) -> CaseResult | None:
+        """Return the result of a case whose sides gave one capture. Parsing that would be most of a quiet run."""
+        stored = self._cache.recall(package_digest() + key) if self._cache else None
+        return msgspec.json.decode(stored, type=CaseResult) if stored else None
 
-    def remember(self, key: str, data: bytes) -> None:
-        """For what depends on no file, but only on `key`."""
-        if self._cache:
-            self._cache.keep(package_digest() + key, [], data)
+    def remember(self, key: str, result: CaseResult) -> None:
+        if self._cache and reuse.is_sound(result):
+            self._cache.keep(package_digest() + key, [], msgspec.json.encode(result))
 
     @cached_property
     def _cpu(self) -> Target:
@@ -171,59 +173,34 @@ class Session:
         return replace(request, variables=self._variables.get((*file, request.case), of_file))
 
     def _answer(self, request: Request, salt: object) -> _Answer:
-        key, view = self._key(request, salt), View(request.side, request.file.suite)
+        key, view = keys.of_job(self._side_key(request.side), request, salt), View(request.side, request.file.suite)
         if self._cache and (found := self._cache.find(key, view)):
             self._reused[request.side].update(found.layers)
             return _decode(found.result)
-        self._pool.start(request)
-        build = request.action == "verify"
-        with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(build):
-            reply = self._pool.run(request)
+        reply = self._pool.run(request)
+        layers = [self._layer(traced, request) for traced in reply.traces]
         if request.action == "capture":
             self.durations.note(request.case, reply.seconds)
         if reply.answer is None:
             return _Answer("", Failed(reply.failure), dict(request.variables))
         answer = _decode(reply.answer)
-        if self._cache and reply.layers and _is_sound(answer.result):
-            self._cache.keep(key, reply.layers, reply.answer)
+        if self._cache and all(layers) and reuse.is_sound(answer.result):
+            self._cache.keep(key, list(filter(None, layers)), reply.answer)
         return answer
 
-    def _key(self, request: Request, salt: object) -> str:
-        side, file = request.side, request.file
-        if side not in self._sides:
-            overlay = sorted(side.overlay.own.values()) if side.overlay else []
-            facts = [
-                package_digest(),
-                _native_compilers(),
-                # No trace shows that a project asked for these, as it may to choose its thread count.
-                [os.cpu_count(), len(os.sched_getaffinity(0))],
-                side.interpreter.fingerprint,
-                sorted(side.env.items()),
-                side.pythonpath,
-                side.redirected,
-                overlay,
-            ]
-            self._sides[side] = digest(json.dumps(facts).encode())
-        job = [
-            request.action,
-            file.path,
-            file.name,
-            file.tests,
-            file.suite == side.root,
-            request.case,
-            request.variables,
-            asdict(request.target),
-            salt,
-        ]
-        job += [devices.vendor().gpu_name()] if request.target.gpu == "real" else []
-        return digest(json.dumps([self._sides[side], job]).encode())
-
-
-@cache
-def _native_compilers() -> list[str]:
-    """The C compiler is among them since, without one, a virtual card skips its cases."""
-    found = map(shutil.which, (os.environ.get("CXX", "g++"), os.environ.get("CC", "cc"), "gcc", "clang"))
-    return [f"{Path(path).resolve()} {Path(path).stat().st_size}" for path in found if path]
+    def _layer(self, traced: Traced, request: Request) -> str | None:
+        """Note the files that a process opened, and store what it depends on. Many jobs share one trace."""
+        with self._layering:
+            if traced not in self._layers:
+                ours = [traced.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
+                view = View(request.side, request.file.suite, tuple(map(str, ours)))
+                layer = (
+                    self._cache.layer(traced.trace, view, traced.started_ns, traced.startup) if self._cache else None
+                )
+                self._layers[traced] = view.opened(traced.trace, traced.startup), layer
+            opened, layer = self._layers[traced]
+            self._opened[request.side].update(opened)
+        return layer
 
 
 def _decode(data: bytes) -> _Answer:
@@ -234,10 +211,3 @@ def _decode(data: bytes) -> _Answer:
 
 def _ids(opened: Imported) -> list[str]:
     return [case.id for case in opened.cases] if isinstance(opened, Opened) else []
-
-
-def _is_sound(result: object) -> bool:
-    """A failure is never kept: it may be the machine's, and must not outlive its cause."""
-    if isinstance(result, Verification):
-        return result.outcome not in ("failed", "mismatch")
-    return not result.failed if isinstance(result, Opened) else not isinstance(result, Failed)

@@ -4,9 +4,12 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from codegen_diff.backends.parsing import parse
 from codegen_diff.cache.session import Session
-from codegen_diff.compare import case, difference, unchanged
+from codegen_diff.cache.store import digest
+from codegen_diff.compare import case, difference
 from codegen_diff.compare.case import Difference, Observed
 from codegen_diff.records.captures import ATTEMPTED, Capture, Failed, Outcome, generated_by
 from codegen_diff.report.files import Output
@@ -72,8 +75,8 @@ class Observer:
             and before == after
             and not self._always_verified(pair)
         ):
-            key = unchanged.key(after, pair.base.assertions, pair.head.assertions, saved=bool(self.output))
-            if result := unchanged.recall(self.session, key):
+            key = self._key(after, pair.base, pair.head)
+            if result := self.session.recall(key):
                 if self.output:
                     self.output.write_sources("base", result.id, after.sources)
                     self.output.write_sources("head", result.id, after.sources)
@@ -82,8 +85,13 @@ class Observer:
         base = _parsed(pair.base, before, like=head) if pair.base and before else None
         outcome = self._compared(pair, base, head)
         if key and outcome:
-            unchanged.remember(self.session, key, outcome.result)
+            self.session.remember(key, outcome.result)
         return outcome
+
+    def _key(self, capture: Capture, *sides: Entry) -> str:
+        """Digest all that a result is computed from. With an output folder, it names the files of its sources."""
+        stated = [(side.case, side.assertions.stated(), sorted(side.assertions.devices)) for side in sides]
+        return digest(msgspec.json.encode([capture, stated, bool(self.output)]))
 
     def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Compared | None:
         is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))

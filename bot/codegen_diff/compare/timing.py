@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from msgspec.structs import replace
 
 from codegen_diff import backends
-from codegen_diff.cache.session import Session, TimerError
+from codegen_diff.cache.session import Session
 from codegen_diff.compare.tuning import DecisionPair, changes, named
 from codegen_diff.devices import cpu
-from codegen_diff.pool.pool import Ask
+from codegen_diff.pool.pool import Ask, TimerError
 from codegen_diff.records.captures import generated_by
 from codegen_diff.report.schema import CaseResult, Effect, Finding, Tuning
 from codegen_diff.suite.cases import Entry

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,12 +12,13 @@ from typing import Any
 
 import msgspec
 
-from codegen_diff.cache.layers import Cache, View
+from codegen_diff import devices
+from codegen_diff.devices import cpu
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
 from codegen_diff.pool.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.pool.side import FixtureFile, Side
+from codegen_diff.pool.slots import Slots
 from codegen_diff.records.protocol import RESULT, THREAD_VARIABLES, Action, Job, Target, Trace, WorkerConfig, send
-from codegen_diff.sides import environment
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -55,13 +55,24 @@ class Request:
     builds_cpp: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """What one process of a worker touched."""
+
+    trace: Trace
+    started_ns: int
+    scratch: Path
+    startup: bool = False
+    """The process is a server that belongs to no side yet."""
+
+
 @dataclass(frozen=True)
 class Reply:
     answer: bytes | None
     failure: str = ""
     """Why there is no answer."""
-    layers: list[str] | None = None
-    """What the answer depends on, if that is known."""
+    traces: tuple[Traced, ...] = ()
+    """Those of the worker's start, the file's import and the case, as far as they went."""
     seconds: float = 0
 
 
@@ -69,10 +80,16 @@ class Reply:
 class _Compiler:
     worker: Worker
     lock: threading.Lock = field(default_factory=threading.Lock)
-    opened: set[str] | None = None
-    """The files that it opened as it started; None until its trace has been taken."""
-    layers: list[str] | None = None
+    traced: Traced | None = None
     users: int = 0
+
+    def startup(self) -> Traced:
+        with self.lock:
+            server = self.worker.server
+            self.traced = self.traced or Traced(
+                self.worker.trace(server.pid), server.started_ns, self.worker.scratch, True
+            )
+            return self.traced
 
 
 @dataclass
@@ -85,11 +102,9 @@ class _OpenFile:
 
 
 class Pool:
-    def __init__(self, folder: Path, cache: Cache | None, timeout: float, warm: bool) -> None:
-        self.opened: defaultdict[Side, set[str]] = defaultdict(set)
-        """The files that each side's jobs have opened, as a `View` names them."""
-        self._folder = folder
-        self._cache = cache
+    def __init__(self, folder: Path, timeout: float, jobs: int, warm: bool) -> None:
+        self._keep = folder / "native"
+        self._slots = Slots(jobs, self._keep / "headers")
         self._timeout = timeout
         self._warm = warm
         self._lock = threading.RLock()
@@ -119,14 +134,14 @@ class Pool:
                     threads = variables.pop(name, "").partition(",")[0]
                     if threads.isdecimal() and int(threads):
                         target = replace(target, threads=int(threads))
-                env = {**side.env, **environment.pinned(target), **variables}
+                env = {**side.env, **_pinned(target), **variables}
                 if overlay:
                     env["PYTHONPATH"] = ":".join(filter(None, [str(overlay.folder), env.get("PYTHONPATH")]))
                 config = WorkerConfig(
                     target=target,
                     warm=self._warm,
                     scratch=str(Path(tempfile.mkdtemp(prefix="codegen-diff-")).resolve()),
-                    keep=str(self._folder / "native"),
+                    keep=str(self._keep),
                     overlay=str(overlay.folder) if overlay else None,
                     overlaid=overlay.own if overlay else {},
                     variables=[*variables],
@@ -137,8 +152,10 @@ class Pool:
 
     def run(self, request: Request) -> Reply:
         """If the machine fails, what it took away is started anew and the job is run once more."""
+        self.start(request)  # It warms up while the job waits for a slot.
         try:
-            return with_one_retry(lambda: self._run(request))
+            with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(request.action == "verify"):
+                return with_one_retry(lambda: self._run(request))
         except MachineError as fault:
             subject = request.case or request.file.path or "the tests"
             raise MachineError(
@@ -153,9 +170,9 @@ class Pool:
                 if request.action == "open" or opened.answer is None:
                     return opened
                 if server:
-                    return self._job(request, worker, server, opened.layers)[0]
+                    return self._job(request, worker, server, opened.traces)[0]
             # The file cannot fork, so the case imports it again for itself.
-            return self._job(request, worker, worker.server, self._startup(request, compiler))[0]
+            return self._job(request, worker, worker.server, (compiler.startup(),))[0]
 
     @contextmanager
     def _using(self, request: Request) -> Iterator[_Compiler]:
@@ -234,7 +251,6 @@ class Pool:
                 del self._files[key]
 
     def forget(self, side: Side) -> None:
-        self.opened.pop(side, None)
         for key in [key for key in self._files if key[0] is side]:
             if server := self._files.pop(key).server:
                 server.close()
@@ -256,18 +272,6 @@ class Pool:
             "Mend that installation, or name another interpreter with --python.",
         )
 
-    def _startup(self, request: Request, compiler: _Compiler) -> list[str] | None:
-        """The layer of the worker's own start."""
-        with compiler.lock:
-            if compiler.opened is None:
-                server, view = compiler.worker.server, self._view(request, compiler.worker)
-                trace = compiler.worker.trace(server.pid)
-                compiler.opened = view.opened(trace, startup=True)
-                layer = self._cache and self._cache.layer(trace, view, server.started_ns, startup=True)
-                compiler.layers = [layer] if layer else None
-            self.opened[request.side].update(compiler.opened)
-            return compiler.layers
-
     @contextmanager
     def _open(self, request: Request, compiler: _Compiler) -> Iterator[tuple[Reply, Process | None]]:
         key = (request.side, request.file, request.target, request.variables)
@@ -285,7 +289,7 @@ class Pool:
                 if file.reply is None:
                     file.worker = compiler.worker
                     opening = replace(request, action="open", case="")
-                    below = self._startup(request, compiler)
+                    below = (compiler.startup(),)
                     file.reply, file.server = self._job(opening, compiler.worker, compiler.worker.server, below)
                 opened = file.reply, file.server
             yield opened
@@ -298,7 +302,7 @@ class Pool:
                         server.close()
 
     def _job(
-        self, request: Request, worker: Worker, server: Process, below: list[str] | None
+        self, request: Request, worker: Worker, server: Process, below: tuple[Traced, ...]
     ) -> tuple[Reply, Process | None]:
         """Fork `server` for a job. Also returns the job's process, if that stays to serve a file's cases."""
         folder = worker.new_folder()
@@ -315,19 +319,16 @@ class Pool:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         if failed:
-            reply = Reply(None, _scrubbed(process.explain(), request, worker))
+            reply = Reply(None, _scrubbed(process.explain(), request, worker), below)
         else:
             answer = result.read_bytes()
             remarks = msgspec.json.decode(answer, type=_Remarks)
             seconds = (time.time_ns() - process.started_ns) / 1e9
-            trace, view = worker.trace(process.pid), self._view(request, worker)
-            untraced = Trace(remarks.opened, opened=remarks.opened)
-            self.opened[request.side].update(view.opened(trace, children=remarks.uncacheable), view.opened(untraced))
-            layers = None
-            if self._cache and below is not None and not remarks.uncacheable:
-                layer = self._cache.layer(trace, view, process.started_ns)
-                layers = [*below, layer] if layer else None
-            reply = Reply(answer, layers=layers, seconds=seconds)
+            trace = worker.trace(process.pid)
+            trace.paths.extend(remarks.opened)
+            trace.opened.extend(remarks.opened)
+            trace = replace(trace, complete=trace.complete and not remarks.uncacheable)
+            reply = Reply(answer, "", (*below, Traced(trace, process.started_ns, worker.scratch)), seconds)
         if process.ready:
             return reply, process
         process.close()
@@ -339,10 +340,6 @@ class Pool:
         if request.action in ("verify", "time") or request.file.tests is not None:
             return self._timeout + _BUILD_TIME
         return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
-
-    def _view(self, request: Request, worker: Worker) -> View:
-        ours = [worker.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
-        return View(request.side, request.file.suite, tuple(map(str, ours)))
 
 
 def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:
@@ -389,3 +386,15 @@ def _scrubbed(log: str, request: Request, worker: Worker) -> str:
     for folder, spelling in spellings.items():
         log = log.replace(folder, spelling)
     return log
+
+
+def _pinned(target: Target) -> dict[str, str]:
+    return {
+        # One thread until a case begins, since a process with threads cannot fork.
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "OMP_WAIT_POLICY": "PASSIVE",
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        **cpu.variables(target.cpu_isa),
+        **devices.vendor(target.gpu).variables(target.gpu),
+    }

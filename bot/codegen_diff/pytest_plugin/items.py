@@ -13,11 +13,12 @@ from codegen_diff.cache.session import Session
 from codegen_diff.compare import observe
 from codegen_diff.compare.case import result
 from codegen_diff.errors import UsageError
-from codegen_diff.pool.side import FixtureFile, Side, fixture_files
+from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.settings.options import Options, Quiet
 from codegen_diff.sides import prepare
 from codegen_diff.suite import cases
 from codegen_diff.suite.cases import Entry
+from codegen_diff.suite.files import fixture_files
 
 
 class _Project:

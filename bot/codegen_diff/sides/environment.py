@@ -5,9 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from codegen_diff import devices
-from codegen_diff.devices import cpu
-from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE, Target
+from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE
 
 _PYTHON = r"PYTHON(?!HOME$|USERBASE$|NOUSERSITE$).*|PYTEST_.*|COV(ERAGE|_CORE)_.*"
 _SECRETS = r"GITHUB_.*|GH_.*|ACTIONS_.*|INPUT_.*|SSH_.*"
@@ -59,15 +57,3 @@ def dropped_compiler_settings() -> list[str]:
     return sorted(
         name for name in os.environ if COMPILER_VARIABLE.fullmatch(name) and not HARMLESS_VARIABLE.fullmatch(name)
     )
-
-
-def pinned(target: Target) -> dict[str, str]:
-    return {
-        # One thread until a case begins, since a process with threads cannot fork.
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-        "OMP_WAIT_POLICY": "PASSIVE",
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        **cpu.variables(target.cpu_isa),
-        **devices.vendor(target.gpu).variables(target.gpu),
-    }

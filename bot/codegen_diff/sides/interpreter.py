@@ -6,11 +6,11 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_diff import backends
 from codegen_diff.errors import UsageError
+from codegen_diff.pool.side import Interpreter
 
 _PROBE = """
 import sys
@@ -28,17 +28,6 @@ print(json.dumps({
 }))
 """
 _OLDEST_TORCH = (2, 10)
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    executable: str
-    path: tuple[str, ...]
-    folders: tuple[str, ...]
-    """Where its packages are installed. They may lie inside a checkout, but are no part of it."""
-    versions: Mapping[str, str]
-    fingerprint: str
-    """Changes when a package is installed, removed or upgraded."""
 
 
 def inspect(python: str, env: Mapping[str, str], checkout: Path, needs_torch: bool = True) -> Interpreter:

@@ -8,24 +8,14 @@ files are torch's own still hold.
 import hashlib
 import shutil
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_diff.errors import UsageError
+from codegen_diff.pool.side import Interpreter, Overlay
 from codegen_diff.settings import Settings
-from codegen_diff.sides.interpreter import Interpreter
 
 # PyTorch's checkout holds these beside `torch/`. Only the wheel's copies fit the wheel's native code.
 _WHEEL_PACKAGES = ("torch", "torchgen", "functorch")
-
-
-@dataclass(frozen=True)
-class Overlay:
-    folder: Path
-    own: dict[str, str]
-    """The links that lead into the side, with their paths relative to its root."""
-    installed: dict[str, str]
-    """The top-level packages in `folder`, with the installed ones that they stand for."""
 
 
 def build(root: Path, side: str, settings: Settings, interpreter: Interpreter, cache: Path) -> Overlay | None:

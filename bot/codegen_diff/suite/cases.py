@@ -10,12 +10,13 @@ from codegen_diff.cache.session import Session
 from codegen_diff.cache.threads import in_parallel
 from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
-from codegen_diff.pool.side import FixtureFile, Side, fixture_files
+from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Skipped
 from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
 from codegen_diff.records.protocol import Opened, PytestDidNotStart
 from codegen_diff.settings import Settings
 from codegen_diff.settings.options import Options
+from codegen_diff.suite.files import fixture_files
 
 TESTS = "(pytest)"
 

@@ -1,0 +1,37 @@
+"""All that a result depends on besides the files that its job touched."""
+
+import json
+import os
+import shutil
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from codegen_diff import devices
+from codegen_diff.cache.store import digest
+from codegen_diff.pool.pool import Request
+from codegen_diff.pool.side import Side
+from codegen_diff.resources import package_digest
+
+
+def of_side(side: Side) -> str:
+    overlay = sorted(side.overlay.own.values()) if side.overlay else []
+    # No trace shows that a project asked for the cores, as it may to choose its thread count.
+    host = [package_digest(), _native_compilers(), os.cpu_count(), len(os.sched_getaffinity(0))]
+    own = [side.interpreter.fingerprint, sorted(side.env.items()), side.pythonpath, side.redirected, overlay]
+    return digest(json.dumps([host, own]).encode())
+
+
+def of_job(side: str, request: Request, salt: object) -> str:
+    """`side` is what `of_side` gave."""
+    file, target = request.file, request.target
+    source = [file.path, file.name, file.tests, file.suite == request.side.root]
+    machine = [asdict(target), devices.vendor().gpu_name() if target.gpu == "real" else None]
+    return digest(json.dumps([side, request.action, source, request.case, request.variables, machine, salt]).encode())
+
+
+@cache
+def _native_compilers() -> list[str]:
+    """The C compiler is among them since, without one, a virtual card skips its cases."""
+    found = map(shutil.which, (os.environ.get("CXX", "g++"), os.environ.get("CC", "cc"), "gcc", "clang"))
+    return [f"{Path(path).resolve()} {Path(path).stat().st_size}" for path in found if path]

@@ -1,0 +1,32 @@
+"""Whether a result may be reused. A wrong yes is a false pass, so every doubt is a no.
+
+A result is kept if it is sound, if its traces are whole, and if each traced path was settled while it ran. It is reused
+if its key (`keys`) is the same and each of those paths is as it was (`layers`).
+"""
+
+from codegen_diff.cache.states import SPECIAL
+from codegen_diff.records.captures import Failed, Verification
+from codegen_diff.records.protocol import Opened, Trace
+from codegen_diff.report.schema import CaseResult
+
+_CLOCK_TICK_NS = 20_000_000
+
+
+def is_sound(result: object) -> bool:
+    """A failure may be the machine's, as when an assertion runs out of time, and must not outlive its cause."""
+    match result:
+        case Verification():
+            return result.outcome not in ("failed", "mismatch")
+        case Opened():
+            return not result.failed
+        case CaseResult():
+            return result.status == "unchanged" and not any("fail" in (c.base, c.head) for c in result.checks)
+    return not isinstance(result, Failed)
+
+
+def is_whole(trace: Trace) -> bool:
+    return trace.complete and not trace.online
+
+
+def is_settled(state: str, changed_ns: int, started_ns: int) -> bool:
+    return changed_ns <= started_ns - _CLOCK_TICK_NS and not state.startswith(SPECIAL)
