@@ -63,7 +63,11 @@ def reset(*arguments):
 
 def captured(repository, python, arguments, scratch):
     options = Options(
-        repo=repository, cache_dir=scratch / "cache", pytest=arguments, head_python=python, gpu="none", jobs=1
+        repo=repository,
+        cache_dir=scratch / "cache",
+        overrides={"pytest": arguments, "gpu": "none"},
+        head_python=python,
+        jobs=1,
     )
     return {
         seen.assertions.case.id: "failed" if seen.error else "skipped" if seen.skipped else "passed"

@@ -16,7 +16,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from codegen_diff.settings import Settings
+from codegen_diff.settings.registry import Settings
 from codegen_diff.sides import interpreter, overlay
 
 ROOT = Path(__file__).resolve().parents[1]

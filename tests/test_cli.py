@@ -10,7 +10,7 @@ import typer
 
 from codegen_diff import __version__
 from codegen_diff.cli import flags
-from codegen_diff.cli.commands import app
+from codegen_diff.cli.app import application
 from codegen_diff.report import files
 from reports import case, report
 
@@ -39,7 +39,7 @@ def test_version():
 
 
 def test_every_command_has_an_example():
-    for command in app.registered_commands:
+    for command in application().registered_commands:
         assert f"codegen-diff {command.name or command.callback.__name__}" in command.epilog
     assert "codegen-diff compare v1.0 v1.1" in run("compare", "--help", COLUMNS="200").stdout
 
@@ -65,8 +65,8 @@ def test_colour_only_on_a_terminal_and_never_under_no_color(tmp_path):
 )
 def test_a_repeated_fail_on_adds_up(command, words, expected):
     name, *arguments = command
-    context = typer.main.get_command(app).commands[name].make_context(name, [*arguments, *words.split()])
-    assert flags.options(context.params).fail_on == expected
+    context = typer.main.get_command(application()).commands[name].make_context(name, [*arguments, *words.split()])
+    assert flags.options(context.params).overrides.get("fail_on") == expected
 
 
 @pytest.mark.parametrize("unbuffered", [[], ["-u"]])

@@ -10,12 +10,13 @@ import pytest
 import typer
 
 from codegen_diff import settings
-from codegen_diff.cli.commands import app
+from codegen_diff.cli.app import application
 from codegen_diff.report.schema import Report
+from codegen_diff.settings.registry import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(application()).commands
 
 
 def examples(language):
@@ -36,7 +37,7 @@ def test_the_example_report_opens():
 def test_example_settings_load(tmp_path):
     for _, text in examples("toml"):
         (tmp_path / settings.FILE).write_text(text)
-        assert settings.load(tmp_path, "head") != settings.Settings()
+        assert settings.load(tmp_path, "head") != Settings()
 
 
 def test_example_commands_parse():
@@ -52,7 +53,7 @@ def test_example_commands_parse():
 def test_every_command_flag_and_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
     flags = {flag for command in COMMANDS.values() for param in command.params for flag in param.opts if flag[0] == "-"}
-    names = [*COMMANDS, *flags, *settings.Settings.__struct_encode_fields__]
+    names = [*COMMANDS, *flags, *Settings.__struct_encode_fields__]
     assert [name for name in names if not re.search(rf"`{name}[ `]", page)] == []
 
 

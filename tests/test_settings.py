@@ -2,6 +2,7 @@ import pytest
 
 from codegen_diff import settings
 from codegen_diff.errors import UsageError
+from codegen_diff.settings.registry import Settings
 
 TEXT = '# réglages\nfixtures = ["my fixtures"]\n\tfail-on = ["worse", "broken"]\ntimeout = 5\n'
 
@@ -33,12 +34,12 @@ def test_none_is_required(tmp_path):
     ],
 )
 def test_ways_to_save_the_same_settings(tmp_path, data, name):
-    expected = settings.Settings(fixtures=("my fixtures",), fail_on=("broken", "worse"), timeout=5)
+    expected = Settings(fixtures=("my fixtures",), fail_on=("broken", "worse"), timeout=5)
     assert load(tmp_path, data, name) == expected
 
 
 def test_another_tools_broken_pyproject_is_not_our_concern(tmp_path):
-    assert load(tmp_path, b"[broken \xe9", "pyproject.toml") == settings.Settings()
+    assert load(tmp_path, b"[broken \xe9", "pyproject.toml") == Settings()
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_settings_that_would_not_be_read_are_refused_except_on_base(tmp_path, na
     with pytest.raises(UsageError) as raised:
         load(tmp_path, f"{header}\n{TEXT}", name)
     assert raised.value.fix == fix
-    assert settings.load(tmp_path, "base") == settings.Settings()
+    assert settings.load(tmp_path, "base") == Settings()
 
 
 @pytest.mark.parametrize(

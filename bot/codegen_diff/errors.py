@@ -1,5 +1,6 @@
 """Define the errors that end a command with exit status 2, and those that decide one case."""
 
+import errno
 import time
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
@@ -53,3 +54,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     nearest = get_close_matches(word.lower(), known, n=1) or get_close_matches(word, known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+def as_usage_error(error: UsageError | OSError) -> UsageError:
+    if isinstance(error, UsageError):
+        return error
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return UsageError(f"The disk is full{where}.", "Free some space, or move --out, --cache-dir or TMPDIR.")
+    return UsageError(f"{error.strerror or error}{where}.", "Check that path and its permissions.")

@@ -29,7 +29,7 @@ def observations(options: Options, progress: Progress, strict: bool) -> list[Obs
 
         def capture(entry: Entry) -> Observed:
             observed = observe.capture(session, entry)
-            if options.verify == "all" and observed.listing:
+            if options.overrides.get("verify") == "all" and observed.listing:
                 observed = observe.verified(session, entry, observed)
             progress.advance()
             return observed
@@ -54,5 +54,5 @@ def check(options: Options, progress: Progress) -> list[CaseResult]:
 def _planned(options: Options, progress: Progress, warm: bool, strict: bool) -> Iterator[tuple[Session, list[Entry]]]:
     with prepare.one_side(options, progress) as side, prepare.open_session(side, options, warm) as session:
         progress.stage("Finding cases")
-        found = cases.read(session, side, cases.files(side, side.settings, options), strict)
+        found = cases.read_suite(session, side, cases.sources(side, side.settings, options), strict)
         yield session, [pair.head for pair in plan(None, found, options.selection).share if pair.head]

@@ -11,12 +11,11 @@ import pytest
 from codegen_diff.errors import MachineError, UsageError
 from codegen_diff.pool import process
 from codegen_diff.pool.side import FixtureFile
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Quiet, Selection
 from codegen_diff.sides import prepare
 from codegen_diff.suite import cases
 from codegen_diff.suite.files import fixture_files
 from codegen_diff.suite.plan import plan
-from codegen_diff.suite.selection import Selection
 from projects import PYTHON
 
 pytestmark = pytest.mark.compiler
@@ -121,14 +120,16 @@ class Bench:
 
     def suite(self, *arguments):
         files = [self.files["faults"], FixtureFile(self.side.root, "", cases.TESTS, tests=arguments)]
-        return cases.read(self.session, self.side, files, strict=True)
+        return cases.read_suite(self.session, self.side, files, strict=True)
 
 
 @pytest.fixture(scope="module")
 def bench(module_project, tmp_path_factory):
     module_project.write({"fixtures/endless.py": TOO_MANY.replace("300", "10**12")})
     module_project.commit({"fixtures/faults.py": FIXTURES, "fixtures/many.py": TOO_MANY, "test_disk.py": TESTS})
-    options = Options(repo=module_project.root, cache_dir=module_project.cache, head_python=PYTHON, gpu="none")
+    options = Options(
+        repo=module_project.root, cache_dir=module_project.cache, head_python=PYTHON, overrides={"gpu": "none"}
+    )
     with ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("TRIES", str(tmp_path_factory.mktemp("tries")))
         side = stack.enter_context(prepare.one_side(options, Quiet()))

@@ -142,7 +142,7 @@ class Bench:
             repo=self.project.root,
             cache_dir=self.cache,
             cached=cached,
-            verify="none",
+            overrides={"verify": "none"},
             base_python=PYTHON,
             head_python=PYTHON,
         )

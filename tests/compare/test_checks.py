@@ -6,9 +6,10 @@ import pytest
 
 from codegen_diff import filecheck, gate
 from codegen_diff.backends.parsing import parse
-from codegen_diff.compare.checks import Assertions, check, weakened
+from codegen_diff.compare.checks import check, weakened
 from codegen_diff.records.captures import Capture, Source
 from codegen_diff.records.cases import Case, Limit, SourceComment
+from codegen_diff.suite.assertions import Assertions
 
 CASE = Case("f::f@custom:cpu", "fixtures/f.py", 1, "f", "custom", "cpu")
 

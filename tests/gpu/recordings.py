@@ -10,8 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from codegen_diff import working_tree
-from codegen_diff.settings.options import Options, Quiet
-from codegen_diff.suite.selection import Selection
+from codegen_diff.settings.options import Options, Quiet, Selection
 
 CORPUS = Path(__file__).with_name("corpus")
 RECORDINGS = Path(__file__).with_name("recordings.json")
@@ -30,7 +29,11 @@ def observe(gpu, cache, python=None, folder=CORPUS, keyword=None, verify=None):
         shutil.copytree(folder, Path(root, "fixtures"))
         selection = Selection(keyword=keyword, devices=("cuda",))
         options = Options(
-            repo=Path(root), cache_dir=cache, head_python=python, gpu=gpu, selection=selection, verify=verify
+            repo=Path(root),
+            cache_dir=cache,
+            head_python=python,
+            selection=selection,
+            overrides={"gpu": gpu, "verify": verify or "none"},
         )
         observed = working_tree.observations(options, Quiet(), strict=False)
     return {each.assertions.case.id: each for each in observed}

@@ -166,7 +166,10 @@ def test_a_tests_triton_launches_are_captured(project, monkeypatch):
     project.write({"test_kernel.py": test})
     monkeypatch.setattr(Session, "_for_tests", property(lambda session: session.target))
     options = Options(
-        repo=project.root, cache_dir=project.cache, pytest="test_kernel.py", gpu="h100", head_python=PYTHON
+        repo=project.root,
+        cache_dir=project.cache,
+        overrides={"pytest": "test_kernel.py", "gpu": "h100"},
+        head_python=PYTHON,
     )
     (observed,) = working_tree.observations(options, Quiet(), strict=False)
     assert observed.error is None

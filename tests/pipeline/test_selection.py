@@ -3,20 +3,20 @@ from types import ModuleType
 
 import pytest
 
-from codegen_diff import run
-from codegen_diff.compare.checks import Assertions
+from codegen_diff.compare import describe
 from codegen_diff.errors import UsageError
 from codegen_diff.harness.places import Places
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import Job, WorkerConfig
-from codegen_diff.settings import Settings
-from codegen_diff.settings.options import Options
+from codegen_diff.settings.options import Options, Selection
+from codegen_diff.settings.registry import Settings
+from codegen_diff.suite.assertions import Assertions
 from codegen_diff.suite.cases import Entry, Suite
 from codegen_diff.suite.files import fixture_files
 from codegen_diff.suite.plan import plan
-from codegen_diff.suite.selection import Selection
+from codegen_diff.suite.selection import named
 
 IDS = ["norms::rms[dtype=float32]@inductor:cpu", "norms::layer@aoti:cuda", "t.py::test_a[two words (1)]"]
 
@@ -34,13 +34,13 @@ IDS = ["norms::rms[dtype=float32]@inductor:cpu", "norms::layer@aoti:cuda", "t.py
     ],
 )
 def test_keywords(keyword, expected):
-    assert Selection(keyword=keyword).named(IDS) == [IDS[index] for index in expected]
+    assert named(Selection(keyword=keyword), IDS) == [IDS[index] for index in expected]
 
 
 @pytest.mark.parametrize("keyword", ["a and", "(a", "a b", "a)", "not", "(" * 5000])
 def test_wrong_keywords(keyword):
     with pytest.raises(UsageError, match="-k cannot be"):
-        Selection(keyword=keyword).named(IDS)
+        named(Selection(keyword=keyword), IDS)
 
 
 def test_every_case_is_in_exactly_one_shard_and_no_shard_is_idle():
@@ -132,4 +132,4 @@ def test_a_commit_that_lacks_an_ignored_file_is_not_taken_for_broken(project, tm
 @pytest.mark.parametrize(("base", "flags"), [("new", []), ("old", ["--base-python", "old", "--head-python", "new"])])
 def test_the_command_to_reproduce_names_the_interpreters_only_if_they_differ(base, flags):
     options = Options(base_python=base, head_python="new")
-    assert run._command("a", "b", options) == ["codegen-diff", "compare", "a", "b", *flags]
+    assert describe.command("a", "b", options) == ["codegen-diff", "compare", "a", "b", *flags]

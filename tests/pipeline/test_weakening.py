@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from codegen_diff.settings import Settings
+from codegen_diff.settings.registry import Settings
 from codegen_diff.settings.weakening import edited_settings
 
 FIXTURES = """

@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -68,11 +69,16 @@ class Session:
         """End every job. The threads that wait for them raise."""
         self._pool.close()
 
-    def forget(self, side: Side) -> None:
-        """End the processes that hold a side's code, before its folder is used for another commit."""
-        self._pool.forget(side)
-        self._reused.pop(side, None)
-        self._opened.pop(side, None)
+    @contextmanager
+    def using(self, *sides: Side) -> Iterator["Session"]:
+        """Afterwards end the processes that hold the sides' code, so that their folders can take other commits."""
+        try:
+            yield self
+        finally:
+            for side in sides:
+                self._pool.forget(side)
+                self._reused.pop(side, None)
+                self._opened.pop(side, None)
 
     def opened_files(self, side: Side) -> set[str]:
         """Return the path of each file that a side's jobs opened or tried to, in this run or when they were cached."""

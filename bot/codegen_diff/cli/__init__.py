@@ -1,13 +1,12 @@
 """The command line."""
 
-import errno
 import gc
 import os
 import signal
 import sys
 from typing import NoReturn
 
-from codegen_diff.errors import UsageError
+from codegen_diff.errors import UsageError, as_usage_error
 
 
 def main() -> NoReturn:
@@ -38,8 +37,9 @@ def main() -> NoReturn:
 
 
 def _run() -> str | int | None:
-    from codegen_diff.cli.commands import app
+    from codegen_diff.cli.app import COMMANDS, application
 
+    app = application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
         app(prog_name="codegen-diff")
     except SystemExit as end:
@@ -49,15 +49,6 @@ def _run() -> str | int | None:
         print(end="", flush=True)
         return end.code
     return 0
-
-
-def as_usage_error(error: UsageError | OSError) -> UsageError:
-    if isinstance(error, UsageError):
-        return error
-    where = f" ({error.filename})" if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return UsageError(f"The disk is full{where}.", "Free some space, or move --out, --cache-dir or TMPDIR.")
-    return UsageError(f"{error.strerror or error}{where}.", "Check that path and its permissions.")
 
 
 def _refuse(error: UsageError) -> NoReturn:

@@ -1,17 +1,25 @@
 """`bisect`: the first commit at which a case changed, broke or failed an assertion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+import typer
 
 from codegen_diff import gate, run
 from codegen_diff.cache.session import Session
+from codegen_diff.cli import flags
+from codegen_diff.cli.output import console
+from codegen_diff.cli.progress import progress
 from codegen_diff.errors import MachineError, UsageError
+from codegen_diff.render import terminal
+from codegen_diff.render.text import plain
 from codegen_diff.report.schema import CaseResult, Condition, Report
-from codegen_diff.settings.options import Options, Progress, Quiet
+from codegen_diff.settings.options import Options, Progress, Quiet, Selection
 from codegen_diff.sides import prepare
 from codegen_diff.sides.git import Repository
 from codegen_diff.sides.prepare import Revision
-from codegen_diff.suite.selection import Selection
+from codegen_diff.words import count
 
 # With no condition named, the gravest that the range meets is the one to look for.
 _GRAVEST_FIRST: tuple[Condition, ...] = ("broken", "checks", "changed")
@@ -30,29 +38,72 @@ class Bisection:
     """Of the last good commit against the first bad one."""
 
 
-def bisect(repository: Repository, good: str, bad: str, options: Options, progress: Progress) -> Bisection | None:
+EXAMPLES = ("bisect v1.0 -k rms_norm", "bisect v1.0 main --fail-on worse")
+
+
+def command(
+    options: flags.ReadOptions,
+    good: Annotated[str, typer.Argument(help="A commit at which all was well.")],
+    bad: Annotated[str, typer.Argument(help="A later one at which it is not.")] = "HEAD",
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST",
+            help="What makes a commit bad: broken, checks, worse or changed.",
+            show_default="the first of broken, checks and changed that BAD meets",
+        ),
+    ] = None,
+) -> int:
+    """Find the first commit at which a case changed, broke or exceeded a limit. Exit status 1: there is none."""
+    asked = options()
+    repository = Repository.find(asked.repo)
+    with progress() as bar:
+        found = bisect(repository, good, bad, asked, bar)
+    _show(found, repository, asked.overrides.get("fail_on"))
+    return int(found is None)
+
+
+def _show(found: Bisection | None, repository: Repository, conditions: Sequence[str] | None) -> None:
+    if found is None:
+        sought = f"meets `{','.join(conditions)}`" if conditions else "changed, broke or failed an assertion"
+        print(f"No selected case {sought} between those commits.")
+        return
+
+    def title(commit: str) -> str:
+        return plain(repository.git("log", "-1", "--no-show-signature", "--format=%H %s", commit, "--").strip())
+
+    terminal.show(found.report, console())
+    stepped = f", and stepped over {len(found.skipped)} that cannot run" if found.skipped else ""
+    print(f"\nTried {count(found.steps, 'commit')} for `{found.condition}`{stepped}.")
+    first, *others = found.suspects
+    print(f"The first bad commit is {title(first)}")
+    if others:
+        print("These come just before it and cannot run, so the cause may lie in one of them:")
+        print("\n".join(f"  {title(commit)}" for commit in others))
+
+
+def bisect(repository: Repository, good: str, bad: str, options: Options, bar: Progress) -> Bisection | None:
     """None if `bad` meets no condition."""
-    if options.fail_on == ():
+    if options.overrides.get("fail_on") == ():
         raise UsageError("With --fail-on never, no commit is bad.", "Name a condition, or leave the flag out.")
     good, bad = repository.commit(good), repository.commit(bad)
     if good == bad or repository.git("merge-base", good, bad, allowed=(0, 1)).strip() != good:
         raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}.", "Name the older, good commit first.")
-    with prepare.two_sides(repository, _at(good), _at(bad), options, progress) as ends:
+    with prepare.two_sides(repository, _at(good), _at(bad), options, bar) as ends:
         session = prepare.open_session(ends.head, options)
     with session:
-        whole = run.compare(repository, _at(good), _at(bad), options, None, progress, session)
-        conditions = options.fail_on or _GRAVEST_FIRST
+        whole = run.compare(repository, _at(good), _at(bad), options, None, bar, session)
+        conditions = options.overrides.get("fail_on") or _GRAVEST_FIRST
         condition = next((name for name in conditions if any(map(_MEETS[name], whole.cases))), None)
         if condition is None:
             return None
         cases = [case for case in whole.cases if _MEETS[condition](case)]
         # Building is needed only to find a fault that only a build shows.
         built = condition == "broken" and any(case.head and case.head.verified for case in cases)
-        narrowed = replace(
-            options, selection=Selection(ids=frozenset(case.id for case in cases)), verify="all" if built else "none"
-        )
+        overrides = {**options.overrides, "verify": "all" if built else "none"}
+        narrowed = replace(options, selection=Selection(ids=frozenset(case.id for case in cases)), overrides=overrides)
         search = _Search(repository, session, narrowed, good, bad, condition, cases)
-        suspects, last_good, skipped, steps = _search(repository, good, bad, search.is_bad, progress)
+        suspects, last_good, skipped, steps = _search(repository, good, bad, search.is_bad, bar)
         return Bisection(condition, suspects, skipped, steps, search.compare(last_good, suspects[0]))
 
 
@@ -61,7 +112,7 @@ def _at(commit: str) -> Revision:
 
 
 def _search(
-    repository: Repository, good: str, bad: str, is_bad: Callable[[str], bool | None], progress: Progress
+    repository: Repository, good: str, bad: str, is_bad: Callable[[str], bool | None], bar: Progress
 ) -> tuple[list[str], str, list[str], int]:
     goods, steps = [good], 0
     skipped: list[str] = []
@@ -73,7 +124,7 @@ def _search(
         if commit is None:
             parents = repository.git("rev-list", "--parents", "-1", bad).split()[1:]
             return [bad, *left], goods[-1] if left or not parents else parents[0], skipped, steps
-        progress.stage(f"Bisecting: {len(left)} commits left")
+        bar.stage(f"Bisecting: {len(left)} commits left")
         steps += 1
         verdict = is_bad(commit)
         if verdict is None:
@@ -112,7 +163,7 @@ class _Search:
         return True if any(verdicts) else None if None in verdicts else False
 
     def _fails_the_checks(self, report: Report) -> bool | None:
-        """The bad end's assertions are used throughout, so a limit may be younger than the commit that passed it."""
+        """The bad end's assertions are used throughout, since a limit may be newer than the commit that exceeded it."""
         failing = {(case.id, check.line) for case in self.cases for check in case.checks if gate.blocks(check)}
         outcomes = [
             check.base

@@ -1,8 +1,13 @@
 """`demo`: a small repository with a pull request that makes things worse in one place and better in another."""
 
+import tempfile
 from pathlib import Path
 
-from codegen_diff.sides.git import git
+from codegen_diff.cli import flags
+from codegen_diff.cli.output import deliver, output
+from codegen_diff.cli.progress import progress
+from codegen_diff.run import compare, revisions
+from codegen_diff.sides.git import Repository, git
 
 _LAYERS = """\
 import logging
@@ -60,9 +65,21 @@ _AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "codegen-diff demo"), ("EMAIL", "demo@example.invalid"))
 }
+EXAMPLES = ("demo",)
 
 
-def create(root: Path) -> None:
+def command(options: flags.ReadOptions, out: flags.Out = flags.OUT) -> int:
+    """Run a real comparison in a scratch repository. Its gate fails on purpose, and the exit status is still 0."""
+    with output(out) as folder, tempfile.TemporaryDirectory(prefix="codegen-diff-demo-") as scratch:
+        _create(Path(scratch))
+        repository = Repository.find(Path(scratch))
+        with progress() as bar:
+            report = compare(repository, *revisions(repository, "main", "pull-request"), options(), folder, bar)
+        deliver(report, folder)
+    return int(any(case.status in ("broken", "still-broken") for case in report.cases))
+
+
+def _create(root: Path) -> None:
     """Write a repository whose branches `main` and `pull-request` are the two sides."""
 
     def run(*arguments: str) -> None:

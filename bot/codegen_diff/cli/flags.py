@@ -1,6 +1,8 @@
-"""The flags that several commands share."""
+"""The flags that several commands share: those of the settings, and those that choose the cases and the machine."""
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,116 +10,95 @@ import typer
 
 from codegen_diff import backends
 from codegen_diff.records.cases import DEVICES
-from codegen_diff.settings import GPUS, VERIFY, choose, conditions, refuse_nested
-from codegen_diff.settings.options import Options
-from codegen_diff.suite.selection import Selection, parse_shard
+from codegen_diff.settings import refuse_nested
+from codegen_diff.settings.options import Options, Selection
+from codegen_diff.settings.registry import CASES, KEYS, MACHINE, RUNNING, SETTINGS, Flag, Settings, choose, spelt
+from codegen_diff.suite.selection import parse_shard
 
-_CASES, _MACHINE = "Which cases", "Where and how"
-
-
-def _completing(choices: Sequence[str]) -> Callable[[str], list[str]]:
-    def complete(incomplete: str) -> list[str]:
-        return [choice for choice in choices if choice.startswith(incomplete)]
-
-    return complete
-
-
-Repo = Annotated[Path, typer.Option(metavar="DIR", help="The project's checkout.", rich_help_panel=_MACHINE)]
+OUT = Path("codegen-diff-out")
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write the report and both sides' code.")]
-CacheDir = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The cache.", show_default="~/.cache/codegen-diff", rich_help_panel=_MACHINE),
-]
-NoCache = Annotated[
-    bool, typer.Option("--no-cache", help="Capture everything afresh, and keep nothing.", rich_help_panel=_MACHINE)
-]
-Keyword = Annotated[
-    str | None,
-    typer.Option("-k", metavar="EXPR", help="Only cases whose id matches, as in pytest.", rich_help_panel=_CASES),
-]
-Backend = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME",
-        help="Only this backend; may be repeated.",
-        autocompletion=_completing(backends.NAMES),
-        rich_help_panel=_CASES,
-    ),
-]
-Device = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="cpu|cuda", help="Only this device.", autocompletion=_completing(DEVICES), rich_help_panel=_CASES
-    ),
-]
-Pytest = Annotated[
-    str | None, typer.Option(metavar="ARGS", help="Use these existing tests as cases too.", rich_help_panel=_CASES)
-]
-Builtin = Annotated[bool, typer.Option("--builtin", help="Use the built-in suite too.", rich_help_panel=_CASES)]
-Shard = Annotated[
-    str | None,
-    typer.Option(metavar="I/N", help="Only the Ith of N shares; `merge` joins them.", rich_help_panel=_CASES),
-]
-Jobs = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N", min=1, max=1024, help="Cases at once.", show_default="one a core", rich_help_panel=_MACHINE
-    ),
-]
-Python = Annotated[
-    str | None,
-    typer.Option(metavar="PATH", help="The project's interpreter.", show_default="this one", rich_help_panel=_MACHINE),
-]
-SidePython = Annotated[
-    str | None, typer.Option(metavar="PATH", help="As --python, for this side.", rich_help_panel=_MACHINE)
-]
-Gpu = Annotated[
-    str | None,
-    typer.Option(
-        metavar="auto|real|none|CARD",
-        help="CARD is a virtual a100, h100, h200 or b200. auto is the real GPU if there is one, else h100.",
-        show_default="auto",
-        autocompletion=_completing(GPUS),
-        rich_help_panel=_MACHINE,
-    ),
-]
-Verify = Annotated[
-    str | None,
-    typer.Option(
-        metavar="none|changed|all",
-        help="Which cases to really build, and run against eager.",
-        show_default="changed",
-        autocompletion=_completing(VERIFY),
-    ),
-]
+Repo = Annotated[Path, typer.Option(metavar="DIR", help="The project's checkout.", rich_help_panel=MACHINE)]
+ReadOptions = Callable[[], Options]
+"""A command calls this itself, so that it can leave the error of a wrong flag in its output folder."""
+
+_SIDE_PYTHON = Flag("As --python, for this side.", "PATH", MACHINE, "compare")
+_FLAGS: dict[str, tuple[Any, Flag]] = {
+    "-k": (str, Flag("Only cases whose id matches, as in pytest.", "EXPR", CASES)),
+    "--backend": (list[str], Flag("Only this backend; may be repeated.", "NAME", CASES, choices=backends.NAMES)),
+    "--device": (list[str], Flag("Only this device.", "|".join(DEVICES), CASES, choices=DEVICES)),
+    "--shard": (str, Flag("Only the Ith of N shares; `merge` joins them.", "I/N", CASES, "compare check list")),
+    "--repo": (Path, Flag("The project's checkout.", "DIR", MACHINE, default=".")),
+    "--python": (str, Flag("The project's interpreter.", "PATH", MACHINE, f"{RUNNING} demo", default="this one")),
+    "--base-python": (str, _SIDE_PYTHON),
+    "--head-python": (str, _SIDE_PYTHON),
+    "--jobs": (int, Flag("Cases at once.", "N", MACHINE, default="one a core")),
+    "--cache-dir": (Path, Flag("The cache.", "DIR", MACHINE, f"{RUNNING} demo", default="~/.cache/codegen-diff")),
+    "--no-cache": (bool, Flag("Capture everything afresh, and keep nothing.", panel=MACHINE)),
+}
+_TYPES: dict[type, Any] = {tuple: list[str], type(None): str}
+_RANGES: dict[str, dict[str, Any]] = {"--jobs": {"min": 1, "max": 1024}}
+
+
+def with_shared(name: str, command: Callable[..., int]) -> Callable[..., None]:
+    """Give a command the shared flags that name it. It takes them as `options`, and returns its exit status."""
+    own = inspect.signature(command).parameters
+
+    def call(**values: Any) -> None:
+        raise typer.Exit(command(**{key: partial(options, values) if key == "options" else values[key] for key in own}))
+
+    parameters = [*(each for each in own.values() if each.name != "options"), *_shared(name)]
+    vars(call)["__signature__"] = inspect.Signature(parameters)
+    call.__doc__ = command.__doc__
+    return call
 
 
 def options(values: Mapping[str, Any]) -> Options:
-    """From a command's parameters. Each command declares the flags that it takes, and lacks the rest."""
-    given = {name: value for name, value in values.items() if value is not None}
-    if "repo" in given:
-        refuse_nested(Path(given["repo"]))
+    """Read a command's parameters. It lacks those of the flags that it does not take."""
+    given = {name: value for name, value in values.items() if value not in (None, [], ()) and value is not False}
+    repo = Path(given.get("repo", "."))
+    if "repo" in values:
+        refuse_nested(repo)
     return Options(
-        repo=Path(given.get("repo", ".")),
+        repo=repo,
         cache_dir=Path(given["cache_dir"]) if "cache_dir" in given else None,
-        cached=not given.get("no_cache"),
+        cached="no_cache" not in given,
         selection=Selection(
-            keyword=given.get("keyword"),
+            keyword=given.get("k"),
             backends=_several("--backend", given.get("backend", ()), backends.NAMES),
             devices=_several("--device", given.get("device", ()), DEVICES),
             shard=parse_shard(given.get("shard", "1/1")),
         ),
-        builtin=given.get("builtin", False),
-        pytest=given.get("pytest"),
+        overrides={name: SETTINGS[name].check(f"--{key}", given[name]) for name, key in KEYS.items() if name in given},
         jobs=given.get("jobs"),
         base_python=given.get("base_python", given.get("python")),
         head_python=given.get("head_python", given.get("python")),
-        gpu=choose("--gpu", given["gpu"], GPUS) if "gpu" in given else None,
-        verify=choose("--verify", given["verify"], VERIFY) if "verify" in given else None,
-        fail_on=conditions("--fail-on", given["fail_on"]) if given.get("fail_on") else None,
-        time=given.get("time", False),
-        dependencies=Path(given["dependencies"]) if "dependencies" in given else None,
     )
+
+
+def _shared(command: str) -> Iterator[inspect.Parameter]:
+    table = {spelling: (kind, flag, flag.default) for spelling, (kind, flag) in _FLAGS.items()}
+    for name, setting in SETTINGS.items():
+        if setting.flag:
+            value = getattr(Settings(), name)
+            kind = _TYPES.get(type(value), type(value))
+            table[f"--{KEYS[name]}"] = kind, setting.flag, spelt(name, value) if value else None
+    for spelling, (kind, flag, default) in table.items():
+        if command in flag.commands.split():
+            option = typer.Option(
+                spelling,
+                help=flag.help,
+                metavar=flag.metavar,
+                show_default=default or False,
+                rich_help_panel=flag.panel,
+                autocompletion=_completing(flag.choices) if flag.choices else None,
+                **_RANGES.get(spelling, {}),
+            )
+            name, annotation = spelling.lstrip("-").replace("-", "_"), Annotated[kind | None, option]
+            yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _completing(choices: Sequence[str]) -> Callable[[str], list[str]]:
+    return lambda incomplete: [choice for choice in choices if choice.startswith(incomplete)]
 
 
 def _several(flag: str, values: Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:

@@ -5,9 +5,13 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+import typer
 
 from codegen_diff import gate, settings
-from codegen_diff.cli import action_reference
+from codegen_diff.cli import action_reference, flags
+from codegen_diff.render.text import plain
 from codegen_diff.resources import shipped
 from codegen_diff.sides.git import Repository
 
@@ -39,6 +43,24 @@ _SETTINGS = f"""\
 """
 _WORKFLOWS = {"pull-request": "codegen-diff", "forks": "codegen-diff-forks", "warm-cache": "codegen-diff-cache"}
 _PLACEHOLDER = re.compile(r"OWNER/codegen-diff@0+ #.*")
+EXAMPLES = ("init", "init --action OWNER/codegen-diff@COMMIT")
+
+
+def command(
+    action: Annotated[
+        str | None,
+        typer.Option(
+            metavar="OWNER/REPO@REF",
+            help="Where the workflows take the Action from.",
+            show_default="where this copy was installed from",
+        ),
+    ] = None,
+    repo: flags.Repo = Path(),
+) -> int:
+    """Add a first fixture, settings and workflows to a repository. Nothing is overwritten."""
+    for line in init(Repository.find(repo), action):
+        print(plain(line))
+    return 0
 
 
 def init(repository: Repository, action: str | None = None) -> Iterator[str]:

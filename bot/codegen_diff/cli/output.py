@@ -1,29 +1,20 @@
 """Write a report's files, and say on the terminal what it holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from rich.console import Console
 
 from codegen_diff import gate
-from codegen_diff.cli import as_usage_error
-from codegen_diff.errors import UsageError
+from codegen_diff.errors import UsageError, as_usage_error
 from codegen_diff.render import comment, html, terminal
 from codegen_diff.render.text import plain
 from codegen_diff.report import files
 from codegen_diff.report.schema import Report
-from codegen_diff.words import count
-
-if TYPE_CHECKING:
-    from rich.console import Console
-
-    from codegen_diff.cli.bisect import Bisection
-    from codegen_diff.sides.git import Repository
 
 
-def console() -> "Console":
-    from rich.console import Console
-
+def console() -> Console:
     return Console(highlight=False)
 
 
@@ -51,22 +42,3 @@ def deliver(report: Report, to: files.Output) -> int:
     terminal.show(report, console())
     print(plain(f"\nFull report: {to.folder / files.PAGE}"))
     return gate.exit_status(report)
-
-
-def show_bisection(found: "Bisection | None", repository: "Repository", conditions: Sequence[str] | None) -> None:
-    if found is None:
-        sought = f"meets `{','.join(conditions)}`" if conditions else "changed, broke or failed an assertion"
-        print(f"No selected case {sought} between those commits.")
-        return
-
-    def title(commit: str) -> str:
-        return plain(repository.git("log", "-1", "--no-show-signature", "--format=%H %s", commit, "--").strip())
-
-    terminal.show(found.report, console())
-    stepped = f", and stepped over {len(found.skipped)} that cannot run" if found.skipped else ""
-    print(f"\nTried {count(found.steps, 'commit')} for `{found.condition}`{stepped}.")
-    first, *others = found.suspects
-    print(f"The first bad commit is {title(first)}")
-    if others:
-        print("These come just before it and cannot run, so the cause may lie in one of them:")
-        print("\n".join(f"  {title(commit)}" for commit in others))

@@ -1,50 +1,11 @@
 """Evaluate a case's assertions on each side."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
-from codegen_diff import filecheck
 from codegen_diff.listing import Listing
-from codegen_diff.listing.metrics import METRICS
-from codegen_diff.records.cases import COUNTER_PREFIX, Case, Limit
+from codegen_diff.records.cases import Limit
 from codegen_diff.report.schema import Check, CheckOutcome
-
-
-@dataclass(frozen=True)
-class Assertions:
-    """These are the assertions that one side's fixture makes of a case."""
-
-    case: Case
-    directives: Sequence[filecheck.Directive] = ()
-    devices: frozenset[str] = frozenset()
-    """The devices of all the fixture's cases."""
-    vacuous: Sequence[str] = ()
-    """A sentence for each of the fixture's comments that asserts less than it seems to."""
-
-    def limits(self) -> list[Limit]:
-        others = self.devices - {self.case.device}
-        elsewhere = {name for name, metric in METRICS.items() if metric.device in others}
-        return [limit for limit in self.case.limits if limit.metric not in elsewhere]
-
-    def stated(self) -> list[tuple[int, str]]:
-        """Return the line and the text of each assertion, limits first."""
-        limits = [(limit.line, _text(limit)) for limit in self.limits()]
-        return limits + [(directive.line, directive.text) for directive in self.directives]
-
-    def demands(self) -> list[str]:
-        """For each of `stated`, return what it demands. Another prefix or spacing leaves that the same."""
-        return [*map(_text, self.limits()), *(directive.demand for directive in self.directives)]
-
-    def failures(self, listing: Listing) -> list[str | None]:
-        """For each of `stated`, return why it fails, or None if it passes."""
-        limits = [_limit_failure(limit, listing) for limit in self.limits()]
-        results = filecheck.run(self.directives, listing.text) if self.directives else []
-        return limits + [None if result.passed else result.detail or "it fails" for result in results]
-
-    def notes(self) -> list[str]:
-        """Say which assertions can never fail, or never apply."""
-        open_ended = (limit for limit in self.limits() if limit.highest is None and (limit.lowest or 0) <= 0)
-        return [*(f"The limit `{_text(limit)}` can never fail." for limit in open_ended), *self.vacuous]
+from codegen_diff.suite.assertions import Assertions, limit_text
 
 
 def check(
@@ -81,7 +42,9 @@ def check(
                 detail=detail,
             )
         )
-    tightened = {_text(old) for old in (base.limits() if base else ()) for new in head.limits() if _implies(new, old)}
+    tightened = {
+        limit_text(old) for old in (base.limits() if base else ()) for new in head.limits() if _implies(new, old)
+    }
     return checks + [dropped for demand, dropped in inherited if demand not in tightened]
 
 
@@ -150,25 +113,3 @@ def _outcome(failures: Sequence[str | None]) -> CheckOutcome | None:
     if not failures:
         return None
     return "fail" if all(failures) else "pass"
-
-
-def _text(limit: Limit) -> str:
-    if limit.lowest is None:
-        return f"{limit.metric} <= {limit.highest}"
-    if limit.highest is None:
-        return f"{limit.metric} >= {limit.lowest}"
-    if limit.lowest == limit.highest:
-        return f"{limit.metric} == {limit.highest}"
-    return f"{limit.lowest} <= {limit.metric} <= {limit.highest}"
-
-
-def _limit_failure(limit: Limit, listing: Listing) -> str | None:
-    if limit.metric.startswith(COUNTER_PREFIX):
-        value = listing.capture.counters.get(limit.metric.removeprefix(COUNTER_PREFIX), 0)
-    elif limit.metric in listing.metrics:
-        value = listing.metrics[limit.metric]
-    else:
-        return f"this case has no {limit.metric} to measure; it has {', '.join(listing.metrics) or 'no metrics'}"
-    too_low = limit.lowest is not None and value < limit.lowest
-    too_high = limit.highest is not None and value > limit.highest
-    return f"head has {value:,}" if too_low or too_high else None

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,11 +12,13 @@ from codegen_diff import backends
 from codegen_diff.cache.session import Session
 from codegen_diff.compare.tuning import DecisionPair, changes, named
 from codegen_diff.devices import cpu
+from codegen_diff.errors import with_one_retry
 from codegen_diff.pool.pool import Ask, TimerError
 from codegen_diff.records.captures import generated_by
 from codegen_diff.report.schema import CaseResult, Effect, Finding, Tuning
+from codegen_diff.settings.options import Progress
 from codegen_diff.suite.cases import Entry
-from codegen_diff.suite.plan import Planned
+from codegen_diff.suite.plan import Plan, Planned
 
 Stopwatch = Callable[[], float]
 
@@ -55,7 +58,19 @@ class Candidates:
     measure: Callable[[str], float]
 
 
-def timed(session: Session, pair: Planned, result: CaseResult, whole: bool) -> CaseResult:
+def timed_cases(
+    session: Session, plan: Plan, cases: list[CaseResult], whole: bool, progress: Progress
+) -> list[CaseResult]:
+    due = {case.id: case for case in cases if case.status == "changed" and (whole or case.tunings)}
+    progress.stage("Timing", len(due))
+    for pair in plan.share:
+        if pair.case.id in due:
+            due[pair.case.id] = with_one_retry(partial(_timed, session, pair, due[pair.case.id], whole))
+            progress.advance()
+    return [due.get(case.id, case) for case in cases]
+
+
+def _timed(session: Session, pair: Planned, result: CaseResult, whole: bool) -> CaseResult:
     assert pair.base and pair.head
     if reason := _obstacle(session, pair.head):
         return _noted(result, f"Nothing was timed: {reason}.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codegen_diff.settings import Settings
+from codegen_diff.settings.registry import Settings
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,9 @@ class _Project:
         return {self.root / file.path: file for file in files}
 
     def entries(self, path: Path) -> list[Entry]:
-        found = cases.read(self.session, self.side, [self._files[path]] if path in self._files else [], strict=True)
+        found = cases.read_suite(
+            self.session, self.side, [self._files[path]] if path in self._files else [], strict=True
+        )
         return [*found.entries.values(), *found.unopened.values()]
 
 

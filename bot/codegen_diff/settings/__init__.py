@@ -3,17 +3,13 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, get_args
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from codegen_diff import gate
-from codegen_diff.devices import CARDS
-from codegen_diff.devices.cpu import CPU_ISAS
 from codegen_diff.errors import UsageError, suggest
-from codegen_diff.report.schema import Condition
+from codegen_diff.settings.registry import KEYS, SETTINGS, Settings
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -21,28 +17,8 @@ else:
     import tomli as tomllib
 
 FILE = "codegen-diff.toml"
-GPUS = ("auto", "real", "none", *CARDS)
-VERIFY = ("none", "changed", "all")
 
 
-class Settings(msgspec.Struct, frozen=True, rename="kebab"):
-    fixtures: tuple[str, ...] = ("fixtures",)
-    pythonpath: tuple[str, ...] = (".", "src")
-    builtin: bool = False
-    setup: str | None = None
-    overlay: tuple[str, ...] = ()
-    build_outputs: tuple[str, ...] = ()
-    timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 300
-    gpu: str = "auto"
-    verify: str = "changed"
-    pytest: str | None = None
-    cpu_isa: str = CPU_ISAS[0]
-    threads: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 8
-    fail_on: tuple[str, ...] = gate.DEFAULT
-
-
-_KEYS = Settings.__struct_encode_fields__
-_LISTS = ("fixtures", "pythonpath", "overlay", "build-outputs", "fail-on")
 _OUR_NAME = re.compile(r"codegen[-_]?diff", re.IGNORECASE)
 _MISNAMED = (".codegen-diff.toml", "codegen_diff.toml", ".codegen_diff.toml", "codegen-diff.yml", "codegen-diff.yaml")
 
@@ -52,26 +28,17 @@ def load(root: Path, side: str) -> Settings:
     file, table = _table(root, side)
     where = f"{file} on {side}"
     for key in table:
-        if key not in _KEYS:
-            raise UsageError(f"{where} has an unknown setting, {key!r}.", suggest(key, _KEYS))
-    table = {key: [value] if key in _LISTS and isinstance(value, str) else value for key, value in table.items()}
+        if key not in KEYS.values():
+            raise UsageError(f"{where} has an unknown setting, {key!r}.", suggest(key, KEYS.values()))
+    lists = {key for name, key in KEYS.items() if isinstance(getattr(Settings(), name), tuple)}
+    table = {key: [value] if key in lists and isinstance(value, str) else value for key, value in table.items()}
     try:
         settings = msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
         problem = str(error).replace("$.", "")
         raise UsageError(f"{where} has a wrong value: {problem}.", "Correct it. Only text takes quotes.") from None
-    for package in settings.overlay:
-        if not all(part.isidentifier() for part in package.split(".")):
-            raise UsageError(f"overlay in {where} holds {package!r}.", "Name a package, as in torch._inductor.")
-    return msgspec.structs.replace(
-        settings,
-        fixtures=_paths(f"fixtures in {where}", settings.fixtures),
-        pythonpath=_paths(f"pythonpath in {where}", settings.pythonpath),
-        build_outputs=_paths(f"build-outputs in {where}", settings.build_outputs),
-        gpu=choose(f"gpu in {where}", settings.gpu, GPUS),
-        verify=choose(f"verify in {where}", settings.verify, VERIFY),
-        cpu_isa=choose(f"cpu-isa in {where}", settings.cpu_isa, CPU_ISAS),
-        fail_on=conditions(f"fail-on in {where}", settings.fail_on),
+    return Settings(
+        **{name: SETTINGS[name].check(f"{key} in {where}", getattr(settings, name)) for name, key in KEYS.items()}
     )
 
 
@@ -92,22 +59,6 @@ def refuse_nested(start: Path) -> None:
                     f"The settings in {file} would not be read.",
                     f"Move them to {FILE} at the repository's root, {root}, and give their paths from there.",
                 )
-
-
-def choose(what: str, value: str, choices: Iterable[str]) -> str:
-    word = value.strip().lower()
-    if word not in choices:
-        raise UsageError(f"{what} cannot be {value!r}.", suggest(word, choices))
-    return word
-
-
-def conditions(what: str, given: Iterable[str]) -> tuple[Condition, ...]:
-    """The gate's conditions, from words that may hold commas."""
-    known: tuple[Condition, ...] = get_args(Condition)
-    words = [choose(what, word, (*known, "never")) for item in given for word in item.split(",")]
-    if "never" in words and len(set(words)) > 1:
-        raise UsageError(f"{what} holds 'never' beside other conditions.", "Give either 'never' or the conditions.")
-    return tuple(condition for condition in known if condition in words)
 
 
 def _table(root: Path, side: str) -> tuple[str, dict[str, Any]]:
@@ -161,14 +112,3 @@ def _read(path: Path, side: str) -> dict[str, Any]:
         raise UsageError(
             f"{path.name} on {side} is not valid TOML: {error}.", "Correct it, and save it as UTF-8."
         ) from None
-
-
-def _paths(what: str, paths: Iterable[str]) -> tuple[str, ...]:
-    tidy = [PurePosixPath(path.replace("\\", "/")) for path in paths]
-    for path in tidy:
-        if path.is_absolute() or ".." in path.parts:
-            raise UsageError(
-                f"{what} leads out of the repository: {str(path)!r}. Both sides would read the same files.",
-                "Give a path relative to the repository's root.",
-            )
-    return tuple(dict.fromkeys(map(str, tidy)))

@@ -1,12 +1,41 @@
-"""What the user asked for. None means that the settings decide."""
+"""What the user asked for on the command line."""
 
+import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from codegen_diff.report.schema import Condition
-from codegen_diff.suite.selection import Selection
+from msgspec import structs
+
+from codegen_diff.records.cases import Case
+from codegen_diff.settings.registry import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    keyword: str | None = None
+    backends: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    shard: tuple[int, int] = (1, 1)
+    ids: frozenset[str] = frozenset()
+    """In place of `keyword`: those of these cases that exist."""
+
+    @property
+    def may_be_empty(self) -> bool:
+        return self.shard[1] > 1 or bool(self.ids)
+
+    def wants(self, case: Case) -> bool:
+        return case.backend in (self.backends or [case.backend]) and case.device in (self.devices or [case.device])
+
+    def in_shard(self, case_id: str) -> bool:
+        return rank(case_id) % self.shard[1] == self.shard[0] - 1
+
+
+def rank(case_id: str) -> int:
+    """A number that follows from the id alone, on any machine."""
+    return int.from_bytes(hashlib.sha256(case_id.encode()).digest()[:8], "big")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,17 +44,17 @@ class Options:
     cache_dir: Path | None = None
     cached: bool = True
     selection: Selection = field(default_factory=Selection)
-    builtin: bool = False
-    pytest: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that flags replace, by their names in `Settings`."""
     jobs: int | None = None
     base_python: str | None = None
     head_python: str | None = None
-    gpu: str | None = None
-    verify: str | None = None
-    fail_on: tuple[Condition, ...] | None = None
     time: bool = False
     dependencies: Path | None = None
     """The file that is to say what the report depends on."""
+
+    def over(self, settings: Settings) -> Settings:
+        return structs.replace(settings, **self.overrides)
 
 
 class Progress(Protocol):

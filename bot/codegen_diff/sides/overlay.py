@@ -12,7 +12,7 @@ from pathlib import Path
 
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import Interpreter, Overlay
-from codegen_diff.settings import Settings
+from codegen_diff.settings.registry import Settings
 
 # PyTorch's checkout holds these beside `torch/`. Only the wheel's copies fit the wheel's native code.
 _WHEEL_PACKAGES = ("torch", "torchgen", "functorch")

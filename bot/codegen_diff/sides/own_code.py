@@ -9,10 +9,10 @@ from codegen_diff.cache.session import Session
 from codegen_diff.errors import UsageError
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.sides import lfs
-from codegen_diff.sides.caveats import some
 from codegen_diff.sides.git import Repository
 from codegen_diff.sides.prepare import Sides
 from codegen_diff.sides.provenance import Provenance, files_that_differ, is_same
+from codegen_diff.words import names
 
 _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", ".rs", ".td", ".cmake"}
 _DOCS = {".md", ".rst", ".ipynb", ".png", ".jpg", ".gif", ".svg"}
@@ -61,7 +61,7 @@ class _Judge:
         }
         self._explained.update(copies)
         if copies and self._overlaid:
-            text = f"The overlay does not cover {some(list(copies))}, so the installed version ran on both sides."
+            text = f"The overlay does not cover {names(list(copies))}, so the installed version ran on both sides."
             yield Gap(text, untested=False)
         elif copies:
             copy = next(iter(copies.values()))
@@ -89,7 +89,7 @@ class _Judge:
         self._explained.update(copied)
         if copied:
             yield Gap(
-                f"The cases read a copy of {some(copied)} from outside the repository, so its change was not tested. "
+                f"The cases read a copy of {names(copied)} from outside the repository, so its change was not tested. "
                 "Read it by a path relative to the project, or have `setup` install it for each side.",
                 untested=True,
             )
@@ -104,7 +104,7 @@ class _Judge:
             if paths:
                 self._explained.update(paths)
                 yield Gap(
-                    f"On {seen.side.name}, the cases read {some(paths)} from the working tree, which has another "
+                    f"On {seen.side.name}, the cases read {names(paths)} from the working tree, which has another "
                     "version. Name the file relative to `__file__` or to the working directory.",
                     untested=True,
                 )
@@ -114,19 +114,19 @@ class _Judge:
 
         Docs are taken not to, and so are the Python files that the cases import for themselves.
         """
-        lent = {path for seen in self._both for path in seen.from_working_tree if not self._is_versioned(path)}
+        linked = {path for seen in self._both for path in seen.from_working_tree if not self._is_versioned(path)}
         installed = self._both[0].installed_from_checkout() & self._both[1].outside
-        outputs = [*sorted(lent), *sorted({Path(file).name for file in installed})]
+        outputs = [*sorted(linked), *sorted({Path(file).name for file in installed})]
         inputs = [path for path in self._changed if path not in self._explained and self._may_be_built(path)]
         native = [path for path in inputs if Path(path).suffix in _NATIVE or Path(path).name == "CMakeLists.txt"]
-        built = "the working tree's build outputs" if lent else "an installed build of the project"
+        built = "the working tree's build outputs" if linked else "an installed build of the project"
         if native and (outputs or self._overlaid):
             using = "the installed wheel" if self._overlaid else built
-            text = f"Native sources changed ({some(native)}), but both sides ran {using}."
+            text = f"Native sources changed ({names(native)}), but both sides ran {using}."
             yield Gap(text, untested=not self._overlaid)
         if outputs and (others := [path for path in inputs if path not in native]):
             yield Gap(
-                f"The cases read {some(outputs)} from {built}. If the build uses {some(others)}, that change was not "
+                f"The cases read {names(outputs)} from {built}. If the build uses {names(others)}, that change was not "
                 "tested. `setup` builds each side.",
                 untested=False,
             )
@@ -143,23 +143,23 @@ class _Judge:
         lacking = {path for path in read if not (base.side.root / path).exists()} - base.from_working_tree
         if ignored := Repository.find(head.side.root).ignored_among(lacking - set(self._changed)):
             yield Gap(
-                f"Only head read {some(ignored)}, which git ignores, so base ran without. "
-                f'Lend it to both sides in the settings, as in `build-outputs = ["{ignored[0]}"]`.',
+                f"Only head read {names(ignored)}, which git ignores, so base ran without. "
+                f'Give it to both sides in the settings, as in `build-outputs = ["{ignored[0]}"]`.',
                 untested=uncompared,
             )
 
     def absent_content(self) -> Iterator[Gap]:
         """Find changes whose content git does not hold itself, and that was never fetched."""
         if moved := [path for path in self._sides.absent_submodules if path in self._sides.changes.paths]:
-            text = f"A submodule that is not checked out changed ({some(moved)}). Run `git submodule update --init`."
+            text = f"A submodule that is not checked out changed ({names(moved)}). Run `git submodule update --init`."
             yield Gap(text, untested=True)
         for seen in self._both:
             if pointers := [path for path in self._changed if path in seen.own and lfs.pointer(seen.side.root / path)]:
-                text = f"On {seen.side.name}, the cases read a Git LFS pointer in place of {some(pointers)}."
+                text = f"On {seen.side.name}, the cases read a Git LFS pointer in place of {names(pointers)}."
                 yield Gap(f"{text} Run `git lfs fetch` for that commit.", untested=True)
 
     def _is_versioned(self, path: str) -> bool:
-        """Whether a side has a version of its own, which a build output that is lent to it is not."""
+        """Whether a side has a version of its own, which a build output that it links to is not."""
         roots = (seen.side.root for seen in self._both if seen.side.root != seen.side.checkout)
         checked_out = any((root / path).is_file() and (root / path).resolve().is_relative_to(root) for root in roots)
         return checked_out or path in self._sides.changes.paths

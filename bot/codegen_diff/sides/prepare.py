@@ -16,11 +16,12 @@ from codegen_diff.cache.session import Session
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import Side
 from codegen_diff.records.protocol import Target
-from codegen_diff.settings import Settings
 from codegen_diff.settings.options import Options, Progress, default_jobs
+from codegen_diff.settings.registry import Settings, conditions
 from codegen_diff.sides import changes, environment, interpreter, overlay, trees
 from codegen_diff.sides.changes import Changes
 from codegen_diff.sides.git import GitError, Repository
+from codegen_diff.words import names
 
 WORKING_TREE = "working tree"
 
@@ -38,10 +39,29 @@ class Sides:
     head: Side
     changes: Changes
     absent_submodules: list[str]
-    lent: list[str]
-    """The build outputs that both sides were given."""
+    build_outputs: list[str]
+    """The files of the working tree that both sides link to."""
     unusable_settings: str | None
     """What is wrong with base's, if head's stand in for them."""
+
+    @property
+    def compilers_differ(self) -> bool:
+        base, head = self.base, self.head
+        overlaid = [path for side in (base, head) if side.overlay for path in side.overlay.own.values()]
+        touched = any(Path(path).is_relative_to(folder) for path in self.changes.paths for folder in overlaid)
+        same_overlay = base.settings.overlay == head.settings.overlay and not touched
+        return not same_overlay or base.interpreter.fingerprint != head.interpreter.fingerprint
+
+    def warnings(self) -> Iterator[str]:
+        if self.head.settings.build_outputs and not self.build_outputs:
+            yield "No ignored file in the working tree matches `build-outputs`. Build the project first."
+        if self.unusable_settings:
+            yield f"{self.unusable_settings} Both sides used head's settings, with a gate no looser than the default."
+        if dropped := environment.dropped_compiler_settings():
+            yield (
+                f"The environment sets {names(dropped)}, which no case sees, so that no result depends on a shell. "
+                "Use the fixture's `options`, or set the variable in the fixture file."
+            )
 
 
 def cache_folder(options: Options) -> Path:
@@ -80,13 +100,13 @@ def two_sides(
         roots = [tree.root for tree in both]
         changed = changes.between(repository, base.commit, head.commit, *roots)
         outputs = both[1].settings.build_outputs
-        lent = trees.lend(repository, outputs, roots) if outputs else []
+        linked = trees.link_build_outputs(repository, outputs, roots) if outputs else []
         yield Sides(
             base=maker.side(both[0], options.base_python),
             head=maker.side(both[1], options.head_python),
             changes=changed,
             absent_submodules=sorted({path for tree in both for path in tree.absent_submodules}),
-            lent=lent,
+            build_outputs=linked,
             unusable_settings=both[0].unusable_settings,
         )
 
@@ -99,11 +119,11 @@ def one_side(options: Options, progress: Progress) -> Iterator[Side]:
 
 
 def open_session(head: Side, options: Options, warm: bool = True) -> Session:
-    settings = head.settings
+    settings = options.over(head.settings)
     return Session(
         cache_folder(options),
         cached=options.cached,
-        target=Target(settings.cpu_isa, settings.threads, _gpu(options.gpu or settings.gpu)),
+        target=Target(settings.cpu_isa, settings.threads, _gpu(settings.gpu)),
         timeout=settings.timeout,
         jobs=options.jobs or default_jobs(),
         warm=warm,
@@ -151,7 +171,7 @@ class _Maker:
         except UsageError as error:
             if stand_in is None:
                 raise
-            fail_on = settings_file.conditions("fail-on", [*stand_in.fail_on, *Settings().fail_on])
+            fail_on = conditions("fail-on", [*stand_in.fail_on, *Settings().fail_on])
             return _Tree(name, slot.root, structs.replace(stand_in, fail_on=fail_on), absent, error.cause)
 
     def side(self, tree: _Tree, python: str | None) -> Side:
@@ -176,7 +196,7 @@ class _Maker:
 
         self._progress.stage(f"Setting up {side.name}")
         built = setup.build(side, command, self._cache, self._cached)
-        built.lend(side.root)
+        built.link_outputs(side.root)
         return replace(
             side,
             interpreter=self._inspect(str(built.python), True),

@@ -44,7 +44,7 @@ class Built:
     def packages(self) -> Path:
         return next((self.folder / "env" / "lib").glob("python*/site-packages"))
 
-    def lend(self, root: Path) -> None:
+    def link_outputs(self, root: Path) -> None:
         """Link what the command wrote beside the sources, such as an extension built in place, into `root`."""
         for output in json.loads((self.folder / _OUTPUTS).read_text()):
             (root / output).parent.mkdir(parents=True, exist_ok=True)

@@ -139,7 +139,7 @@ def claim(cache: Path, repository: Repository, side: str) -> Iterator[Slot]:
             return
 
 
-def lend(repository: Repository, patterns: tuple[str, ...], roots: list[Path]) -> list[str]:
+def link_build_outputs(repository: Repository, patterns: tuple[str, ...], roots: list[Path]) -> list[str]:
     """Link the working tree's ignored files that match `patterns` into each of `roots`. Returns those files."""
     anchored = [pattern if "/" in pattern else f"**/{pattern}" for pattern in patterns]
     files = repository.ignored(pattern + tail for pattern in anchored for tail in ("", "/**"))

@@ -8,14 +8,14 @@ from pathlib import PurePosixPath
 from codegen_diff import backends, filecheck
 from codegen_diff.cache.session import Session
 from codegen_diff.cache.threads import in_parallel
-from codegen_diff.compare.checks import Assertions
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Skipped
 from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
 from codegen_diff.records.protocol import Opened, PytestDidNotStart
-from codegen_diff.settings import Settings
 from codegen_diff.settings.options import Options
+from codegen_diff.settings.registry import Settings
+from codegen_diff.suite.assertions import Assertions
 from codegen_diff.suite.files import fixture_files
 
 TESTS = "(pytest)"
@@ -70,13 +70,13 @@ class Suite:
         return whole and replace(whole, assertions=other.assertions)
 
 
-def files(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
+def sources(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
     """Where a side's cases come from. Head's settings choose the built-in suite and the tests for both sides."""
-    found = fixture_files(side.root, side.settings.fixtures, options.builtin or head.builtin)
+    wanted = options.over(head)
+    found = fixture_files(side.root, side.settings.fixtures, wanted.builtin)
     if options.selection.devices == ("cpu",):
         found = [replace(file, mentions_gpu=False) for file in found]
-    arguments = head.pytest if options.pytest is None else options.pytest
-    if arguments is not None:
+    if (arguments := wanted.pytest) is not None:
         try:
             words = shlex.split(arguments)
         except ValueError as error:
@@ -90,10 +90,10 @@ def files(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
     return found
 
 
-def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool) -> Suite:
+def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: bool) -> Suite:
     """`strict`: refuse an assertion that is wrongly written. Base's are let pass, or its fix could never land."""
     suite = Suite(side, {}, {}, [])
-    for file, opened in zip(sources, in_parallel(lambda file: session.open(side, file), sources, session), strict=True):
+    for file, opened in zip(files, in_parallel(lambda file: session.open(side, file), files, session), strict=True):
         unopened: dict[tuple[str, str], Failed | Skipped]
         if isinstance(opened, Opened):
             unopened = {(path, path): outcome for path, outcome in (opened.failed | opened.skipped).items()}
@@ -107,35 +107,6 @@ def read(session: Session, side: Side, sources: list[FixtureFile], strict: bool)
         if len(suite.entries) > MAX_CASES:
             raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
     return suite
-
-
-def require_pytest(suites: list[Suite]) -> None:
-    """That pytest cannot start is the change's doing only if it does start on the other side, in the same setting."""
-    failed = [suite for suite in suites if suite.unstarted]
-    if not failed:
-        return
-    pythons = {suite.side.interpreter.executable for suite in suites}
-    other_python = len(pythons) > 1 and not any(suite.side.settings.setup for suite in suites)
-    if len(failed) == len(suites) or other_python:
-        raise UsageError(
-            f"No test can run on {' or '.join(suite.side.name for suite in failed)}. {failed[-1].unstarted[0]}",
-            "Check pytest's arguments. Install pytest and what it loads, or name another interpreter with --python.",
-        )
-
-
-def no_cases(suite: Suite) -> UsageError:
-    """Why a side has nothing to run."""
-    for entry in suite.unopened.values():
-        if entry.error:
-            return UsageError(
-                f"There are no cases, since {entry.case.file or 'the tests'} cannot be imported: {entry.error}",
-                "Mend that. If a package is missing, install it, or name another interpreter with --python.",
-            )
-    folders = ", ".join(f"{folder}/" for folder in suite.side.settings.fixtures)
-    return UsageError(
-        f"There are no fixtures under {folders} on {suite.side.name}, and no tests were selected.",
-        "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite.",
-    )
 
 
 def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Assertions]:

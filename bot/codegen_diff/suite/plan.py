@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from codegen_diff.errors import UsageError, suggest
 from codegen_diff.records.cases import WHOLE_FILE, Case
-from codegen_diff.sides import caveats
-from codegen_diff.suite.cases import Entry, Suite, no_cases, require_pytest
-from codegen_diff.suite.selection import Selection
+from codegen_diff.settings.options import Selection
+from codegen_diff.suite import refusals
+from codegen_diff.suite.cases import Entry, Suite
+from codegen_diff.suite.selection import named
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,13 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     skips_itself = any(not entry.error for entry in head.unopened.values())
     newly_broken = head.unopened and base and base.entries
     if not (head.entries or skips_itself or newly_broken):
-        caveats.require_ignored_files(head.unopened.values())
-        require_pytest(suites)
-        raise no_cases(head)
-    caveats.require_fixture_folders(head.side)
+        refusals.require_ignored_files(head.unopened.values())
+        refusals.require_pytest(suites)
+        raise refusals.no_cases(head)
+    refusals.require_fixture_folders(head.side)
     if base:
-        caveats.require_ignored_files(entry for name, entry in base.unopened.items() if name not in head.unopened)
-    require_pytest(suites)
+        refusals.require_ignored_files(entry for name, entry in base.unopened.items() if name not in head.unopened)
+    refusals.require_pytest(suites)
     pairs = {
         case_id: Planned(base.standing_in(entry) if base else None, head.standing_in(entry))
         for suite in suites
@@ -61,15 +62,15 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
         for name, entry in head.unopened.items()
         if name not in covered
     }
-    named = selection.named(sorted(pairs))
-    wanted = [case_id for case_id in named if selection.wants(pairs[case_id].case)]
+    picked = named(selection, sorted(pairs))
+    wanted = [case_id for case_id in picked if selection.wants(pairs[case_id].case)]
     hidden = any(head.unopened[name].error for name in head.unopened.keys() - covered)
     if pairs and not (wanted or hidden or selection.ids):
-        raise _nothing_selected(selection, list(pairs.values()), bool(named))
+        raise _nothing_selected(selection, list(pairs.values()), bool(picked))
     pairs |= whole_files
     wanted += whole_files
     return Plan(
-        whole=[pairs[case_id] for case_id in sorted([*named, *whole_files])],
+        whole=[pairs[case_id] for case_id in sorted([*picked, *whole_files])],
         share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
     )
 
@@ -93,9 +94,9 @@ def _removed(pairs: dict[str, Planned]) -> dict[str, Planned]:
     return removed
 
 
-def _nothing_selected(selection: Selection, pairs: list[Planned], named: bool) -> UsageError:
+def _nothing_selected(selection: Selection, pairs: list[Planned], picked: bool) -> UsageError:
     listing = "`codegen-diff list` prints their ids."
-    if named:
+    if picked:
         return UsageError(f"None of the {len(pairs)} cases has that backend and device.", listing)
     fixtures = {pair.case.fixture for pair in pairs} - {WHOLE_FILE}
     hint = suggest(selection.keyword or "", fixtures)

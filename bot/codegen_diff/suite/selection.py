@@ -1,51 +1,26 @@
-"""Which cases a run covers: `-k`, `--backend`, `--device` and `--shard`."""
+"""Read `-k` and `--shard`."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from codegen_diff.errors import UsageError
-from codegen_diff.records.cases import Case
+from codegen_diff.settings.options import Selection
 
 Test = Callable[[str], bool]
 _MAX_NESTING = 100
 
 
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    keyword: str | None = None
-    backends: tuple[str, ...] = ()
-    devices: tuple[str, ...] = ()
-    shard: tuple[int, int] = (1, 1)
-    ids: frozenset[str] = frozenset()
-    """In place of `keyword`: those of these cases that exist."""
-
-    @property
-    def may_be_empty(self) -> bool:
-        return self.shard[1] > 1 or bool(self.ids)
-
-    def named(self, ids: list[str]) -> list[str]:
-        """Those of `ids` that `-k` picks. They make up the comparison; the other flags choose this run's share."""
-        if self.ids:
-            return [case_id for case_id in ids if case_id in self.ids]
-        if not self.keyword or not self.keyword.strip():
-            return ids
-        if self.keyword in ids:
-            return [self.keyword]
-        test = expression(self.keyword)
-        return [case_id for case_id in ids if test(case_id.lower())]
-
-    def wants(self, case: Case) -> bool:
-        return case.backend in (self.backends or [case.backend]) and case.device in (self.devices or [case.device])
-
-    def in_shard(self, case_id: str) -> bool:
-        return rank(case_id) % self.shard[1] == self.shard[0] - 1
-
-
-def rank(case_id: str) -> int:
-    """A number that follows from the id alone, on any machine."""
-    return int.from_bytes(hashlib.sha256(case_id.encode()).digest()[:8], "big")
+def named(selection: Selection, ids: list[str]) -> list[str]:
+    """Return those of `ids` that `-k` picks. They make up the comparison; the other flags choose this run's share."""
+    keyword = selection.keyword
+    if selection.ids:
+        return [case_id for case_id in ids if case_id in selection.ids]
+    if not keyword or not keyword.strip():
+        return ids
+    if keyword in ids:
+        return [keyword]
+    test = expression(keyword)
+    return [case_id for case_id in ids if test(case_id.lower())]
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -1,20 +1,14 @@
-"""What the comparison as a whole could not see. A gap that would make it a false pass is an error."""
+"""The errors for a suite that would give a false pass, or no result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import Side
 from codegen_diff.records.captures import Failed
-from codegen_diff.settings import Settings
-from codegen_diff.sides import environment
+from codegen_diff.settings.registry import Settings
 from codegen_diff.sides.git import Repository
-from codegen_diff.sides.prepare import Sides
-from codegen_diff.suite.cases import Entry
-
-
-def warnings(sides: Sides) -> list[str]:
-    return [*_unbuilt(sides), *_unusable_settings(sides), *_dropped_variables()]
+from codegen_diff.suite.cases import Entry, Suite
 
 
 def require_fixture_folders(head: Side) -> None:
@@ -40,7 +34,7 @@ def require_ignored_files(unopened: Iterable[Entry]) -> None:
                 raise UsageError(
                     f"{entry.case.file or 'The tests'} cannot be imported on {side.name} without {files[0]}, "
                     "which git ignores.",
-                    f'Lend it to both sides in the settings, as in build-outputs = ["{files[0]}"].',
+                    f'Give it to both sides in the settings, as in build-outputs = ["{files[0]}"].',
                 )
 
 
@@ -55,24 +49,30 @@ def _wanted_files(failure: Failed, side: Side) -> list[str]:
     return [f"{stem}{ending}" for stem in stems for ending in (".py", ".so", ".*.so", "/__init__.py")]
 
 
-def _unbuilt(sides: Sides) -> Iterator[str]:
-    if sides.head.settings.build_outputs and not sides.lent:
-        yield "No ignored file in the working tree matches `build-outputs`. Build the project first."
-
-
-def _unusable_settings(sides: Sides) -> Iterator[str]:
-    if sides.unusable_settings:
-        yield f"{sides.unusable_settings} Both sides used head's settings, with a gate no looser than the default."
-
-
-def _dropped_variables() -> Iterator[str]:
-    if names := environment.dropped_compiler_settings():
-        yield (
-            f"The environment sets {some(names)}, which no case sees, so that no result depends on a shell. "
-            "Use the fixture's `options`, or set the variable in the fixture file."
+def require_pytest(suites: list[Suite]) -> None:
+    """That pytest cannot start is the change's doing only if it does start on the other side, in the same setting."""
+    failed = [suite for suite in suites if suite.unstarted]
+    if not failed:
+        return
+    pythons = {suite.side.interpreter.executable for suite in suites}
+    other_python = len(pythons) > 1 and not any(suite.side.settings.setup for suite in suites)
+    if len(failed) == len(suites) or other_python:
+        raise UsageError(
+            f"No test can run on {' or '.join(suite.side.name for suite in failed)}. {failed[-1].unstarted[0]}",
+            "Check pytest's arguments. Install pytest and what it loads, or name another interpreter with --python.",
         )
 
 
-def some(paths: list[str]) -> str:
-    """Name the first few of `paths`, and count the rest."""
-    return ", ".join(f"`{path}`" for path in paths[:3]) + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")
+def no_cases(suite: Suite) -> UsageError:
+    """Why a side has nothing to run."""
+    for entry in suite.unopened.values():
+        if entry.error:
+            return UsageError(
+                f"There are no cases, since {entry.case.file or 'the tests'} cannot be imported: {entry.error}",
+                "Mend that. If a package is missing, install it, or name another interpreter with --python.",
+            )
+    folders = ", ".join(f"{folder}/" for folder in suite.side.settings.fixtures)
+    return UsageError(
+        f"There are no fixtures under {folders} on {suite.side.name}, and no tests were selected.",
+        "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite.",
+    )

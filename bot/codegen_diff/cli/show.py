@@ -1,0 +1,33 @@
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from codegen_diff import working_tree
+from codegen_diff.cli import flags
+from codegen_diff.cli.progress import progress
+from codegen_diff.render.text import plain
+
+EXAMPLES = ("show rms_norm", "show rms_norm --device cuda --gpu a100")
+
+
+def command(
+    options: flags.ReadOptions,
+    name: Annotated[str | None, typer.Argument(help="A case's id, a fixture's name, or a -k expression.")] = None,
+) -> int:
+    """Print the working tree's listings: the text that assertions run on."""
+    asked = options()
+    keyword = asked.selection.keyword
+    selection = replace(asked.selection, keyword=f"({name}) and ({keyword})" if name and keyword else name or keyword)
+    with progress() as bar:
+        observations = working_tree.observations(replace(asked, selection=selection), bar, strict=False)
+    for observed in observations:
+        case_id = observed.assertions.case.id
+        if observed.listing:
+            print(plain(f"######## {case_id}\n{observed.listing.text}"))
+        else:
+            why = f"is broken: {observed.error}" if observed.error else f"was skipped: {observed.skipped}"
+            print(plain(f"{case_id} {why}"), file=sys.stderr)
+    broken = any(observed.error for observed in observations)
+    return 1 if broken else 0 if any(observed.listing for observed in observations) else 2

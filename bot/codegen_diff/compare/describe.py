@@ -1,0 +1,35 @@
+"""Say in a report what was compared, and how to compare it again."""
+
+from codegen_diff import backends, devices
+from codegen_diff.pool.side import Side
+from codegen_diff.records.protocol import Target
+from codegen_diff.report.schema import CaseResult, SideInfo
+from codegen_diff.settings.options import Options
+from codegen_diff.settings.registry import KEYS, spelt
+
+
+def side(
+    described: Side, ref: str, commit: str | None, target: Target, cases: list[CaseResult], verify: str
+) -> SideInfo:
+    settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads), "verify": verify}
+    if target.gpu != "none" and any(backends.needs_card(case.backend, case.device) for case in cases):
+        settings["gpu"] = devices.vendor().gpu_name() if target.gpu == "real" else f"virtual {target.gpu.upper()}"
+    own = {"overlay": ", ".join(described.settings.overlay), "setup": described.settings.setup}
+    settings |= {name: value for name, value in own.items() if value}
+    return SideInfo(ref=ref, commit=commit, versions=dict(described.interpreter.versions), settings=settings)
+
+
+def command(base: str | None, head: str | None, options: Options) -> list[str]:
+    selection = options.selection
+    given = [(f"--{key}", name, options.overrides[name]) for name, key in KEYS.items() if name in options.overrides]
+    flags = [
+        ("-k", selection.keyword),
+        *(("--backend", backend) for backend in selection.backends),
+        *(("--device", device) for device in selection.devices),
+        *((flag, spelt(name, value)) for flag, name, value in given if value is not True),
+    ]
+    if options.base_python != options.head_python:  # Then they are what is compared.
+        flags += [("--base-python", options.base_python), ("--head-python", options.head_python)]
+    words = [*filter(None, (base, head)), *(word for flag, value in flags if value for word in (flag, value))]
+    switches = [flag for flag, _, value in given if value is True] + ["--time"] * options.time
+    return ["codegen-diff", "compare", *words, *switches]

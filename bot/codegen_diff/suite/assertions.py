@@ -1,0 +1,68 @@
+"""What a fixture asserts of a case: its limits and its FileCheck directives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codegen_diff import filecheck
+from codegen_diff.listing import Listing
+from codegen_diff.listing.metrics import METRICS
+from codegen_diff.records.cases import COUNTER_PREFIX, Case, Limit
+
+
+@dataclass(frozen=True)
+class Assertions:
+    """These are the assertions that one side's fixture makes of a case."""
+
+    case: Case
+    directives: Sequence[filecheck.Directive] = ()
+    devices: frozenset[str] = frozenset()
+    """The devices of all the fixture's cases."""
+    vacuous: Sequence[str] = ()
+    """A sentence for each of the fixture's comments that asserts less than it seems to."""
+
+    def limits(self) -> list[Limit]:
+        others = self.devices - {self.case.device}
+        elsewhere = {name for name, metric in METRICS.items() if metric.device in others}
+        return [limit for limit in self.case.limits if limit.metric not in elsewhere]
+
+    def stated(self) -> list[tuple[int, str]]:
+        """Return the line and the text of each assertion, limits first."""
+        limits = [(limit.line, limit_text(limit)) for limit in self.limits()]
+        return limits + [(directive.line, directive.text) for directive in self.directives]
+
+    def demands(self) -> list[str]:
+        """For each of `stated`, return what it demands. Another prefix or spacing leaves that the same."""
+        return [*map(limit_text, self.limits()), *(directive.demand for directive in self.directives)]
+
+    def failures(self, listing: Listing) -> list[str | None]:
+        """For each of `stated`, return why it fails, or None if it passes."""
+        limits = [_limit_failure(limit, listing) for limit in self.limits()]
+        results = filecheck.run(self.directives, listing.text) if self.directives else []
+        return limits + [None if result.passed else result.detail or "it fails" for result in results]
+
+    def notes(self) -> list[str]:
+        """Say which assertions can never fail, or never apply."""
+        open_ended = (limit for limit in self.limits() if limit.highest is None and (limit.lowest or 0) <= 0)
+        return [*(f"The limit `{limit_text(limit)}` can never fail." for limit in open_ended), *self.vacuous]
+
+
+def limit_text(limit: Limit) -> str:
+    if limit.lowest is None:
+        return f"{limit.metric} <= {limit.highest}"
+    if limit.highest is None:
+        return f"{limit.metric} >= {limit.lowest}"
+    if limit.lowest == limit.highest:
+        return f"{limit.metric} == {limit.highest}"
+    return f"{limit.lowest} <= {limit.metric} <= {limit.highest}"
+
+
+def _limit_failure(limit: Limit, listing: Listing) -> str | None:
+    if limit.metric.startswith(COUNTER_PREFIX):
+        value = listing.capture.counters.get(limit.metric.removeprefix(COUNTER_PREFIX), 0)
+    elif limit.metric in listing.metrics:
+        value = listing.metrics[limit.metric]
+    else:
+        return f"this case has no {limit.metric} to measure; it has {', '.join(listing.metrics) or 'no metrics'}"
+    too_low = limit.lowest is not None and value < limit.lowest
+    too_high = limit.highest is not None and value > limit.highest
+    return f"head has {value:,}" if too_low or too_high else None
