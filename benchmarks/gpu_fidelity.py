@@ -2,8 +2,8 @@
 
     python benchmarks/gpu_fidelity.py h100 [--record] [--out DIR] [-k EXPR] [--verify] [--builtin]
 
-`--record` writes the real card's digests to tests/gpu/recordings.json. `--builtin` takes the built-in suite in place of
-the corpus.
+`--record` writes the real card's digests to tests/devices/recordings.json. `--builtin` takes the built-in suite
+in place of the corpus.
 """
 
 import argparse
@@ -20,7 +20,7 @@ sys.path.append(str(ROOT / "tests"))
 
 from codegen_diff import devices  # noqa: E402
 from codegen_diff.compare.case import Observed  # noqa: E402
-from gpu import recordings  # noqa: E402
+from devices import recordings  # noqa: E402
 
 
 def main() -> None:

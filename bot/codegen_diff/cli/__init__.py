@@ -39,7 +39,8 @@ def main() -> NoReturn:
 def _run() -> str | int | None:
     from codegen_diff.cli.app import COMMANDS, application
 
-    app = application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    app = application(asked if asked or sys.argv[1:] == ["--version"] else COMMANDS)
     try:
         app(prog_name="codegen-diff")
     except SystemExit as end:

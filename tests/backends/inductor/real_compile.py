@@ -1,6 +1,6 @@
 """Print what a real `torch.compile` generates for one built-in case: no hook, no worker, a real build.
 
-    .venv/bin/python tests/real_compile.py 'norms::rms_norm[dtype=float32]@inductor:cpu'
+    .venv/bin/python tests/backends/inductor/real_compile.py 'norms::rms_norm[dtype=float32]@inductor:cpu'
 
 The output is a JSON list with one source a graph. test_fidelity.py holds the captured code to it, so this file shares
 nothing with the worker but the decorator's data, and spells the worker's settings with torch's own switches.
@@ -16,7 +16,7 @@ import re
 import sys
 from pathlib import Path
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[3] / "fixtures"
 THREADS = 8
 ENVIRONMENT = {
     "ATEN_CPU_CAPABILITY": "avx2",

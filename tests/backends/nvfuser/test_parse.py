@@ -9,7 +9,7 @@ from codegen_diff.backends.parsing import parse
 from codegen_diff.compare.diff import diff_listings
 from codegen_diff.records.captures import Capture, Source
 
-RECORDED = Path(__file__).with_name("recorded") / "nvfuser"
+RECORDED = Path(__file__).with_name("recorded")
 TITLES = {"fusion.ir": "fusion IR", "scheduled.ir": "scheduled IR", "kernels.cu": "CUDA"}
 
 

@@ -37,7 +37,7 @@ def captured(project, keyword):
 def compiled(case_id, temporary):
     """The same from a fresh process. All share one TMPDIR, where Inductor keeps its precompiled header."""
     variables, _ = inherited(TESTS)
-    variables |= {"TMPDIR": str(temporary), "PYTHONPATH": str(TESTS.parent / "bot")}
+    variables |= {"TMPDIR": str(temporary), "PYTHONPATH": str(TESTS.parents[2] / "bot")}
     command = [PYTHON, TESTS / "real_compile.py", case_id]
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=1800)
     assert done.returncode == 0, done.stderr

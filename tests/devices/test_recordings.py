@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gpu import recordings
+from devices import recordings
 from projects import PYTHON
 
 pytestmark = pytest.mark.cards
