@@ -22,7 +22,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Target:
+class Destination:
     name: str
     """Of the status and the comment. Only a comparison of a whole pull request may use the required name, `GATE`."""
     run_url: str | None
@@ -68,7 +68,7 @@ def dispatched_pull(payload: Mapping[str, Any]) -> int | None:
     return int(text.lstrip("#"))
 
 
-def route(env: Mapping[str, str], payload: Mapping[str, Any]) -> Target:
+def route(env: Mapping[str, str], payload: Mapping[str, Any]) -> Destination:
     event = env["GITHUB_EVENT_NAME"]
     run_id = env.get("GITHUB_RUN_ID")
     url = f"{repository_url(env)}/actions/runs/{run_id}" if run_id else None
@@ -78,20 +78,20 @@ def route(env: Mapping[str, str], payload: Mapping[str, Any]) -> Target:
                 pull = payload["pull_request"]
                 merge = env.get("GITHUB_SHA") if event == "pull_request" else None
                 branch = pull["base"].get("ref") if "base" in pull else None
-                return Target(
+                return Destination(
                     GATE, url, pull["head"]["sha"], int(pull["number"]), trial_merge=merge, base_branch=branch
                 )
             case "merge_group":
                 group = payload["merge_group"]
-                return Target(GATE, url, group["head_sha"], _queued_pull(group["head_ref"]), queued=True)
+                return Destination(GATE, url, group["head_sha"], _queued_pull(group["head_ref"]), queued=True)
             case "workflow_run":
                 return _route_run(payload["workflow_run"])
             case "workflow_dispatch":
                 given = [name for name, value in (payload.get("inputs") or {}).items() if value]
                 name = GATE if given == ["pull-request"] else f"{GATE} (manual)"
-                return Target(name, url, pull=dispatched_pull(payload))
+                return Destination(name, url, pull=dispatched_pull(payload))
             case _:
-                return Target(f"{GATE} ({event})", url, env.get("GITHUB_SHA"))
+                return Destination(f"{GATE} ({event})", url, env.get("GITHUB_SHA"))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(
             f"The payload is not that of a {event} event ({error!r}).", "Check GITHUB_EVENT_NAME and GITHUB_EVENT_PATH."
@@ -102,16 +102,16 @@ def repository_url(env: Mapping[str, str]) -> str:
     return f"{env.get('GITHUB_SERVER_URL', 'https://github.com').rstrip('/')}/{env['GITHUB_REPOSITORY']}"
 
 
-def _route_run(run: Mapping[str, Any]) -> Target:
+def _route_run(run: Mapping[str, Any]) -> Destination:
     url, commit, conclusion = run["html_url"], run["head_sha"], run["conclusion"] or "unfinished"
     if run["event"] == "merge_group":
-        return Target(GATE, url, commit, _queued_pull(run["head_branch"]), queued=True, conclusion=conclusion)
+        return Destination(GATE, url, commit, _queued_pull(run["head_branch"]), queued=True, conclusion=conclusion)
     if run["event"] != "pull_request":
-        return Target(f"{GATE} ({run['event']})", url, commit, conclusion=conclusion)
+        return Destination(f"{GATE} ({run['event']})", url, commit, conclusion=conclusion)
     # `pull_requests` is empty for a fork, and the fork may have been deleted since.
     fork = run["head_repository"]
     branch = fork and Branch(fork["id"], fork["owner"]["login"], run["head_branch"])
-    return Target(GATE, url, commit, branch, conclusion=conclusion)
+    return Destination(GATE, url, commit, branch, conclusion=conclusion)
 
 
 def _queued_pull(ref: str) -> int | None:

@@ -15,7 +15,7 @@ from codegen_diff.github import runner
 from codegen_diff.github.annotations import annotations
 from codegen_diff.github.api import Forbidden, Rejected
 from codegen_diff.github.client import Client, Pull, State, connect
-from codegen_diff.github.event import GATE, Branch, Target, read_event, repository_url, route
+from codegen_diff.github.event import GATE, Branch, Destination, read_event, repository_url, route
 from codegen_diff.github.result import Failure, read_result
 from codegen_diff.github.thread import Standing, Thread
 from codegen_diff.render.comment import render
@@ -53,7 +53,7 @@ class Publication:
 
     client: Client
     env: Mapping[str, str]
-    target: Target
+    target: Destination
     result: Report | Failure
     commit: str | None = None
     """Gets the status."""

@@ -1,4 +1,4 @@
-"""Take one measurement for each request of the controller; `pipeline.timing` does the statistics.
+"""Take one measurement for each request of the controller; `compare.timing` does the statistics.
 
 {"decisions": [Decision, …]}    compile, and time each candidate once → {"times": [{name: ms or null}, …]}
 {"decision": N, "candidate": C} → {"ms": …}
