@@ -63,7 +63,7 @@ def facts_of(case: CaseResult) -> Facts:
 
 
 def blocks(check: Check) -> bool:
-    """An assertion that fails on head blocks, unless base has the same assertion and fails it too."""
+    """Tell whether an assertion fails on head, unless base has the same assertion and fails it too."""
     return check.head == "fail" and not (check.declared == "both" and check.base == "fail")
 
 
@@ -78,7 +78,7 @@ def is_newly_flaky(case: CaseResult) -> bool:
 
 
 def has_another_result(case: CaseResult) -> bool:
-    """Whether head's code differs from base's, or head runs differently: it is new, gone, broken, skipped or flaky."""
+    """Tell whether head's code differs from base's, or the case is added, removed, broken, skipped or flaky."""
     facts = facts_of(case)
     base, head = facts.base, facts.head
     if base is None or head is None:
@@ -89,22 +89,18 @@ def has_another_result(case: CaseResult) -> bool:
 
 
 def is_weakened(case: CaseResult) -> bool:
-    """Whether head's fixture checks less than base's did."""
+    """Tell whether head's fixture checks less than base's did."""
     return bool(case.weakened) or any(check.declared == "base" for check in case.checks)
 
 
-def is_changed(case: CaseResult) -> bool:
-    return has_another_result(case) or is_weakened(case)
-
-
 def is_text_only(case: CaseResult) -> bool:
-    """Whether both sides have code, and some of it could be diffed only as text."""
+    """Tell whether both sides have code, and some of it could be diffed only as text."""
     facts = facts_of(case)
     return facts.differs is not None and any(side and not side.parsed for side in (facts.base, facts.head))
 
 
 def is_never_compiled(case: CaseResult) -> bool:
-    """Whether head runs eagerly from start to end, and base has no code to compare that with."""
+    """Tell whether head runs eagerly from start to end, and base has no code to compare that with."""
     facts = facts_of(case)
     return bool(facts.head and not facts.head.compiled and not facts.differs)
 
@@ -125,14 +121,14 @@ MEETS: dict[Condition, Callable[[CaseResult], bool]] = {
     "broken": lambda case: _is_broken(facts_of(case)),
     "checks": lambda case: any(map(blocks, case.checks)),
     "worse": lambda case: any(finding.effect == "worse" for finding in case.findings),
-    "changed": is_changed,
+    "changed": lambda case: has_another_result(case) or is_weakened(case),
     "skipped": _is_skipped,
     "incomplete": is_incomplete,
 }
 
 
 def meets(report: Report, condition: Condition) -> bool:
-    """Whether a case meets `condition`, or the comparison as a whole does."""
+    """Tell whether a case meets `condition`, or the comparison as a whole does."""
     whole = {"changed": report.weakened, "incomplete": report.untested}
     return bool(whole.get(condition)) or any(map(MEETS[condition], report.cases))
 
@@ -157,7 +153,7 @@ def exit_status(report: Report) -> int:
 
 
 def fails_check(cases: Sequence[CaseResult]) -> bool:
-    """Whether `check` fails. It has one side, so only the default conditions apply."""
+    """Tell whether `check` fails. It has one side, so only the default conditions apply."""
     return any(MEETS[condition](case) for condition in DEFAULT for case in cases)
 
 
@@ -187,7 +183,7 @@ def require_a_result(cases: Sequence[CaseResult]) -> None:
 
 
 def is_acceptable(report: Report) -> bool:
-    """Whether a maintainer's acceptance is all that the gate lacks."""
+    """Tell whether a maintainer's acceptance is all that the gate lacks."""
     return bool(report.failed_on) and set(report.failed_on) <= set(ACCEPTABLE)
 
 
@@ -200,7 +196,7 @@ def accepted(report: Report) -> Report:
 
 
 def is_news(report: Report) -> bool:
-    """Whether a report deserves a comment on a pull request that has none yet."""
+    """Tell whether a report deserves a comment on a pull request that has none yet."""
     if report.verdict != "unchanged" or report.warnings:
         return True
     return any(case.findings or MEETS["checks"](case) for case in report.cases)

@@ -94,7 +94,7 @@ def compare(
 
 
 def _plan(session: Session, sides: Sides, options: Options) -> Plan:
-    """Two compilers load side by side. Under one, base finds head's results in the cache."""
+    """Read and pair both suites. Two compilers load in parallel; with one, base finds head's results in the cache."""
 
     def read(side: Side) -> Suite:
         return read_suite(session, side, sources(side, sides.head.settings, options), strict=side is sides.head)
@@ -114,7 +114,7 @@ def _sample(sides: Sides, planned: Plan, size: int = 2) -> frozenset[str]:
 
 
 def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> list[Compared]:
-    """Leave out the tests that compile nothing."""
+    """Compare this run's cases, the longest first. Leave out the tests that compile nothing."""
     queue = longest_first(planned.share, observer.sides.changes, observer.session.durations, observer.sample)
     lock = Lock()
 

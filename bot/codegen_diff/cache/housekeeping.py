@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _HOUR = 3600
-# Folder → how many entries to keep. The most recently used stay, and so does whatever a run may still be using.
+# Each folder keeps this many of its most recently used entries, and also whatever a run may still be using.
 _KEPT = {
     "checkouts": 16,
     "environments": 8,
@@ -19,7 +19,7 @@ _IN_USE = 8 * _HOUR
 
 
 def tidy(cache: Path) -> None:
-    """At most once an hour, since it lists every one of those folders."""
+    """Delete the least recently used entries. This runs at most once an hour, since it lists every folder."""
     stamp, now = cache / "tidied", time.time()
     with suppress(OSError):
         if stamp.exists() and now - stamp.stat().st_mtime < _HOUR:

@@ -23,7 +23,7 @@ def of_side(side: Side) -> str:
 
 
 def of_job(side: str, request: Request, salt: object) -> str:
-    """`side` is what `of_side` gave."""
+    """Return the key of a job. `side` is the result of `of_side`."""
     file, target = request.file, request.target
     source = [file.path, file.name, file.tests, file.suite == request.side.root]
     machine = [asdict(target), devices.vendor().gpu_name() if target.gpu == "real" else None]
@@ -32,6 +32,6 @@ def of_job(side: str, request: Request, salt: object) -> str:
 
 @cache
 def _native_compilers() -> list[str]:
-    """The C compiler is among them since, without one, a virtual card skips its cases."""
+    """Identify the C++ and C compilers. The C compiler counts because a virtual card skips its cases without one."""
     found = map(shutil.which, (os.environ.get("CXX", "g++"), os.environ.get("CC", "cc"), "gcc", "clang"))
     return [f"{Path(path).resolve()} {Path(path).stat().st_size}" for path in found if path]

@@ -27,7 +27,7 @@ from codegen_diff.records.protocol import DISTRIBUTIONS, Trace, source_of_byteco
 from codegen_diff.resources import PACKAGE
 
 _PACKAGE = str(PACKAGE)
-# The machine's own state, which every process reads and no generated code shows.
+# These hold the machine's own state, which every process reads and no generated code shows.
 _MACHINE = re.compile(
     r"/(?:proc|sys|run|var/run|dev(?!/shm/(?!sem\.|__KMP|cuda))|usr/share/(?:locale|zoneinfo)|usr/lib/locale)(?:/|$)"
     r"|/etc/(?:passwd|group|nsswitch\.conf|ld\.so\.[a-z]+|localtime)$|.*/glibc-hwcaps/|.*/__pycache__(?:/|$)"
@@ -60,7 +60,7 @@ class View:
         return sorted(folders.items(), key=lambda item: -len(item[0]))
 
     def name(self, path: str) -> str | None:
-        """None for a path that does not count."""
+        """Return the name of `path` in a layer, or None if nothing depends on that path."""
         for folder, name in self._folders:
             if path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("", "/"):
                 return name and name + path[len(folder) :]
@@ -72,11 +72,10 @@ class View:
         top, slash, rest = name.partition("/")
         return f"{self.side.root if top == 'side' else self.suite}{slash}{rest}"
 
-    def opened(self, trace: Trace, startup: bool = False, children: bool = False) -> set[str]:
+    def opened(self, trace: Trace, startup: bool) -> set[str]:
         """Name the paths that a process opened, and the data files that it examined in another checkout.
 
-        `startup`: the process is a server that belongs to no side yet.
-        `children`: every file that its child processes read counts, and not only those of a checkout.
+        `startup` says that the process is a server that belongs to no side yet.
         """
         direct = {*trace.paths}
         return {
@@ -84,21 +83,21 @@ class View:
             for path in (*trace.opened, *filter(self._is_data_of_another_checkout, trace.paths))
             if (name := self.name(source_of_bytecode(path))) and not _MACHINE.match(name)
             if not (startup and self.is_in_a_checkout(name))
-            if path in direct or ((children or self.is_of_the_project(name)) and os.path.isfile(path))  # noqa: PTH113
+            if path in direct or (self.is_of_the_project(name) and os.path.isfile(path))  # noqa: PTH113
         }
 
     def _is_data_of_another_checkout(self, path: str) -> bool:
-        """An import examines folders and modules there, before it is turned towards this side."""
+        """Folders and modules do not count, since an import examines them before it is redirected to this side."""
         if path.endswith(".py") or not path.startswith(tuple(map(str, self.side.others))):
             return False
         return self.name(path) == path and self.is_in_a_checkout(path) and not os.path.isdir(path)  # noqa: PTH112
 
     def is_of_the_project(self, name: str) -> bool:
-        """Whether `name` lies in this side or in another checkout."""
+        """Tell whether `name` lies in this side or in another checkout."""
         return name[0] != "/" or self.is_in_a_checkout(name)
 
     def is_in_a_checkout(self, name: str) -> bool:
-        """Whether `name` lies in any checkout, and is no part of an overlaid compiler."""
+        """Tell whether `name` lies in any checkout, and is no part of an overlaid compiler."""
         if name.startswith("/"):
             installed = name.startswith(self.side.interpreter.folders)
             return not installed and any(f"{name}/".startswith(f"{other}/") for other in self.side.others)
@@ -106,14 +105,14 @@ class View:
         return not any(f"{name}/".startswith(f"side/{path}/") for path in overlaid)
 
     def is_build_output(self, link: str) -> bool:
-        """Whether we made `link`, to give the side a file that was built in another checkout."""
+        """Tell whether we made `link`, to give the side a file that was built in another checkout."""
         name = link.removeprefix(str(self.side.root))
         with suppress(OSError):
             return name != link and str(Path(link).readlink()) in (f"{other}{name}" for other in self.side.others)
         return False
 
-    def spell_links(self, links: Iterable[tuple[str, str]]) -> str:
-        """Spell the links on the way to a path, in the same way for every checkout that has them."""
+    def describe_links(self, links: Iterable[tuple[str, str]]) -> str:
+        """Describe the symlinks on the way to a path, in the same way for every checkout that has them."""
         return "".join(
             f" {self.name(link)} -> {text.replace(f'{self.side.root}/', '<side>/')}"
             for link, text in links
@@ -128,7 +127,7 @@ class Hit(NamedTuple):
 
 class _Layer(NamedTuple):
     holds_outside: bool
-    """Whether its paths outside the side hold, which need be asked only once."""
+    """Whether the layer's paths outside the side are unchanged. That is checked only once."""
     inside: dict[str, str]
     opened: list[str]
 
@@ -157,7 +156,7 @@ class Cache:
         return None
 
     def dependencies(self) -> tuple[set[str], set[str]] | None:
-        """Name the paths that this run's results touched, and the folders that they listed. None if in doubt."""
+        """Name the paths that this run's results touched, and the folders that they listed, if all are known."""
         stored = [self.store.get(layer) for layer in self._used]
         if +self._unkept or None in stored:
             return None
@@ -169,7 +168,7 @@ class Cache:
         return self._layers[layer].opened
 
     def recall(self, key: str) -> bytes | None:
-        """What was kept with no layers."""
+        """Return a result that was kept with no layers."""
         for variant in self.store.variants(key):
             if data := self.store.get(variant.decode()):
                 self.store.used(key, variant)
@@ -183,15 +182,15 @@ class Cache:
             self._unkept[key] -= 1
 
     def layer(self, trace: Trace, view: View, since_ns: int, startup: bool = False) -> str | None:
-        """Store what a process depends on. None if that is in doubt, or if it changed while the process ran.
+        """Store what a process depends on. Return None if that is not fully known, or changed while the process ran.
 
-        `startup`: the process is a server that belongs to no side yet.
+        `startup` says that the process is a server that belongs to no side yet.
         """
         if not reuse.is_whole(trace):
             return None
         opened = view.opened(trace, startup)
         paths = {name for path in trace.paths if (name := view.name(path))}
-        # Of a program that the compiler started, only what it took from the project: the rest is in the key.
+        # For a program that the compiler started, only the project's files count. The rest is in the key.
         paths |= {name for path in trace.indirect if (name := view.name(path)) and view.is_of_the_project(name)}
         names = {_OPENED + name for name in opened} | {_PATH + name for name in paths - opened}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
@@ -216,7 +215,7 @@ class Cache:
             return None
 
     def holds(self, layer: str, view: View) -> bool:
-        """Whether every path of a layer is as it was."""
+        """Tell whether every path of a layer is unchanged."""
         memo = (layer, view.side, view.suite)
         # Threads ask about the same large layers at once, and one answer serves them all.
         with self._lock:
@@ -254,11 +253,11 @@ class Cache:
         _, passed = links.follow(path)
         if not passed:
             return state, changed_ns
-        return state + view.spell_links(passed), max(changed_ns, *(_changed_ns(link) for link, _ in passed))
+        return state + view.describe_links(passed), max(changed_ns, *(_changed_ns(link) for link, _ in passed))
 
 
 def _folder_changed_ns(path: str) -> int:
-    """A file that is missing now may have been there when the process looked."""
+    """Return when the folder of `path` changed. A file that is missing now may have been there for the process."""
     return _changed_ns(path.rpartition("/")[0] + "/")
 
 

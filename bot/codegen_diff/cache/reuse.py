@@ -1,4 +1,4 @@
-"""Whether a result may be reused. A wrong yes is a false pass, so every doubt is a no.
+"""Whether a result may be reused. A wrong yes is a false pass, so the answer is no unless it is certain.
 
 A result is kept if it is sound, if its traces are whole, and if each traced path was settled while it ran. It is reused
 if its key (`keys`) is the same and each of those paths is as it was (`layers`).
@@ -13,7 +13,7 @@ _CLOCK_TICK_NS = 20_000_000
 
 
 def is_sound(result: object) -> bool:
-    """A failure may be the machine's, as when an assertion runs out of time, and must not outlive its cause."""
+    """Tell whether `result` is free of failures. One may be the machine's, like a timeout, and must not be cached."""
     match result:
         case Verification():
             return result.outcome not in ("failed", "mismatch")

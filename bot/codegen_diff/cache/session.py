@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -34,10 +34,14 @@ class _Answer(msgspec.Struct):
 
 
 class Session:
-    """Safe to use from many threads. At most `jobs` of them have a worker's process running at once."""
+    """A session is thread-safe. At most `jobs` of them have a worker's process running at once."""
 
     def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool) -> None:
         self.target = target
+        self._cpu = replace(target, gpu="none")
+        """CPU cases never see a GPU, so that their code is the same on every runner."""
+        self._for_tests = target if target.gpu == "real" else self._cpu
+        """Tests assert on values, which a virtual card does not compute."""
         self.jobs = jobs
         self._folder = folder
         self._reused: defaultdict[Side, set[str]] = defaultdict(set)
@@ -51,7 +55,7 @@ class Session:
         self._layering = threading.Lock()
         self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
         self._variables: dict[tuple[Side, FixtureFile, Target, str], Variables] = {}
-        """What a case is known to set for the compiler; under an empty id, what the import of its file sets."""
+        """The variables that each case sets for the compiler. An empty id has those that its file's import sets."""
         self._side_key = cache(keys.of_side)
 
     def __enter__(self) -> "Session":
@@ -71,7 +75,7 @@ class Session:
 
     @contextmanager
     def using(self, *sides: Side) -> Iterator["Session"]:
-        """Afterwards end the processes that hold the sides' code, so that their folders can take other commits."""
+        """On exit, end the processes that hold the sides' code, so that their folders can take other commits."""
         try:
             yield self
         finally:
@@ -95,7 +99,7 @@ class Session:
         return set(map(view.path, names[0])), set(map(view.path, names[1]))
 
     def open(self, side: Side, file: FixtureFile) -> Imported:
-        """Import a file. One that does not import with no card in sight is tried with one."""
+        """Import a file. If it fails to import with no GPU visible, try again with one."""
         if file.tests is not None:
             if not isinstance(opened := self._open(side, file, self._for_tests), PytestDidNotStart):
                 return opened
@@ -110,7 +114,7 @@ class Session:
         return opened
 
     def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Outcome:
-        """Captures with different values of `repeat` are independent of each other."""
+        """Capture a case. Captures with different values of `repeat` are independent of each other."""
         request = Request("capture", side, file, self._target_for(side, file, case), case.id)
         outcome: Outcome = self._ask(request, repeat)
         return outcome
@@ -124,7 +128,7 @@ class Session:
         return Verification("failed", verified.error) if isinstance(verified, Failed) else verified
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
-        """Gives a function that puts questions to `worker.timing`. Both raise `TimerError`."""
+        """Yield a function that sends requests to `worker.timing`. Starting it or calling it may raise `TimerError`."""
         request = Request("time", side, file, self._target_for(side, file, case), case.id)
         return self._pool.timer(self._with_variables(request))
 
@@ -136,16 +140,6 @@ class Session:
     def remember(self, key: str, result: CaseResult) -> None:
         if self._cache and reuse.is_sound(result):
             self._cache.keep(package_digest() + key, [], msgspec.json.encode(result))
-
-    @cached_property
-    def _cpu(self) -> Target:
-        """CPU cases never see a GPU, so that their code is the same on every runner."""
-        return replace(self.target, gpu="none")
-
-    @cached_property
-    def _for_tests(self) -> Target:
-        """Tests assert on values, which a virtual card does not compute."""
-        return self.target if self.target.gpu == "real" else self._cpu
 
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
         opened: Imported = self._ask(Request("open", side, file, target))
@@ -200,10 +194,9 @@ class Session:
             if traced not in self._layers:
                 ours = [traced.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
                 view = View(request.side, request.file.suite, tuple(map(str, ours)))
-                layer = (
-                    self._cache.layer(traced.trace, view, traced.started_ns, traced.startup) if self._cache else None
-                )
-                self._layers[traced] = view.opened(traced.trace, traced.startup), layer
+                trace, startup = traced.trace, traced.startup
+                layer = self._cache.layer(trace, view, traced.started_ns, startup) if self._cache else None
+                self._layers[traced] = view.opened(trace, startup), layer
             opened, layer = self._layers[traced]
             self._opened[request.side].update(opened)
         return layer

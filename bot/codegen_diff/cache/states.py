@@ -17,7 +17,7 @@ from codegen_diff.cache.store import digest, write_atomically
 
 MISSING = "-"
 SPECIAL = "special"
-"""A device, a pipe or a socket, whose content cannot be known."""
+"""The state of a device, a pipe or a socket, whose content cannot be known."""
 _MAX_LINKS = 40
 _LIBRARY = re.compile(r"/(?:site-packages|usr|lib|lib64)/.*(?:\.so[.\d]*|/bin/[^/]+)$")
 _SAMPLE = 1 << 17
@@ -28,7 +28,7 @@ Signature = tuple[int, int, int, int]
 
 
 class States:
-    """Remembers each file's digest by its size, times and inode, as git does."""
+    """Each file's digest is remembered by its size, times and inode, as git does."""
 
     def __init__(self, memo: Path) -> None:
         self._memo = memo
@@ -40,7 +40,7 @@ class States:
                 self._digests = msgspec.msgpack.decode(data[40:], type=dict[str, tuple[Signature, str]])
 
     def of(self, path: str, own: bool) -> tuple[str, int]:
-        """The state of what `path` leads to, and when it last changed. `own`: it belongs to a side."""
+        """Return the state of what `path` leads to, and when it last changed. `own` says that it belongs to a side."""
         try:
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
@@ -63,7 +63,7 @@ class States:
         return f"{known[1]} {mode}", status.st_ctime_ns
 
     def listing(self, path: str, is_ours: Callable[[str], bool], only: tuple[str, ...] = ("",)) -> tuple[str, int]:
-        """As `of`, for the entries of a folder that end in one of `only`. A listing shows each entry's type too."""
+        """Return the state of a folder's entries that end in one of `only`, with their types, and when it changed."""
         try:
             with os.scandir(path) as entries:
                 wanted = (entry for entry in entries if entry.name.endswith(only) and entry.name != "__pycache__")
@@ -80,13 +80,13 @@ class States:
 
 
 class Links:
-    """Follows paths as the kernel does. It remembers what it has seen, so it serves one moment only."""
+    """This resolves symlinks as the kernel does. It remembers what it has seen, so it serves one moment only."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[str, tuple[tuple[str, str], ...]]] = {"": ("", ())}
 
     def follow(self, path: str, depth: int = 0) -> tuple[str, tuple[tuple[str, str], ...]]:
-        """Where an absolute path leads, and each link on the way with its text.
+        """Return where an absolute path leads, and each link on the way with its text.
 
         If `/a/latest` is a link to `v2`, then `/a/latest/n` gives `("/a/v2/n", (("/a/latest", "v2"),))`.
         """
@@ -110,7 +110,7 @@ def _type(entry: os.DirEntry[str], is_ours: Callable[[str], bool]) -> str:
 
 
 def _content(path: str, size: int, sampled: bool) -> str:
-    """Installed native libraries run to gigabytes, so their two ends stand for them: those hold the build id."""
+    """Digest a file. Of a large installed library, `sampled` reads only the two ends, which hold the build id."""
     content = hashlib.sha256(str(size).encode())
     with open(path, "rb") as file:
         if sampled and size > 8 * _SAMPLE:

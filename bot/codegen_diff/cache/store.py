@@ -59,7 +59,7 @@ class Store:
                 file.unlink()
 
     def variants(self, key: str) -> list[bytes]:
-        """Most recently used first."""
+        """Return the variants under `key`, the most recently used first."""
         found = []
         for file in self._files(key):
             with suppress(OSError):

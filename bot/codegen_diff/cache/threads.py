@@ -13,8 +13,8 @@ R = TypeVar("R")
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], session: Session) -> list[R]:
-    """Results in the order of `items`. The first error, or an interrupt, ends the session and the rest with it."""
-    # Spare threads, since one that is parsing, diffing or waiting for the first build holds no slot.
+    """Map `work` over `items`, keeping their order. The first error, or an interrupt, cancels the session."""
+    # There are spare threads, since one that is parsing, diffing or waiting for the first build holds no slot.
     with ThreadPoolExecutor(session.jobs + 3) as threads:
         try:
             futures = [threads.submit(work, item) for item in items]

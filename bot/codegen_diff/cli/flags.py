@@ -12,7 +12,7 @@ from codegen_diff import backends
 from codegen_diff.records.cases import DEVICES
 from codegen_diff.settings import refuse_nested
 from codegen_diff.settings.options import Options, Selection
-from codegen_diff.settings.registry import CASES, KEYS, MACHINE, RUNNING, SETTINGS, Flag, Settings, choose, spelt
+from codegen_diff.settings.registry import CASES, KEYS, MACHINE, RUNNING, SETTINGS, Flag, Settings, as_text, choose
 from codegen_diff.suite.selection import parse_shard
 
 OUT = Path("codegen-diff-out")
@@ -76,24 +76,24 @@ def options(values: Mapping[str, Any]) -> Options:
 
 
 def _shared(command: str) -> Iterator[inspect.Parameter]:
-    table = {spelling: (kind, flag, flag.default) for spelling, (kind, flag) in _FLAGS.items()}
+    table = {option_name: (kind, flag, flag.default) for option_name, (kind, flag) in _FLAGS.items()}
     for name, setting in SETTINGS.items():
         if setting.flag:
             value = getattr(Settings(), name)
             kind = _TYPES.get(type(value), type(value))
-            table[f"--{KEYS[name]}"] = kind, setting.flag, spelt(name, value) if value else None
-    for spelling, (kind, flag, default) in table.items():
+            table[f"--{KEYS[name]}"] = kind, setting.flag, as_text(name, value) if value else None
+    for option_name, (kind, flag, default) in table.items():
         if command in flag.commands.split():
             option = typer.Option(
-                spelling,
+                option_name,
                 help=flag.help,
                 metavar=flag.metavar,
                 show_default=default or False,
                 rich_help_panel=flag.panel,
                 autocompletion=_completing(flag.choices) if flag.choices else None,
-                **_RANGES.get(spelling, {}),
+                **_RANGES.get(option_name, {}),
             )
-            name, annotation = spelling.lstrip("-").replace("-", "_"), Annotated[kind | None, option]
+            name, annotation = option_name.lstrip("-").replace("-", "_"), Annotated[kind | None, option]
             yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

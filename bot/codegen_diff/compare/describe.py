@@ -5,7 +5,7 @@ from codegen_diff.pool.side import Side
 from codegen_diff.records.protocol import Target
 from codegen_diff.report.schema import CaseResult, SideInfo
 from codegen_diff.settings.options import Options
-from codegen_diff.settings.registry import KEYS, spelt
+from codegen_diff.settings.registry import KEYS, as_text
 
 
 def side(
@@ -26,7 +26,7 @@ def command(base: str | None, head: str | None, options: Options) -> list[str]:
         ("-k", selection.keyword),
         *(("--backend", backend) for backend in selection.backends),
         *(("--device", device) for device in selection.devices),
-        *((flag, spelt(name, value)) for flag, name, value in given if value is not True),
+        *((flag, as_text(name, value)) for flag, name, value in given if value is not True),
     ]
     if options.base_python != options.head_python:  # Then they are what is compared.
         flags += [("--base-python", options.base_python), ("--head-python", options.head_python)]

@@ -28,7 +28,6 @@ _IMPORT_TIMEOUT = 30
 _BUILD_TIME = 120
 _SPARE_BYTES = 1 << 20
 
-
 Variables = tuple[tuple[str, tuple[str, ...]], ...]
 """What the project sets for the compiler: names, and values that are split where a side's root stands."""
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
@@ -38,7 +37,7 @@ class TimerError(Exception):
     """A case could not be timed. The message is the cause on one line, then any traceback."""
 
 
-class _Remarks(msgspec.Struct):
+class _CacheHints(msgspec.Struct):
     uncacheable: bool
     opened: list[str]
     """The files that the job opened, if the kernel cannot trace it."""
@@ -72,7 +71,7 @@ class Reply:
     failure: str = ""
     """Why there is no answer."""
     traces: tuple[Traced, ...] = ()
-    """Those of the worker's start, the file's import and the case, as far as they went."""
+    """The traces of the worker's start, the file's import and the case, as far as they went."""
     seconds: float = 0
 
 
@@ -115,7 +114,7 @@ class Pool:
         """These have been replaced, but a thread may still be using their channels."""
 
     def start(self, request: Request) -> _Compiler:
-        """The worker for `request`, which may still be warming up. Sides that share a compiler share it."""
+        """Return the worker for `request`, which may still be warming up. Sides that share a compiler share it."""
         side, target, overlay = request.side, request.target, request.side.overlay
         variables = {name: str(side.root).join(parts) for name, parts in request.variables}
         key = (
@@ -151,7 +150,7 @@ class Pool:
             return self._compilers[key]
 
     def run(self, request: Request) -> Reply:
-        """If the machine fails, what it took away is started anew and the job is run once more."""
+        """Run a job. If the machine fails, restart the processes that were lost and run the job once more."""
         self.start(request)  # It warms up while the job waits for a slot.
         try:
             with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(request.action == "verify"):
@@ -203,7 +202,7 @@ class Pool:
 
     @contextmanager
     def timer(self, request: Request) -> Iterator[Ask]:
-        """A process that stays, so that two sides can be timed in turns."""
+        """Start a process that stays alive, so that two sides can be timed in turns."""
         worker = self.start(request).worker
         if not worker.wait_until_ready():
             raise TimerError(self._failed_start(request, worker).failure)
@@ -244,7 +243,7 @@ class Pool:
             lost.release()
 
     def forget_file(self, request: Request) -> None:
-        """Have the next request import a file again, whose import has failed."""
+        """Forget a file whose import has failed, so that the next request imports it again."""
         with self._lock:
             key = (request.side, request.file, request.target, request.variables)
             if key in self._files and self._files[key].server is None:
@@ -304,7 +303,7 @@ class Pool:
     def _job(
         self, request: Request, worker: Worker, server: Process, below: tuple[Traced, ...]
     ) -> tuple[Reply, Process | None]:
-        """Fork `server` for a job. Also returns the job's process, if that stays to serve a file's cases."""
+        """Fork `server` for a job. Also return the job's process, if that stays to serve a file's cases."""
         folder = worker.new_folder()
         process = server.submit(_job_for(request, folder))
         process.wait(self._time_allowed(request))
@@ -322,12 +321,12 @@ class Pool:
             reply = Reply(None, _scrubbed(process.explain(), request, worker), below)
         else:
             answer = result.read_bytes()
-            remarks = msgspec.json.decode(answer, type=_Remarks)
+            hints = msgspec.json.decode(answer, type=_CacheHints)
             seconds = (time.time_ns() - process.started_ns) / 1e9
             trace = worker.trace(process.pid)
-            trace.paths.extend(remarks.opened)
-            trace.opened.extend(remarks.opened)
-            trace = replace(trace, complete=trace.complete and not remarks.uncacheable)
+            trace.paths.extend(hints.opened)
+            trace.opened.extend(hints.opened)
+            trace = replace(trace, complete=trace.complete and not hints.uncacheable)
             reply = Reply(answer, "", (*below, Traced(trace, process.started_ns, worker.scratch)), seconds)
         if process.ready:
             return reply, process
@@ -336,14 +335,14 @@ class Pool:
         return reply, None
 
     def _time_allowed(self, request: Request) -> float:
-        """`timeout` is for one capture. An import has a floor, and a build may first have headers to compile."""
+        """Adjust `timeout`, which is for a capture: an import has a minimum, and a build may compile headers first."""
         if request.action in ("verify", "time") or request.file.tests is not None:
             return self._timeout + _BUILD_TIME
         return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
 
 
 def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:
-    """Raise `MachineError` unless the way that `process` ended is its own doing. `failed`: it gave no answer."""
+    """Raise `MachineError` unless the way that `process` ended is its own doing. `failed` means no answer."""
     if process.fault:
         raise process.fault
     if process.hung_up or worker.is_lost or (failed and server.is_gone):
@@ -377,14 +376,14 @@ def _job_for(request: Request, folder: Path) -> Job:
 
 def _scrubbed(log: str, request: Request, worker: Worker) -> str:
     overlay = request.side.overlay
-    spellings = {
+    placeholders = {
         str(worker.scratch): "<tmp>",
         **({**overlay.own, str(overlay.folder): "<site>"} if overlay else {}),
         **dict.fromkeys(request.side.interpreter.folders, "<site>"),
         str(request.side.root): ".",
     }
-    for folder, spelling in spellings.items():
-        log = log.replace(folder, spelling)
+    for folder, placeholder in placeholders.items():
+        log = log.replace(folder, placeholder)
     return log
 
 

@@ -59,7 +59,7 @@ class Process:
     started_ns: int = field(default_factory=time.time_ns)
 
     def wait(self, timeout: float) -> None:
-        """Until it is ready, answers or ends. Past `timeout` seconds, or the memory limit, it is killed."""
+        """Wait until the process is ready, answers or ends. Kill it if it exceeds `timeout` or the memory limit."""
         self.answer = None
         waiting = select.poll()
         waiting.register(self.channel, select.POLLIN)
@@ -94,7 +94,7 @@ class Process:
         return True
 
     def note_exit(self, status: int) -> None:
-        """A negative `status` is a signal."""
+        """Record how the process ended. A negative `status` is a signal."""
         name = next((known.name for known in signal.Signals if known == -status), "a signal")
         if -status in _FROM_OUTSIDE:
             self.fault = MachineError(f"The process was killed by {name}.", _IF_KILLED)
@@ -114,7 +114,7 @@ class Process:
         return Process(ours, log)
 
     def close(self) -> None:
-        """End it, with whatever it started."""
+        """End the process, with whatever it started."""
         self.kill()
         self.release()
 
@@ -128,7 +128,7 @@ class Process:
         os.close(self.log)
 
     def explain(self) -> str:
-        """Why there is no result, then the end of the log."""
+        """Say why there is no result, and append the end of the log."""
         cause = self.failure or "The process exited with status 0 before the case was finished."
         return f"{cause}\n{self.tail.decode(errors='replace')}".strip()
 
@@ -138,7 +138,7 @@ class Process:
         return bool(data)
 
     def _read_message(self) -> bool:
-        """Returns whether there is nothing more to wait for."""
+        """Read one message, and return whether there is nothing more to wait for."""
         message, _ = receive(self.channel)
         if message is None:
             self.hung_up = True
@@ -200,7 +200,7 @@ class Worker:
         os.close(their_log)
 
     def wait_until_ready(self) -> bool:
-        """False if the compiler does not load. Raises `MachineError` if that is the machine's doing."""
+        """Return False if the compiler does not load. Raise `MachineError` if that is the machine's doing."""
         with self._starting:
             if not self._started:
                 self._started = True
@@ -213,7 +213,7 @@ class Worker:
 
     @property
     def is_lost(self) -> bool:
-        """Whether the machine has taken a part of it away. Without the supervisor, a traced process opens no file."""
+        """Whether a process or the scratch folder is gone. Without the supervisor, a traced process opens no file."""
         if self._supervisor.poll() is not None or not self.scratch.is_dir():
             return True
         return self.server.is_gone if self.server.ready else bool(self.server.fault)
@@ -232,7 +232,7 @@ class Worker:
         return Path(tempfile.mkdtemp(dir=self.scratch, prefix="job"))
 
     def trace(self, group: int | None) -> Trace:
-        """What a process group has touched since it started, or since it was last asked."""
+        """Return what a process group has touched since it started, or since it was last asked."""
         with self._lock, suppress(OSError):
             send(self._control, {"group": group})
             answer, _ = receive(self._control)
@@ -260,7 +260,7 @@ class Worker:
 
 @cache
 def memory_limit() -> int:
-    """Of one case: most of what the machine, or its container, has."""
+    """Return the bytes that one case may use, which is most of what the machine, or its container, has."""
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for limit in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):

@@ -10,12 +10,12 @@ from codegen_diff.settings.registry import Settings
 @dataclass(frozen=True)
 class FixtureFile:
     suite: Path
-    """The checkout that holds it."""
+    """The checkout that holds the file."""
     path: str
     name: str
     """What its cases' ids start with."""
     mentions_gpu: bool = False
-    """It is imported with a card in sight, since it may ask about the card as it declares its cases."""
+    """Such a file is imported with a GPU visible, since it may query the GPU as it declares its cases."""
     tests: tuple[str, ...] | None = None
     """pytest's arguments, if this stands for a project's tests and not for one file."""
 
@@ -28,7 +28,7 @@ class Interpreter:
     """Where its packages are installed. They may lie inside a checkout, but are no part of it."""
     versions: Mapping[str, str]
     fingerprint: str
-    """Changes when a package is installed, removed or upgraded."""
+    """A digest that changes when a package is installed, removed or upgraded."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ class Side:
     name: str
     root: Path
     checkout: Path
-    """The user's own, which is `root` if this side is the working tree."""
+    """The user's own checkout, which is `root` if this side is the working tree."""
     settings: Settings
     interpreter: Interpreter
     env: Mapping[str, str]
     pythonpath: tuple[str, ...]
-    """Relative to `root`, but for the packages that `setup` installed."""
+    """The folders are relative to `root`, except that of the packages that `setup` installed."""
     others: tuple[Path, ...] = ()
     """Other checkouts of the project, which an editable install may point to."""
     overlay: Overlay | None = None
@@ -58,5 +58,5 @@ class Side:
     """The variables of `env` that name files of the project, each with its value split where the root stands."""
 
     def variables_at(self, root: Path) -> dict[str, str]:
-        """Return those variables as they must read for a copy of the project at `root`."""
+        """Return the `redirected` variables as they must read for a copy of the project at `root`."""
         return {name: str(root).join(parts) for name, parts in self.redirected.items()}

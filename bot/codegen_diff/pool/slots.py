@@ -33,7 +33,7 @@ class Slots:
 
     @contextmanager
     def take_for_cpp(self) -> Iterator[None]:
-        """The first C++ build precompiles the headers. Any other would only wait for that, and waste its slot."""
+        """Take a slot for a C++ build. The first precompiles the headers, and the others wait for it without a slot."""
         with self._first_build:
             if not self._has_headers:
                 with self.take(build=True):

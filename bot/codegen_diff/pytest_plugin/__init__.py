@@ -20,7 +20,7 @@ def pytest_collect_file(
         return collectors
     from codegen_diff.pytest_plugin import items
 
-    # In place of pytest's own collector, which would import the file, and torch with it, into this process.
+    # Ours replaces pytest's own collector, which would import the file, and torch with it, into this process.
     ours = items.collector(file_path, parent)
     return [ours] if ours else collectors
 

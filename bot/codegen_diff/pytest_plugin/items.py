@@ -22,7 +22,7 @@ from codegen_diff.suite.files import fixture_files
 
 
 class _Project:
-    """Started when the first fixture file is collected, and closed with pytest."""
+    """The project is opened when the first fixture file is collected, and closed when pytest ends."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.root = prepare.project_root(config.rootpath)
@@ -56,7 +56,7 @@ _PROJECT = pytest.StashKey[_Project]()
 
 
 def collector(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """None if `path` is not a fixture file."""
+    """Return the collector for `path`, or None if it is not a fixture file."""
     stash = parent.config.stash
     if _PROJECT not in stash:
         try:

@@ -17,14 +17,12 @@ else:
     import tomli as tomllib
 
 FILE = "codegen-diff.toml"
-
-
 _OUR_NAME = re.compile(r"codegen[-_]?diff", re.IGNORECASE)
 _MISNAMED = (".codegen-diff.toml", "codegen_diff.toml", ".codegen_diff.toml", "codegen-diff.yml", "codegen-diff.yaml")
 
 
 def load(root: Path, side: str) -> Settings:
-    """The settings of the checkout at `root`. `side` names it in errors."""
+    """Read the settings of the checkout at `root`. `side` names it in errors."""
     file, table = _table(root, side)
     where = f"{file} on {side}"
     for key in table:
@@ -43,13 +41,13 @@ def load(root: Path, side: str) -> Settings:
 
 
 def in_pyproject(root: Path) -> bool:
-    """Whether `pyproject.toml` has a table of settings, even an empty one."""
+    """Tell whether `pyproject.toml` has a table of settings, even an empty one."""
     file = root / "pyproject.toml"
     return file.is_file() and bool(_our_tables(_read(file, "the working tree")))
 
 
 def refuse_nested(start: Path) -> None:
-    """A project in a subfolder of a repository would keep its settings beside it, where they are never read."""
+    """Refuse settings in a subfolder of the repository, where they would never be read."""
     folders = [start.resolve(), *start.resolve().parents]
     root = next((folder for folder in folders if (folder / ".git").exists()), None)
     for folder in folders[: folders.index(root)] if root else ():
@@ -62,9 +60,9 @@ def refuse_nested(start: Path) -> None:
 
 
 def _table(root: Path, side: str) -> tuple[str, dict[str, Any]]:
-    """Settings under a name that is nearly ours are refused, since ignoring them would quietly loosen the gate.
+    """Return the name of the file that holds the settings, and their table.
 
-    Base's are let pass, or their fix could never land.
+    A name that is nearly ours would quietly loosen the gate, so it is refused, except on base, so that a fix can land.
     """
     strict = side != "base"
     for file in (FILE, "pyproject.toml"):
@@ -90,7 +88,7 @@ def _table(root: Path, side: str) -> tuple[str, dict[str, Any]]:
 
 
 def _our_tables(document: dict[str, Any]) -> dict[str, Any]:
-    """The tables that have our name, or nearly, by their dotted names."""
+    """Return the tables that have our name, or nearly, by their dotted names."""
     parents = {"": document, "tool.": document.get("tool"), "tools.": document.get("tools")}
     return {
         prefix + name: table

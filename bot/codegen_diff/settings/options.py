@@ -20,7 +20,7 @@ class Selection:
     devices: tuple[str, ...] = ()
     shard: tuple[int, int] = (1, 1)
     ids: frozenset[str] = frozenset()
-    """In place of `keyword`: those of these cases that exist."""
+    """If given, these replace `keyword`. Ids of cases that do not exist are ignored."""
 
     @property
     def may_be_empty(self) -> bool:
@@ -34,7 +34,7 @@ class Selection:
 
 
 def rank(case_id: str) -> int:
-    """A number that follows from the id alone, on any machine."""
+    """Hash an id to a number that is the same on any machine."""
     return int.from_bytes(hashlib.sha256(case_id.encode()).digest()[:8], "big")
 
 
@@ -72,7 +72,7 @@ class Quiet:
 
 
 def default_jobs() -> int:
-    """One for each core that this process may use, as far as memory goes."""
+    """Allow one job for each core that this process may use, and at most one for each GiB of memory."""
     cores = len(os.sched_getaffinity(0))
     try:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())

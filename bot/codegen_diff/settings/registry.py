@@ -28,9 +28,9 @@ class Flag:
     panel: str | None = None
     commands: str = RUNNING
     choices: tuple[str, ...] = ()
-    """The shell offers these."""
+    """The values that shell completion offers."""
     default: str | None = None
-    """The help shows this."""
+    """The default as the help shows it."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def choose(what: str, value: str, choices: Iterable[str]) -> str:
 
 
 def conditions(what: str, given: Iterable[str]) -> tuple[Condition, ...]:
-    """The gate's conditions, from words that may hold commas."""
+    """Parse the gate's conditions from words that may hold commas."""
     known: tuple[Condition, ...] = get_args(Condition)
     words = [choose(what, word, (*known, "never")) for item in given for word in item.split(",")]
     if "never" in words and len(set(words)) > 1:
@@ -78,7 +78,7 @@ def _packages(what: str, packages: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _selects_fewer_tests(base: str | None, head: str | None) -> bool:
-    """Head is sure to keep every test only if its paths cover base's, and its options are base's or none."""
+    """Tell whether head may drop a test. It cannot if its paths cover base's and its options are base's or none."""
     if base is None or head is None:
         return head is None
     (old_paths, old_options), (paths, options) = _pytest_arguments(base), _pytest_arguments(head)
@@ -160,10 +160,10 @@ SETTINGS: dict[str, Setting] = {
     name: hint.__metadata__[-1] for name, hint in get_type_hints(Settings, include_extras=True).items()
 }
 KEYS = dict(zip(Settings.__struct_fields__, Settings.__struct_encode_fields__, strict=True))
-"""Each setting is spelt so in a file, and after `--` in its flag."""
+"""Each setting's name as it is written in a file, and after `--` in its flag."""
 
 
-def spelt(name: str, value: object) -> str:
+def as_text(name: str, value: object) -> str:
     if isinstance(value, tuple):
         return ",".join(value) or ("never" if name == "fail_on" else "unset")
     if isinstance(value, float):

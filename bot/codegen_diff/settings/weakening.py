@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from codegen_diff.settings.registry import KEYS, SETTINGS, Settings, spelt
+from codegen_diff.settings.registry import KEYS, SETTINGS, Settings, as_text
 
 _APPLIES = {
     "base": " Base's value applies until this is merged.",
@@ -23,6 +23,6 @@ def edited_settings(base: Settings, head: Settings) -> Iterator[EditedSetting]:
     for name, setting in SETTINGS.items():
         before, after = getattr(base, name), getattr(head, name)
         if before != after and ((weakens := setting.weakens(before, after)) or setting.read_from != "each side"):
-            text = f"The setting `{KEYS[name]}` changes from `{spelt(name, before)}` to `{spelt(name, after)}`"
+            text = f"The setting `{KEYS[name]}` changes from `{as_text(name, before)}` to `{as_text(name, after)}`"
             ending = ", so the gate checks less." if weakens else "."
             yield EditedSetting(text + ending + _APPLIES[setting.read_from], weakens)

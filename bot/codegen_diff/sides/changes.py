@@ -25,11 +25,11 @@ class Changes:
     paths: list[str]
     """Every file that was added, edited, renamed or deleted. A submodule counts as one."""
     renamed: dict[str, str]
-    """Base's path by head's."""
+    """Base's path of each renamed file, by head's path."""
     _hunks: dict[str, list[Hunk]] = field(default_factory=dict)
 
     def text(self, side: Literal["base", "head"], path: str) -> str:
-        """A side's source file; empty if it has none there."""
+        """Return the text of a side's source file, or an empty string if the side has no such file."""
         root = self.base_root if side == "base" else self.head_root
         file = root / path
         try:
@@ -38,7 +38,7 @@ class Changes:
             return ""
 
     def hunks(self, path: str) -> list[Hunk]:
-        """How head's file at `path` differs from base's. Worked out on demand, since few files ever matter."""
+        """Diff head's file at `path` against base's. This is done on demand, since few files ever matter."""
         if path not in self._hunks:
             self._hunks[path] = self._diff(self.renamed.get(path, path), path)
         return self._hunks[path]
@@ -64,7 +64,7 @@ class Changes:
 
 
 def between(repository: Repository, base: str, head: str | None, base_root: Path, head_root: Path) -> Changes:
-    """The changes from commit `base` to commit `head`, or to the working tree."""
+    """List the changes from commit `base` to commit `head`, or to the working tree."""
     fields = iter(repository.git("diff-tree", "-r", "-z", "-M", "--name-status", base, head or "HEAD").split("\0")[:-1])
     paths, renamed = [], {}
     for status in fields:
@@ -78,7 +78,7 @@ def between(repository: Repository, base: str, head: str | None, base_root: Path
 
 
 def uncommitted_digest(repository: Repository, out: Path | None) -> str | None:
-    """Names the working tree's edits, or is None if it has none outside the report's folder `out`.
+    """Digest the working tree's edits, or return None if it has none outside the report's folder `out`.
 
     Of untracked files only Python and TOML enter the digest, so that one run's log does not set it apart from the next.
     """

@@ -40,13 +40,13 @@ def _in_the_repository(paths: Iterable[str], side: Side) -> Iterator[str]:
     """Yield each path relative to the checkout that holds it, and so too the path that its links lead to."""
     roots, links = [side.root, side.checkout, *side.others], Links()
     for path in paths:
-        for spelling in (os.path.normpath(path), links.follow(path)[0]):
-            holders = (root for root in roots if f"{spelling}/".startswith(f"{root}/"))
-            yield from (os.path.relpath(spelling, root) for root in holders)
+        for alias in (os.path.normpath(path), links.follow(path)[0]):
+            holders = (root for root in roots if f"{alias}/".startswith(f"{root}/"))
+            yield from (os.path.relpath(alias, root) for root in holders)
 
 
 def _has_linked_fixtures(side: Side) -> bool:
-    """The search for fixture files follows links, and so may look anywhere."""
+    """Tell whether a fixture folder has symlinks, through which the search for fixtures may look anywhere."""
     folders = [side.root / folder for folder in side.settings.fixtures]
     return any(folder.resolve() != folder or any(map(Path.is_symlink, folder.rglob("*"))) for folder in folders)
 
@@ -62,5 +62,5 @@ def _is_installed(side: Side) -> bool:
     """Tell whether an installer notes that it took a package from the checkout."""
     patterns = ("*.dist-info/direct_url.json", "*.egg-link")
     notes = (note for folder in side.interpreter.folders for name in patterns for note in Path(folder).glob(name))
-    spellings = (os.fsencode(side.checkout), side.checkout.as_uri().encode())
-    return any(spelling in note.read_bytes() for note in notes for spelling in spellings)
+    locations = (os.fsencode(side.checkout), side.checkout.as_uri().encode())
+    return any(location in note.read_bytes() for note in notes for location in locations)

@@ -9,7 +9,7 @@ from codegen_diff.records.protocol import COMPILER_VARIABLE, HARMLESS_VARIABLE
 
 _PYTHON = r"PYTHON(?!HOME$|USERBASE$|NOUSERSITE$).*|PYTEST_.*|COV(ERAGE|_CORE)_.*"
 _SECRETS = r"GITHUB_.*|GH_.*|ACTIONS_.*|INPUT_.*|SSH_.*"
-# What differs from one terminal or CI job to the next. Every variable that is kept is part of the cache's keys, and
+# These differ from one terminal or CI job to the next. Every variable that is kept is part of the cache's keys, and
 # these are dropped so that nothing can depend on them.
 _VOLATILE = (
     r"_|OLDPWD|PWD|SHLVL|HOSTNAME|TE?MP(DIR)?|(COLOR)?TERM.*|COLUMNS|LINES|LS_COLORS|(NO|FORCE)_COLOR|PS\d|TMUX.*|STY|"
@@ -21,7 +21,7 @@ _DROPPED = re.compile("|".join((COMPILER_VARIABLE.pattern, _PYTHON, _SECRETS, _V
 
 
 def inherited(checkout: Path) -> tuple[dict[str, str], list[str]]:
-    """What workers inherit, and apart from it the folders of `checkout` that are on PYTHONPATH, relative to it."""
+    """Return the variables that workers inherit, and the folders of `checkout` on PYTHONPATH, relative to it."""
     variables = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
     entries = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     own = [entry for entry in entries if entry.is_relative_to(checkout) and "site-packages" not in entry.parts]

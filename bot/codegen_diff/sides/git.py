@@ -9,7 +9,7 @@ from pathlib import Path
 
 from codegen_diff.errors import UsageError
 
-# Set when we run from a git hook. They would point our commands at the user's index.
+# A git hook sets these, and they would point our commands at the user's index.
 _LOCAL = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")
 _DEFAULT_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
 _DEEPEN = "This clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
@@ -79,7 +79,7 @@ class Repository:
         raise UsageError(f"{self.root} has no commit named {ref!r}.", fix)
 
     def merge_base(self) -> tuple[str, str]:
-        """The default branch, and the commit at which HEAD left it."""
+        """Return the default branch, and the commit at which HEAD left it."""
         if not self.lookup("HEAD"):
             raise UsageError(f"{self.root} has no commit yet.", "Commit once, or run `codegen-diff check`.")
         branch = next(filter(self.lookup, _DEFAULT_BRANCHES), None)
@@ -95,13 +95,13 @@ class Repository:
         return branch, commit
 
     def uncommitted(self) -> list[str]:
-        """The paths in the working tree that differ from HEAD, untracked ones included."""
+        """List the paths in the working tree that differ from HEAD, untracked ones included."""
         entries = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")
         # A virtual environment that nobody told git to ignore is still no part of the project.
         return [entry[3:] for entry in entries if entry and not (entry[0] == "?" and "/site-packages/" in entry)]
 
     def ignored(self, patterns: Iterable[str]) -> list[str]:
-        """The working tree's ignored files that match `patterns`, outside any virtual environment."""
+        """List the working tree's ignored files that match `patterns`, outside any virtual environment."""
         specs = [f":(glob){pattern}" for pattern in patterns]
         listed = self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *specs)
         return [file for file in listed.split("\0") if file and "/site-packages/" not in file]

@@ -34,7 +34,7 @@ def inspect(python: str, env: Mapping[str, str], checkout: Path, needs_torch: bo
     found = shutil.which(str(Path(python, "bin", "python")) if Path(python).is_dir() else python)
     if found is None:
         raise UsageError(f"There is no Python interpreter at {python}.", "Give the path of one that has torch.")
-    # Not resolved: a virtual environment's interpreter is a link to one that lacks its packages.
+    # The path is not resolved, since a virtual environment's interpreter is a link to one that lacks its packages.
     executable = str(Path(found).absolute())
     try:
         done = subprocess.run([executable, "-c", _PROBE], env=env, cwd="/", capture_output=True, timeout=60, check=True)

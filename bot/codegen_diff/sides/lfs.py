@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 WITHOUT_FILTER = ("filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.clean=", "filter.lfs.required=false")
-"""Configuration under which git writes the pointers."""
+"""Under this configuration, git checks out the pointers themselves."""
 _POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\noid sha256:([0-9a-f]{64})\r?\nsize \d+\s*")
 _POINTER_BYTES = range(120, 160)
 

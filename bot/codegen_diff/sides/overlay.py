@@ -30,7 +30,7 @@ def build(root: Path, side: str, settings: Settings, interpreter: Interpreter, c
                 f"overlay names a part of {path.parts[0]}, which is not installed for {interpreter.executable}.",
                 "Install a release of it that is close to this checkout.",
             )
-    # The same place on every run, since precompiled headers are kept by their paths.
+    # The folder is the same on every run, since precompiled headers are kept by their paths.
     identity = repr((root, own, installed, interpreter.fingerprint))
     folder = cache / "overlays" / hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
     if not folder.is_dir():

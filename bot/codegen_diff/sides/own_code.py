@@ -52,7 +52,7 @@ class _Judge:
         """The changed files that a gap has named already."""
 
     def installed_copies(self) -> Iterator[Gap]:
-        """A changed file whose package a side imported from somewhere else was never tested."""
+        """Find changed files that were never tested, because a side imported their package from somewhere else."""
         copies = {
             path: copy
             for path in self._changed
@@ -95,7 +95,7 @@ class _Judge:
             )
 
     def working_tree_files(self) -> Iterator[Gap]:
-        """An absolute path leads a side to the working tree's version of a file, whatever its own is."""
+        """Find files that a side read from the working tree, as by an absolute path, in place of its own version."""
         for seen in self._both:
             root, checkout = seen.side.root, seen.side.checkout
             versioned = (path for path in seen.from_working_tree if self._is_versioned(path))
@@ -110,9 +110,9 @@ class _Judge:
                 )
 
     def build_outputs(self) -> Iterator[Gap]:
-        """What was built once serves both sides. Nothing says which files it was built from, so any change may count.
+        """Find changes that a build shared by both sides may hide.
 
-        Docs are taken not to, and so are the Python files that the cases import for themselves.
+        Nothing says which files it was built from, so all count but docs and the Python files that the cases import.
         """
         linked = {path for seen in self._both for path in seen.from_working_tree if not self._is_versioned(path)}
         installed = self._both[0].installed_from_checkout() & self._both[1].outside
@@ -132,7 +132,7 @@ class _Judge:
             )
 
     def ignored_files(self, cases: list[CaseResult]) -> Iterator[Gap]:
-        """The working tree has files that git ignores and base lacks, so the sides differ by more than the change."""
+        """Find ignored files that head read and base lacks. They make the sides differ by more than the change."""
         base, head = self._both
         if head.side.root != head.side.checkout:
             return
@@ -159,7 +159,7 @@ class _Judge:
                 yield Gap(f"{text} Run `git lfs fetch` for that commit.", untested=True)
 
     def _is_versioned(self, path: str) -> bool:
-        """Whether a side has a version of its own, which a build output that it links to is not."""
+        """Tell whether a side has its own version of `path`, and not just a symlink to a build output."""
         roots = (seen.side.root for seen in self._both if seen.side.root != seen.side.checkout)
         checked_out = any((root / path).is_file() and (root / path).resolve().is_relative_to(root) for root in roots)
         return checked_out or path in self._sides.changes.paths
@@ -171,7 +171,7 @@ class _Judge:
 
 
 def _is_found_otherwise(path: str, root: Path, checkout: Path) -> bool:
-    """Whether a side has a file that `checkout` lacks, or lists a folder differently, apart from ignored files."""
+    """Tell whether a side has a file that `checkout` lacks, or lists a folder differently, ignored files aside."""
     ours, theirs = ({entry.name for entry in (top / path).glob("*")} for top in (root, checkout))
     differing = {str(PurePosixPath(path, name)) for name in (ours ^ theirs) - {".git", "__pycache__"}}
     return (root / path).is_file() or bool(differing.difference(Repository.find(checkout).ignored_among(differing)))

@@ -30,7 +30,7 @@ WORKING_TREE = "working tree"
 class Revision:
     ref: str
     commit: str | None
-    """None for the working tree."""
+    """This is None for the working tree."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Sides:
     build_outputs: list[str]
     """The files of the working tree that both sides link to."""
     unusable_settings: str | None
-    """What is wrong with base's, if head's stand in for them."""
+    """What is wrong with base's settings, if head's are used in their place."""
 
     @property
     def compilers_differ(self) -> bool:
@@ -80,7 +80,7 @@ def cache_folder(options: Options) -> Path:
 
 
 def project_root(folder: Path) -> Path:
-    """The working tree alone needs no git."""
+    """Return the root of the repository, or `folder` if there is none: commands on one side need no git."""
     try:
         return Repository.find(folder).root
     except GitError:
@@ -95,19 +95,19 @@ def two_sides(
     progress.stage("Checking out")
     with ExitStack() as stack:
         maker = _Maker(repository.root, options, progress, stack)
-        latest = maker.tree("head", head.commit, copied=repository.is_sparse())
-        both = maker.tree("base", base.commit, stand_in=latest.settings), latest
-        roots = [tree.root for tree in both]
+        head_tree = maker.tree("head", head.commit, copied=repository.is_sparse())
+        base_tree = maker.tree("base", base.commit, fallback=head_tree.settings)
+        roots = [base_tree.root, head_tree.root]
         changed = changes.between(repository, base.commit, head.commit, *roots)
-        outputs = both[1].settings.build_outputs
+        outputs = head_tree.settings.build_outputs
         linked = trees.link_build_outputs(repository, outputs, roots) if outputs else []
         yield Sides(
-            base=maker.side(both[0], options.base_python),
-            head=maker.side(both[1], options.head_python),
+            base=maker.side(base_tree, options.base_python),
+            head=maker.side(head_tree, options.head_python),
             changes=changed,
-            absent_submodules=sorted({path for tree in both for path in tree.absent_submodules}),
+            absent_submodules=sorted({*base_tree.absent_submodules, *head_tree.absent_submodules}),
             build_outputs=linked,
-            unusable_settings=both[0].unusable_settings,
+            unusable_settings=base_tree.unusable_settings,
         )
 
 
@@ -154,10 +154,10 @@ class _Maker:
     def _repository(self) -> Repository:
         return Repository.find(self._checkout)
 
-    def tree(self, name: str, commit: str | None, stand_in: Settings | None = None, copied: bool = False) -> _Tree:
-        """The working tree is read where it is, unless it must be `copied` or `setup` may add files to it.
+    def tree(self, name: str, commit: str | None, fallback: Settings | None = None, copied: bool = False) -> _Tree:
+        """Check a side out. The working tree is read in place, unless it must be `copied` or `setup` may write to it.
 
-        `stand_in` replaces settings that are wrong, so that the commit which mends them can land.
+        `fallback` replaces settings that are invalid, so that the commit which fixes them can land.
         """
         if commit is None and not copied and not (settings := settings_file.load(self._checkout, name)).setup:
             return _Tree(name, self._checkout, settings, [])
@@ -169,10 +169,10 @@ class _Maker:
         try:
             return _Tree(name, slot.root, settings_file.load(slot.root, name), absent)
         except UsageError as error:
-            if stand_in is None:
+            if fallback is None:
                 raise
-            fail_on = conditions("fail-on", [*stand_in.fail_on, *Settings().fail_on])
-            return _Tree(name, slot.root, structs.replace(stand_in, fail_on=fail_on), absent, error.cause)
+            fail_on = conditions("fail-on", [*fallback.fail_on, *Settings().fail_on])
+            return _Tree(name, slot.root, structs.replace(fallback, fail_on=fail_on), absent, error.cause)
 
     def side(self, tree: _Tree, python: str | None) -> Side:
         settings = tree.settings

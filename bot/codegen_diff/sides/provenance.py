@@ -18,9 +18,9 @@ from urllib.parse import unquote, urlsplit
 from codegen_diff.cache.states import Links
 from codegen_diff.pool.side import Side
 
-_GITS = {".git", ".gitignore"}
-# What an installer writes itself: metadata, and the way to an editable project's sources.
-_PLUMBING = re.compile(r"\.dist-info/|\.pth$|^_\w*editable\w*\.py$")
+_GIT_FILES = {".git", ".gitignore"}
+# An installer writes these itself: metadata, and the pointers to an editable project's sources.
+_METADATA = re.compile(r"\.dist-info/|\.pth$|^_\w*editable\w*\.py$")
 _ARCHIVES = (".egg", ".zip", ".whl", ".pyz")
 
 
@@ -31,11 +31,11 @@ class InstalledCopy:
     path: str
     installed: Path
     package: str
-    """The name under which it was imported."""
+    """The name under which the installed file was imported."""
     folder: str
     """The folder of the project that holds that package."""
     site: Path
-    """The folder that holds the installed one."""
+    """The folder that holds the installed package."""
 
 
 class Provenance:
@@ -44,11 +44,11 @@ class Provenance:
         self.own: set[str] = set()
         """The files of the side itself, relative to its root."""
         self.from_working_tree: set[str] = set()
-        """Those of the user's checkout, relative to it, if that is not this side."""
+        """The files of the user's checkout, relative to it, if that checkout is not this side."""
         self.sought_in_working_tree: set[str] = set()
-        """The folders that it listed there, and the files that it looked for in vain."""
+        """The folders that the side listed in the user's checkout, and the files that it looked for in vain."""
         self.outside: set[str] = set()
-        """The rest, less what `setup` built for this side."""
+        """All other files, except those that `setup` built for this side."""
         packages = [Path(side.pythonpath[0])] if side.settings.setup else []
         built = [*side.others, *packages] if packages else []
         roots = sorted({side.root, side.checkout, *built}, key=lambda root: -len(root.parts))
@@ -69,7 +69,7 @@ class Provenance:
             if root is None or root_of(f"{path}/") is None:
                 self.outside.add(real if root_of(f"{path}/") else os.path.normpath(path))
             name = real.removeprefix(str(root))[1:] or "."
-            if root not in (side.root, side.checkout) or not _GITS.isdisjoint(name.split("/")):
+            if root not in (side.root, side.checkout) or not _GIT_FILES.isdisjoint(name.split("/")):
                 continue
             if os.path.isfile(real):  # noqa: PTH113 (any error means no)
                 (self.own if root == side.root else self.from_working_tree).add(name)
@@ -85,7 +85,7 @@ class Provenance:
                     url = urlsplit(json.loads(origin.read_bytes())["url"])
                     if url.scheme == "file" and Path(unquote(url.path)).resolve().is_relative_to(self.side.checkout):
                         names = (row.rsplit(",", 2)[0] for row in origin.with_name("RECORD").read_text().splitlines())
-                        files |= {os.path.normpath(f"{folder}/{name}") for name in names if not _PLUMBING.search(name)}
+                        files |= {os.path.normpath(f"{folder}/{name}") for name in names if not _METADATA.search(name)}
         return files & self.outside
 
     def namesakes(self, path: str) -> list[Path]:
@@ -94,7 +94,7 @@ class Provenance:
         return [Path(folder, name) for folder in sorted(self._folders_holding.get(name, ()))]
 
     def has_read_as(self, path: str, file: Path) -> bool:
-        """Whether this side opened a namesake of `path` with the content of `file`, or an archive that holds one."""
+        """Tell whether this side opened a file named like `path` with the content of `file`, or an archive of one."""
         if any(is_same(file, namesake) and _may_be_installed_as(file, namesake) for namesake in self.namesakes(path)):
             return True
         parts = path.split("/")
@@ -104,8 +104,8 @@ class Provenance:
     def copy_of(self, path: str, roots: tuple[Path, Path]) -> InstalledCopy | None:
         """Find the installed package or module that this side imported in place of the one that holds `path`.
 
-        `roots`: those of both sides. For `python/acme/ops/sizes.json`, where `ops` is the outermost folder with an
-        `__init__.py`, it looks for an imported `ops` elsewhere, and then for signs that this is no mere namesake.
+        For `python/acme/ops/sizes.json`, where `ops` is the outermost folder with an `__init__.py` on either side, it
+        looks for an imported `ops` elsewhere, and then for signs that the two share more than their name.
         """
         file = PurePosixPath(path)
         outward = reversed(file.parents[:-1])
@@ -163,7 +163,7 @@ class Provenance:
 
 
 def is_same(one: Path, other: Path) -> bool:
-    """Whether both are files, with the same content."""
+    """Tell whether both are files, with the same content."""
     try:
         return filecmp.cmp(one, other, shallow=False)
     except OSError:
@@ -171,7 +171,7 @@ def is_same(one: Path, other: Path) -> bool:
 
 
 def _may_be_installed_as(ours: Path, theirs: Path) -> bool:
-    """Whether a module has the same place in both packages. A build may rename a package, and move any other file.
+    """Tell whether a module has the same place in both packages. A build may rename a package, and move other files.
 
     It tells `lib/ops.py`, installed as `acme/ops.py`, from a file that was once taken from `torch/utils/ops.py`.
     """
@@ -195,7 +195,7 @@ def files_that_differ(paths: Iterable[str], roots: tuple[Path, Path]) -> Iterato
 
 
 def _resembles(ours: Path, theirs: Path) -> bool:
-    """Whether half of our lines are theirs too. An installed copy may be of a third commit."""
+    """Tell whether half of our lines are theirs too. An installed copy may be of a third commit."""
     lines = _lines(ours)
     return bool(lines) and 2 * len(lines & _lines(theirs)) >= len(lines)
 

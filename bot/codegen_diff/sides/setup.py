@@ -53,26 +53,27 @@ class Built:
 
 
 def build(side: Side, command: str, folder: Path, cached: bool) -> Built:
-    """`side` holds the interpreter to start from."""
+    """Run `command` in a new environment over the side's interpreter, or return a cached one that still holds."""
     cache, view = Cache(folder), View(side, side.root)
     key = digest(json.dumps(["setup", command, side.interpreter.fingerprint, sorted(side.env.items())]).encode())
     environments = folder / "environments"
     found = cache.find(key, view) if cached else None
-    stored = found.result if found else None
-    if stored and (environments / stored.decode() / _OUTPUTS).is_file():
-        (environments / stored.decode()).touch()
-        return Built(environments / stored.decode())
+    stored = environments / found.result.decode() if found else None
+    if stored and (stored / _OUTPUTS).is_file():
+        stored.touch()
+        return Built(stored)
 
     environments.mkdir(exist_ok=True)
     built = Built(Path(tempfile.mkdtemp(dir=environments, prefix="env")))
     try:
         shutil.copytree(side.root, built.source, symlinks=True)
         _create_environment(side, built)
-        time.sleep(_SETTLE)  # So that a file's time tells the copy from an output.
+        time.sleep(_SETTLE)  # The pauses let a file's time tell the copy from an output.
         started_ns = time.time_ns()
         time.sleep(_SETTLE)
         trace = _run(side, command, built)
-        outputs = [str(path.relative_to(built.source)) for path in _files(built.source) if _newer(path, started_ns)]
+        written = (path for path in _files(built.source) if path.lstat().st_ctime_ns > started_ns)
+        outputs = [str(path.relative_to(built.source)) for path in written]
         (built.folder / _OUTPUTS).write_text(json.dumps(outputs))
     except BaseException:
         shutil.rmtree(built.folder, ignore_errors=True)
@@ -84,7 +85,7 @@ def build(side: Side, command: str, folder: Path, cached: bool) -> Built:
 
 
 def _create_environment(side: Side, built: Built) -> None:
-    """It sees the interpreter's packages beneath its own, so the command installs only what differs."""
+    """Create a virtual environment that also sees the interpreter's packages, so only what differs is installed."""
     below = [entry for entry in side.interpreter.path if entry.endswith("-packages")]
     has_pip = any(Path(entry, "pip").is_dir() for entry in below)
     create = [side.interpreter.executable, "-I", "-m", "venv", *["--without-pip"] * has_pip, str(built.folder / "env")]
@@ -128,7 +129,7 @@ def _run(side: Side, command: str, built: Built) -> Trace:
 
 
 def _inputs(trace: Trace, source: Path, root: Path) -> Trace:
-    """What the command touched of its copy, as paths of the side itself. With no trace, all of the side."""
+    """Return what the command touched of its copy, as paths of the side. With no trace, return all of the side."""
     if not trace.complete:
         files = list(_files(root))
         return Trace([str(file) for file in files], [str(root), *{str(file.parent) for file in files}])
@@ -145,7 +146,3 @@ def _files(root: Path) -> Iterator[Path]:
         links = [name for name in folders if Path(parent, name).is_symlink()]
         folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
         yield from (Path(parent, name) for name in (*names, *links))
-
-
-def _newer(path: Path, than_ns: int) -> bool:
-    return path.lstat().st_ctime_ns > than_ns

@@ -17,7 +17,7 @@ from codegen_diff.errors import UsageError
 from codegen_diff.sides import history, lfs
 from codegen_diff.sides.git import GitError, Repository, git
 
-# What the user's configuration could do to a checkout that is not theirs.
+# These undo what the user's configuration could do to our checkouts.
 _OVERRIDES = (
     "core.sparseCheckout=false",
     "index.sparse=false",
@@ -39,19 +39,19 @@ class Slot:
 
     folder: Path
     checkout: Path
-    """The user's."""
+    """The user's own checkout."""
 
     @property
     def root(self) -> Path:
-        """It has the name of the user's checkout, since a project can see that name."""
+        """The root has the name of the user's checkout, since a project can see that name."""
         return self.folder / "tree" / self.checkout.name
 
     def fill(self, repository: Repository, commit: str) -> list[str]:
-        """Make `root` hold exactly `commit`. Returns the submodules that are not there to be had."""
+        """Make `root` hold exactly `commit`. Return the submodules that were never initialised."""
         return self._fill(repository.root, repository.git_dir, commit, "")
 
     def copy_working_tree(self, repository: Repository) -> list[str]:
-        """As `fill`, with the working tree's files, less those that git ignores."""
+        """Make `root` hold the working tree's files, except those that git ignores. Return what `fill` does."""
         absent = self.fill(repository, repository.commit("HEAD"))
         for path in repository.uncommitted():
             _copy(repository.root / path, self.root / path)
@@ -115,10 +115,9 @@ class Slot:
             return
         target = Path(os.path.normpath(self.checkout / path.parent / link.readlink()))
         target = Path(os.path.realpath(target.parent), target.name)
-        if target.is_relative_to(self.checkout) and os.path.lexists(
-            own := self.root / target.relative_to(self.checkout)
-        ):
-            target = own
+        if target.is_relative_to(self.checkout):
+            own = self.root / target.relative_to(self.checkout)
+            target = own if os.path.lexists(own) else target
         link.unlink()
         link.symlink_to(target)
 
@@ -140,7 +139,7 @@ def claim(cache: Path, repository: Repository, side: str) -> Iterator[Slot]:
 
 
 def link_build_outputs(repository: Repository, patterns: tuple[str, ...], roots: list[Path]) -> list[str]:
-    """Link the working tree's ignored files that match `patterns` into each of `roots`. Returns those files."""
+    """Link the working tree's ignored files that match `patterns` into each of `roots`. Return those files."""
     anchored = [pattern if "/" in pattern else f"**/{pattern}" for pattern in patterns]
     files = repository.ignored(pattern + tail for pattern in anchored for tail in ("", "/**"))
     for root, file in itertools.product(roots, files):
@@ -152,7 +151,7 @@ def link_build_outputs(repository: Repository, patterns: tuple[str, ...], roots:
 
 
 def _submodule(checkout: Path, stored: Path, commit: str, path: str) -> Path | None:
-    """The git folder of a submodule, or None if it was never initialised."""
+    """Return the git folder of a submodule, or None if it was never initialised."""
     git_dir = Repository.find(checkout).git_dir if (checkout / ".git").exists() else stored
     if not git_dir.is_dir():
         return None
@@ -167,7 +166,7 @@ def _submodule(checkout: Path, stored: Path, commit: str, path: str) -> Path | N
 
 
 def _require_objects(listed: str, checkout: Path, commit: str) -> None:
-    """`listed`: the commit's objects, with a `?` before each that is missing."""
+    """Refuse a partial clone. `listed` holds the commit's objects, with a `?` before each that is missing."""
     if missing := sum(line.startswith("?") for line in listed.splitlines()):
         raise UsageError(
             f"{checkout} lacks the content of {missing} of the files and folders of commit {commit[:12]}, and git "

@@ -27,7 +27,7 @@ class Entry:
     file: FixtureFile
     assertions: Assertions
     known: Failed | Skipped | None = None
-    """Its outcome, where the file's import already decided that."""
+    """The case's outcome, where the file's import already decided that."""
 
     @property
     def case(self) -> Case:
@@ -62,8 +62,8 @@ class Suite:
         """Say why pytest could not start, if it could not."""
         return [entry.known.error for entry in self.unopened.values() if isinstance(entry.known, PytestDidNotStart)]
 
-    def standing_in(self, other: Entry) -> Entry | None:
-        """This side's entry for a case that the other side has."""
+    def counterpart(self, other: Entry) -> Entry | None:
+        """Return this side's entry for a case that the other side has."""
         if other.case.id in self.entries:
             return self.entries[other.case.id]
         whole = next((self.unopened[name] for name in other.holders if name in self.unopened), None)
@@ -71,7 +71,7 @@ class Suite:
 
 
 def sources(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
-    """Where a side's cases come from. Head's settings choose the built-in suite and the tests for both sides."""
+    """List the files with a side's cases. Head's settings choose the built-in suite and the tests for both sides."""
     wanted = options.over(head)
     found = fixture_files(side.root, side.settings.fixtures, wanted.builtin)
     if options.selection.devices == ("cpu",):
@@ -91,7 +91,7 @@ def sources(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
 
 
 def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: bool) -> Suite:
-    """`strict`: refuse an assertion that is wrongly written. Base's are let pass, or its fix could never land."""
+    """Import a side's files. `strict` refuses malformed assertions, and is off for base so that a fix can land."""
     suite = Suite(side, {}, {}, [])
     for file, opened in zip(files, in_parallel(lambda file: session.open(side, file), files, session), strict=True):
         unopened: dict[tuple[str, str], Failed | Skipped]
@@ -136,22 +136,24 @@ def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Asserti
 
 
 def _refuse_strays(file: FixtureFile, opened: Opened, prefixes: set[str]) -> None:
-    """A directive outside every fixture would never run, and so never fail."""
+    """Refuse a directive outside every fixture, since it would never run, and so never fail."""
     # Elsewhere `# CPU: …` may be prose, but not just above a fixture.
     above = {case.line for case in opened.cases}
     for comment in reversed(opened.stray):
         if comment.line + 1 in above:
             above.add(comment.line)
     for comment in opened.stray:
-        if comment.text.lstrip().startswith(("CHECK", *prefixes)):
-            try:
-                directives = filecheck.parse([comment], prefixes)
-            except filecheck.DirectiveError:
-                continue
-            if directives and (
-                directives[0].prefix == "CHECK" or "-" in directives[0].text.partition(":")[0] or comment.line in above
-            ):
-                raise UsageError(
-                    f"{file.path}:{comment.line}: this assertion is outside every fixture, so it would never run.",
-                    "Move it into the fixture's body, or start it with `NOTE:`.",
-                )
+        if not comment.text.lstrip().startswith(("CHECK", *prefixes)):
+            continue
+        try:
+            directives = filecheck.parse([comment], prefixes)
+        except filecheck.DirectiveError:
+            continue
+        if not directives:
+            continue
+        has_suffix = "-" in directives[0].text.partition(":")[0]
+        if directives[0].prefix == "CHECK" or has_suffix or comment.line in above:
+            raise UsageError(
+                f"{file.path}:{comment.line}: this assertion is outside every fixture, so it would never run.",
+                "Move it into the fixture's body, or start it with `NOTE:`.",
+            )

@@ -76,7 +76,7 @@ def _outline(path: Path) -> tuple[list[str], bool]:
 
 
 class _Reader:
-    """Tells fixture files from helpers and data, without running any."""
+    """This tells fixture files from helpers and data, without running any."""
 
     def __init__(self, suite: Path, folder: Path) -> None:
         self._suite = suite
@@ -87,7 +87,7 @@ class _Reader:
         self._dead_ends: set[Path] = set()
 
     def uses_decorator(self, path: Path) -> bool:
-        """Whether it imports the decorator: itself, through helpers beside it, or from a module of the project."""
+        """Tell whether a file imports the decorator: itself, through helpers beside it, or from a project's module."""
         if self._outline(path)[1]:
             return True
         reached = [path]
@@ -102,7 +102,7 @@ class _Reader:
         return False
 
     def _find(self, module: str, importer: Path) -> list[Path]:
-        """The files that `module` may stand for. As on a worker's path, the project hides a helper of its name."""
+        """List the files that `module` may name. As on a worker's path, the project shadows a helper of that name."""
         name = module.lstrip(".")
         around = [folder for folder in (importer, *importer.parents) if folder.is_relative_to(self._suite)]
         dots, stem = len(module) - len(name), name.replace(".", "/")

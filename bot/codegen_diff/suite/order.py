@@ -8,14 +8,14 @@ from codegen_diff.cache.durations import Durations
 from codegen_diff.sides.changes import Changes
 from codegen_diff.suite.plan import Planned
 
-# Any more would not all stay open, and would be imported twice.
+# More files than this would not all stay open, and would be imported twice.
 _MAX_PROBES = 16
 
 
 def longest_first(
     pairs: list[Planned], changes: Changes, durations: Durations, sample: frozenset[str]
 ) -> Iterator[Planned]:
-    """Lazy, so that the first cases' durations can order the rest. A file's cases stay together."""
+    """Yield the cases lazily, so that the first ones' durations can order the rest. A file's cases stay together."""
     edited = _edited(pairs, changes)
     files: dict[str, list[Planned]] = defaultdict(list)
     for pair in pairs:
@@ -37,7 +37,7 @@ def longest_first(
 
 
 def _edited(pairs: list[Planned], changes: Changes) -> set[tuple[str, int]]:
-    """The file and first line of each fixture that the commit touches."""
+    """Return the file and first line of each fixture that the commit touches."""
     starts = defaultdict(set)
     for pair in pairs:
         starts[pair.case.file].add(pair.case.line)

@@ -28,9 +28,9 @@ class Planned:
 @dataclass(frozen=True)
 class Plan:
     whole: list[Planned]
-    """The comparison, sorted by id."""
+    """All the cases of the comparison, sorted by id."""
     share: list[Planned]
-    """What this run covers of it."""
+    """The cases that this run covers."""
 
 
 def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
@@ -50,7 +50,7 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
         refusals.require_ignored_files(entry for name, entry in base.unopened.items() if name not in head.unopened)
     refusals.require_pytest(suites)
     pairs = {
-        case_id: Planned(base.standing_in(entry) if base else None, head.standing_in(entry))
+        case_id: Planned(base.counterpart(entry) if base else None, head.counterpart(entry))
         for suite in suites
         for case_id, entry in suite.entries.items()
     }

@@ -12,7 +12,7 @@ from codegen_diff.suite.cases import Entry, Suite
 
 
 def require_fixture_folders(head: Side) -> None:
-    """The cases under a misspelt folder would never run. Only the default may be absent."""
+    """Refuse a missing fixture folder, unless it is the default. The cases under a misspelt one would never run."""
     folders = head.settings.fixtures
     for folder in folders if folders != Settings().fixtures else ():
         if not (head.root / folder).exists():
@@ -23,7 +23,7 @@ def require_fixture_folders(head: Side) -> None:
 
 
 def require_ignored_files(unopened: Iterable[Entry]) -> None:
-    """A base that lacks a generated file would make every case read as fixed, whatever became of its code."""
+    """Refuse a side that fails to import for lack of an ignored file. On base, every case would read as fixed."""
     for entry in unopened:
         side = entry.side
         wanted = _wanted_files(entry.known, side) if isinstance(entry.known, Failed) else []
@@ -50,7 +50,7 @@ def _wanted_files(failure: Failed, side: Side) -> list[str]:
 
 
 def require_pytest(suites: list[Suite]) -> None:
-    """That pytest cannot start is the change's doing only if it does start on the other side, in the same setting."""
+    """Refuse a pytest that cannot start, unless the change is at fault: the other side starts in the same setting."""
     failed = [suite for suite in suites if suite.unstarted]
     if not failed:
         return
@@ -64,7 +64,7 @@ def require_pytest(suites: list[Suite]) -> None:
 
 
 def no_cases(suite: Suite) -> UsageError:
-    """Why a side has nothing to run."""
+    """Return the error that says why a side has nothing to run."""
     for entry in suite.unopened.values():
         if entry.error:
             return UsageError(

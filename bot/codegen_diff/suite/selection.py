@@ -31,7 +31,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def expression(text: str) -> Test:
-    """As pytest's `-k`: parts of an id, joined by `and`, `or`, `not` and parentheses."""
+    """Parse an expression like pytest's `-k`: parts of an id, joined by `and`, `or`, `not` and parentheses."""
     words = re.findall(r"[()]|[^\s()]+", text.lower())[::-1]
     error = UsageError(f"-k cannot be {text[:200]!r}.", "Join parts of case ids with and, or, not and parentheses.")
 
