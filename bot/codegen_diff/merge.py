@@ -1,4 +1,4 @@
-"""Joining the parts of one comparison: its shards, and the jobs that each took some devices or backends."""
+"""Join the parts of one comparison: its shards, and the jobs that each took some devices or backends."""
 
 import re
 from collections import defaultdict
@@ -21,14 +21,14 @@ RUN_ALL = "Run every shard, device and backend, and join all their reports with 
 
 
 def merge(parts: Mapping[str, Report]) -> Report:
-    """The report that one run over all the cases would have given. The keys name the parts in errors."""
+    """Return the report that one run over all the cases would have given. The keys name the parts in errors."""
     if not parts:
         raise UsageError("There are no parts to merge.", RUN_ALL)
     parts = dict(sorted(parts.items()))
     _require_alike(parts)
     _require_distinct(parts)
-    reports = sorted(parts.values(), key=_used_cuda)  # only those know the right GPU
-    _require_complete(reports)
+    reports = sorted(parts.values(), key=_used_cuda)  # Only CUDA parts know the right GPU, so they go last.
+    require_complete(reports)
     whole = replace(
         reports[0],
         base=_join_sides([report.base for report in reports]),
@@ -45,11 +45,6 @@ def merge(parts: Mapping[str, Report]) -> Report:
     return judge(whole, whole.fail_on)
 
 
-def require_whole(report: Report) -> None:
-    """Refuse a report that speaks for only some of a comparison, or for nothing."""
-    _require_complete([report])
-
-
 def _part(report: Report) -> Part:
     return report.part or Part(shard=1, shards=1, cases=[case.id for case in report.cases])
 
@@ -59,12 +54,12 @@ def _used_cuda(report: Report) -> bool:
 
 
 def _is_file(case: CaseResult) -> bool:
-    """A file that does not import has no device or backend, so each job reports it."""
+    """Tell whether `case` stands for a file that does not import. It has no device, so every job reports it."""
     return case.id.endswith(f"::{WHOLE_FILE}")
 
 
 def _split_command(report: Report) -> tuple[list[str], list[list[str]]]:
-    """The leading words of the command that made `report`, and then each flag with its value."""
+    """Return the leading words of the command that made `report`, and then each flag with its value."""
     start: list[str] = []
     flags: list[list[str]] = []
     words = iter(report.reproduce)
@@ -83,22 +78,22 @@ def _name(flag: list[str]) -> str:
 def _flag_facts(report: Report) -> dict[str, str]:
     flags = sorted(_split_command(report)[1])
 
-    def spelt(chosen: Iterable[list[str]]) -> str:
+    def joined(chosen: Iterable[list[str]]) -> str:
         return " ".join(word for flag in chosen for word in flag)
 
-    job = spelt(flag for flag in flags if _name(flag) in SELECTORS)
+    job = joined(flag for flag in flags if _name(flag) in SELECTORS)
     # A report of an earlier release has `verify` only as a flag.
     verify = report.head.settings.get("verify") or next((flag[-1] for flag in flags if flag[0] == "--verify"), "unset")
     return {
         "verify": verify,
-        "flags": spelt(flag for flag in flags if _name(flag) not in _JUDGED_BY_EFFECT) or "none",
+        "flags": joined(flag for flag in flags if _name(flag) not in _JUDGED_BY_EFFECT) or "none",
         # A GPU job may time its cases while the CPU jobs do not, but the shards of one job must agree.
         f"--time{job and f' under {job}'}": "it on" if ["--time"] in flags else "it off",
     }
 
 
 def _facts(report: Report) -> dict[str, str]:
-    """What two parts must agree on, where both state it."""
+    """Return what two parts must agree on, where both state it."""
     facts = {"codegen-diff's version": report.version, "fail-on": ",".join(report.fail_on) or "never"}
     facts |= _flag_facts(report)
     if report.head.dirty:
@@ -143,7 +138,8 @@ def _require_distinct(parts: Mapping[str, Report]) -> None:
             raise UsageError(f"{one} and {other} are duplicates.", fix)
 
 
-def _require_complete(reports: Sequence[Report]) -> None:
+def require_complete(reports: Sequence[Report]) -> None:
+    """Refuse reports that together cover only some of a comparison, or nothing."""
     shards: dict[int, set[int]] = defaultdict(set)
     for part in map(_part, reports):
         shards[part.shards].add(part.shard)
@@ -170,14 +166,14 @@ def _some(names: Iterable[str], total: int | None = None) -> str:
 
 
 def _join_cases(reports: Sequence[Report]) -> list[CaseResult]:
-    """Of several results for one file, the gravest stands."""
+    """Join the parts' cases. Of several results for one file, keep the most severe."""
     cases = [case for report in reports for case in report.cases]
     cases.sort(key=lambda case: (case.id, case.status == "broken", case.status == "still-broken"))
     return list({case.id: case for case in cases}.values())
 
 
 def _join_sides(sides: Sequence[SideInfo]) -> SideInfo:
-    """Where the parts differ, the last one's word stands."""
+    """Join the descriptions of one side. Where the parts differ, the last one wins."""
     versions = {name: value for side in sides for name, value in side.versions.items()}
     settings = {name: value for side in sides for name, value in side.settings.items()}
     return replace(sides[-1], versions=versions, settings=settings)

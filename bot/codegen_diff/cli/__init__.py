@@ -10,7 +10,7 @@ from codegen_diff.errors import UsageError, as_usage_error
 
 
 def main() -> NoReturn:
-    """Exit status 1 means that the gate failed, so nothing else may end with it."""
+    """Run the command line. Exit status 1 means that the gate failed, so nothing else may end with it."""
     # Imports and parsing make many objects and few cycles.
     gc.set_threshold(100_000, 20, 20)
     for stop in (signal.SIGTERM, signal.SIGHUP):
@@ -32,7 +32,7 @@ def main() -> NoReturn:
 
         print(plain(traceback.format_exc()), file=sys.stderr)
         _refuse(UsageError("codegen-diff failed on an error of its own.", "Please report it, with the text above."))
-    gc.freeze()  # Or Python's shutdown walks every object, several times.
+    gc.freeze()  # Otherwise Python's shutdown walks every object, several times.
     sys.exit(status)
 
 

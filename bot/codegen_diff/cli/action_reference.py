@@ -11,7 +11,7 @@ from codegen_diff.resources import PACKAGE
 from codegen_diff.sides.git import git
 
 _REPOSITORY = r"[\w.-]+/[\w.-]+"
-# As in https://host/owner/name.git, ssh://git@host/owner/name and git@host:owner/name.git.
+# This matches https://host/owner/name.git, ssh://git@host/owner/name and git@host:owner/name.git.
 _REMOTE = re.compile(rf"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:(?!/))({_REPOSITORY}?)(?:\.git)?/?", re.ASCII)
 
 

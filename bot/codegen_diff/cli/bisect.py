@@ -1,6 +1,6 @@
 """`bisect`: the first commit at which a case changed, broke or failed an assertion."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -21,8 +21,8 @@ from codegen_diff.sides.git import Repository
 from codegen_diff.sides.prepare import Revision
 from codegen_diff.words import count
 
-# With no condition named, the gravest that the range meets is the one to look for.
-_GRAVEST_FIRST: tuple[Condition, ...] = ("broken", "checks", "changed")
+# With no condition named, the most severe that the range meets is the one to look for.
+_BY_SEVERITY: tuple[Condition, ...] = ("broken", "checks", "changed")
 # A commit that only edits an assertion is not the one that changed the code.
 _MEETS = gate.MEETS | {"changed": gate.has_another_result}
 
@@ -35,7 +35,7 @@ class Bisection:
     skipped: list[str]
     steps: int
     report: Report
-    """Of the last good commit against the first bad one."""
+    """The comparison of the last good commit with the first bad one."""
 
 
 EXAMPLES = ("bisect v1.0 -k rms_norm", "bisect v1.0 main --fail-on worse")
@@ -83,7 +83,7 @@ def _show(found: Bisection | None, repository: Repository, conditions: Sequence[
 
 
 def bisect(repository: Repository, good: str, bad: str, options: Options, bar: Progress) -> Bisection | None:
-    """None if `bad` meets no condition."""
+    """Find the first bad commit, or return None if `bad` meets no condition."""
     if options.overrides.get("fail_on") == ():
         raise UsageError("With --fail-on never, no commit is bad.", "Name a condition, or leave the flag out.")
     good, bad = repository.commit(good), repository.commit(bad)
@@ -93,7 +93,7 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, bar: P
         session = prepare.open_session(ends.head, options)
     with session:
         whole = run.compare(repository, _at(good), _at(bad), options, None, bar, session)
-        conditions = options.overrides.get("fail_on") or _GRAVEST_FIRST
+        conditions = options.overrides.get("fail_on") or _BY_SEVERITY
         condition = next((name for name in conditions if any(map(_MEETS[name], whole.cases))), None)
         if condition is None:
             return None
@@ -102,37 +102,11 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, bar: P
         built = condition == "broken" and any(case.head and case.head.verified for case in cases)
         overrides = {**options.overrides, "verify": "all" if built else "none"}
         narrowed = replace(options, selection=Selection(ids=frozenset(case.id for case in cases)), overrides=overrides)
-        search = _Search(repository, session, narrowed, good, bad, condition, cases)
-        suspects, last_good, skipped, steps = _search(repository, good, bad, search.is_bad, bar)
-        return Bisection(condition, suspects, skipped, steps, search.compare(last_good, suspects[0]))
+        return _Search(repository, session, narrowed, good, bad, condition, cases).run(bar)
 
 
 def _at(commit: str) -> Revision:
     return Revision(commit[:12], commit)
-
-
-def _search(
-    repository: Repository, good: str, bad: str, is_bad: Callable[[str], bool | None], bar: Progress
-) -> tuple[list[str], str, list[str], int]:
-    goods, steps = [good], 0
-    skipped: list[str] = []
-    while True:
-        # Best split first. git only reads here: no bisection state is written.
-        listed = repository.git("rev-list", "--bisect-all", bad, "--not", *goods).splitlines()
-        left = [line.split()[0] for line in listed if not line.startswith(bad)]
-        commit = next((commit for commit in left if commit not in skipped), None)
-        if commit is None:
-            parents = repository.git("rev-list", "--parents", "-1", bad).split()[1:]
-            return [bad, *left], goods[-1] if left or not parents else parents[0], skipped, steps
-        bar.stage(f"Bisecting: {len(left)} commits left")
-        steps += 1
-        verdict = is_bad(commit)
-        if verdict is None:
-            skipped.append(commit)
-        elif verdict:
-            bad = commit
-        else:
-            goods.append(commit)
 
 
 @dataclass(frozen=True)
@@ -144,13 +118,35 @@ class _Search:
     bad: str
     condition: Condition
     cases: list[CaseResult]
-    """Those that meet the condition at the bad end."""
+    """The cases that meet the condition at the bad end."""
+
+    def run(self, bar: Progress) -> Bisection:
+        goods, bad, steps = [self.good], self.bad, 0
+        skipped: list[str] = []
+        while True:
+            # git lists the best split first, and writes no bisection state.
+            listed = self.repository.git("rev-list", "--bisect-all", bad, "--not", *goods).splitlines()
+            left = [line.split()[0] for line in listed if not line.startswith(bad)]
+            commit = next((commit for commit in left if commit not in skipped), None)
+            if commit is None:
+                parents = self.repository.git("rev-list", "--parents", "-1", bad).split()[1:]
+                last_good = goods[-1] if left or not parents else parents[0]
+                return Bisection(self.condition, [bad, *left], skipped, steps, self.compare(last_good, bad))
+            bar.stage(f"Bisecting: {len(left)} commits left")
+            steps += 1
+            verdict = self.is_bad(commit)
+            if verdict is None:
+                skipped.append(commit)
+            elif verdict:
+                bad = commit
+            else:
+                goods.append(commit)
 
     def compare(self, base: str, head: str) -> Report:
         return run.compare(self.repository, _at(base), _at(head), self.options, None, Quiet(), self.session)
 
     def is_bad(self, commit: str) -> bool | None:
-        """None if the commit cannot tell."""
+        """Tell whether `commit` is bad, or return None if it must be skipped."""
         try:
             if self.condition == "checks":
                 return self._fails_the_checks(self.compare(commit, self.bad))
@@ -163,7 +159,7 @@ class _Search:
         return True if any(verdicts) else None if None in verdicts else False
 
     def _fails_the_checks(self, report: Report) -> bool | None:
-        """The bad end's assertions are used throughout, since a limit may be newer than the commit that exceeded it."""
+        """Judge a commit by the bad end's assertions, since a limit may be newer than the commit that exceeded it."""
         failing = {(case.id, check.line) for case in self.cases for check in case.checks if gate.blocks(check)}
         outcomes = [
             check.base
@@ -185,5 +181,5 @@ class _Search:
 
 
 def _fault(case: CaseResult) -> str:
-    """The kind of error, such as `ImportError`."""
+    """Return the kind of error, such as `ImportError`."""
     return ((case.head and case.head.error) or "").partition("\n")[0].partition(":")[0].partition(". ")[0]

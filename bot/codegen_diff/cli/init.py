@@ -64,7 +64,7 @@ def command(
 
 
 def init(repository: Repository, action: str | None = None) -> Iterator[str]:
-    """Yields what it did, and what to do next. `action` is what the workflows' `uses:` is to name."""
+    """Write the files, yielding what was done and what is left. `action` is what the workflows' `uses:` is to name."""
     action = action_reference.parse(action) if action else action_reference.installed()
     current = settings.load(repository.root, "the working tree")
     folder = next((folder for folder in current.fixtures if not folder.endswith(".py")), "fixtures")

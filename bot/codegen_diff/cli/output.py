@@ -20,7 +20,7 @@ def console() -> Console:
 
 @contextmanager
 def output(folder: Path) -> Iterator[files.Output]:
-    """If the block cannot make a report, it leaves the reason, for `publish` to post."""
+    """Claim the output folder. If the block cannot make a report, leave the reason there for `publish` to post."""
     with files.claim(folder) as opened:
         try:
             yield opened
@@ -33,11 +33,11 @@ def output(folder: Path) -> Iterator[files.Output]:
 
 
 def deliver(report: Report, to: files.Output) -> int:
-    """Returns the exit status."""
+    """Write the report's files, print its summary, and return the exit status."""
     data = files.encode(report)
     to.write(files.COMMENT, comment.render(report).encode())
     to.write(files.PAGE, html.render(report).encode())
-    # Last, so that a folder with a report.json is complete.
+    # The report comes last, so that a folder with a report.json is complete.
     to.write(files.REPORT, data)
     terminal.show(report, console())
     print(plain(f"\nFull report: {to.folder / files.PAGE}"))

@@ -13,7 +13,7 @@ _LOG_EVERY = 15
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A bar on a terminal; elsewhere a plain line now and then."""
+    """Show a bar on a terminal, and elsewhere a plain line now and then."""
     if not sys.stderr.isatty():
         yield _Lines()
         return

@@ -9,6 +9,6 @@ EXAMPLES = ("publish codegen-diff-out",)
 
 def command(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a comparison.")]) -> int:
     """Post a finished comparison to GitHub, from inside a workflow."""
-    from codegen_diff.github.publish import publish  # Only here, or `--help` would wait for its libraries.
+    from codegen_diff.github.publish import publish  # At the top, this import would slow `--help` down.
 
     return publish(folder, os.environ)

@@ -1,1 +1,1 @@
-"""Posting a report to GitHub. `event` and `runner` need only the standard library: the Action's launcher uses them."""
+"""Post a report to GitHub. `event` and `runner` need only the standard library: the Action's launcher uses them."""

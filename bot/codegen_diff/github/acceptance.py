@@ -1,4 +1,4 @@
-"""Accepting a change with a label.
+"""Accept a change with a label.
 
 A label cannot say what it was meant for. So the comment records which diff it shows, and the last labelling that
 came before that diff did. Only a later labelling accepts it.
@@ -28,11 +28,11 @@ class Shown:
 
     digest: str
     after: int
-    """The id of the labelling that was in force when it first did, or 0."""
+    """The id of the labelling that was in force when the comment first showed this diff, or 0."""
 
 
 def digest(report: Report) -> str:
-    """Names the diff. It leaves out what a rebase moves: commits, line numbers, totals and untouched cases."""
+    """Digest the diff, leaving out what a rebase moves: commits, line numbers, totals and untouched cases."""
     base, head = report.base, report.head
     cases = [case for case in report.cases if any(MEETS[name](case) for name in ACCEPTABLE)]
     described = [
@@ -45,8 +45,8 @@ def digest(report: Report) -> str:
 
 
 def _describe(case: CaseResult) -> dict[str, object]:
-    """Every field counts as it is, unless it is named here. So an acceptance covers a new field from the start."""
-    if case.status == "flaky":  # Its code is another on each run.
+    """Describe a case for the digest. A field that is not named here counts as it is, so a new one is covered."""
+    if case.status == "flaky":  # Its code differs on each run.
         case = replace(case, diff="", sections=[], base=None, head=None)
     base = case.base.metrics if case.base else {}
     head = case.head.metrics if case.head else {}
@@ -71,7 +71,7 @@ def _describe(case: CaseResult) -> dict[str, object]:
 
 
 def _hunks(case: CaseResult) -> list[str]:
-    """The diff without line numbers. Its context stays only where no section says at which place it was edited."""
+    """Return the diff without line numbers. Its context stays only if no section says where it was edited."""
     names = _section_names(case.sections)
     lines = _HUNK_HEADER.sub(lambda header: f"@@ {names.get(header[1], header[1])}", case.diff).split("\n")
     is_placed = any(pair.place for pair in case.sections)
@@ -79,7 +79,7 @@ def _hunks(case: CaseResult) -> list[str]:
 
 
 def _section_names(pairs: list[SectionPair]) -> dict[str, str]:
-    """A name for each title that stays when the compiler renumbers kernels, and still tells namesakes apart.
+    """Give each title a unique name that stays the same when the compiler renumbers kernels.
 
     `fused_add_0`, `fused_mul_1` and `fused_add_2` become `fused_add 1`, `fused_mul 1` and `fused_add 2`.
     """
@@ -95,7 +95,7 @@ def _section_names(pairs: list[SectionPair]) -> dict[str, str]:
 
 
 def _finding(finding: Finding, *, figures: bool) -> tuple[str, ...]:
-    """Figures are totals, which a rebase moves, so they count only where no diff says what happened."""
+    """Describe a finding. Its figures are totals, which a rebase moves, so they count only where there is no diff."""
     if finding.kind in _MEASURED:
         return (finding.kind,) if finding.effect == "worse" else ()
     return finding.kind, finding.effect, finding.file or "", finding.text if figures else finding.topic

@@ -7,7 +7,7 @@ from codegen_diff import gate
 from codegen_diff.github.runner import annotation
 from codegen_diff.report.schema import CaseResult, Report
 
-MOST = 10  # of a level: the runner drops the rest
+MOST = 10  # The runner drops any further annotations of one level.
 LONGEST = 2000
 
 Note = tuple[str, str | None, int | None, str, str]
@@ -15,11 +15,11 @@ Note = tuple[str, str | None, int | None, str, str]
 
 
 def annotations(report: Report) -> list[str]:
-    """Workflow commands, errors first. Cases with the same trouble on the same line share one."""
+    """Return workflow commands, errors first. Cases with the same trouble on the same line share one."""
     groups: dict[tuple[str, str, int, str], list[str]] = defaultdict(list)
     for case in report.cases:
         for level, file, line, topic, message in _notes(case):
-            if file and line and not file.startswith("<"):  # `<site>/…` is outside the repository
+            if file and line and not file.startswith("<"):  # `<site>/…` is outside the repository.
                 groups[level, file, line, topic].append(f"{message[:LONGEST]}\nIn {case.id[:LONGEST]}")
     commands = []
     for wanted in ("error", "warning", "notice"):

@@ -1,6 +1,5 @@
 """Requests to GitHub's REST API. Each gives an answer of the type that was asked for, or raises `GitHubError`."""
 
-import itertools
 import json
 import time
 from collections.abc import Mapping
@@ -49,7 +48,7 @@ class GitHubError(Exception):
 
 
 class Api:
-    """PyGithub carries the requests. Its objects are not used, as they take a missing field or list to be empty."""
+    """PyGithub sends the requests. Its objects are not used, as they take a missing field or list to be empty."""
 
     def __init__(self, github: Github, repository: str) -> None:
         self._requester = github.requester
@@ -59,16 +58,14 @@ class Api:
         return _decode(self._send(verb, path, None, body)[1], answer)
 
     def pages(self, path: str, answer: type[list[T]], **query: str) -> list[T]:
-        """Every item of a list."""
+        """Return the items of all the pages of a list."""
         items: list[T] = []
-        for page in itertools.count(1):
+        for page in range(1, MOST_PAGES + 1):
             headers, text = self._send("GET", path, {**query, "per_page": PAGE_SIZE, "page": page}, None)
             items += _decode(text, answer)
             if 'rel="next"' not in headers.get("link", ""):
-                break
-            if page == MOST_PAGES:
-                raise GitHubError(f"GitHub lists more than {MOST_PAGES} pages of {path}", wait=None)
-        return items
+                return items
+        raise GitHubError(f"GitHub lists more than {MOST_PAGES} pages of {path}", wait=None)
 
     def _send(
         self, verb: str, path: str, query: dict[str, Any] | None, body: Mapping[str, str] | None
@@ -99,7 +96,7 @@ def _decode(text: str, answer: type[T]) -> T:
 
 
 def _wait(status: int, headers: Mapping[str, str], said: str) -> float | None:
-    """The seconds that GitHub asks us to wait, or None if waiting will not help."""
+    """Return the seconds that GitHub asks us to wait, or None if waiting will not help."""
     with suppress(KeyError, ValueError):
         return int(headers["retry-after"])
     if status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":

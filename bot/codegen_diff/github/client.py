@@ -55,7 +55,7 @@ class Pull(Struct, frozen=True):
         return _Label(name) in self.labels
 
     def with_only(self, label: str) -> "Pull":
-        """The same pull request without its other labels, which come and go freely."""
+        """Return the same pull request without its other labels, which come and go freely."""
         return replace(self, labels=self.labels & {_Label(label)})
 
 
@@ -87,7 +87,7 @@ class _Status(Struct):
 
 
 def connect(api_url: str, token: str) -> Github:
-    # PyGithub's own retry sends a POST again after a 502, which duplicates comments. `Client.persist` stands in.
+    # PyGithub's own retry sends a POST again after a 502, which duplicates comments. `Client.retry` replaces it.
     return Github(
         base_url=api_url.rstrip("/"),
         auth=Auth.Token(token),
@@ -103,8 +103,8 @@ class Client:
         self._api = Api(github, repository)
         self._sleep = sleep
 
-    def persist(self, purpose: str, attempt: Callable[[], T]) -> T:
-        """Run `attempt` until a passing fault is over. A failed write may have landed, so it must look first."""
+    def retry(self, purpose: str, attempt: Callable[[], T]) -> T:
+        """Run `attempt` until a transient fault is over. A failed write may have landed, so it must read first."""
         backoff = iter(BACKOFF)
         while True:
             try:
@@ -125,7 +125,7 @@ class Client:
         return [pull for pull in found if (pull.head.repo, pull.head.ref) == wanted]
 
     def parents(self, commit: str) -> list[str]:
-        """Empty if GitHub has no such commit."""
+        """Return the commit's parents, or an empty list if GitHub has no such commit."""
         with _unless(404, 422):
             return [parent.sha for parent in self._api.call("GET", f"git/commits/{commit}", _Commit).parents]
         return []
@@ -143,11 +143,11 @@ class Client:
         raise GitHubError("the comment was deleted meanwhile")
 
     def delete_comment(self, comment: int) -> None:
-        with _unless(404):  # another run was first
+        with _unless(404):  # Another run deleted it first.
             self._api.call("DELETE", f"issues/comments/{comment}", type(None))
 
     def labelling(self, pull: int, label: str) -> IssueEvent:
-        """The event that added `label`, which the pull request is known to have."""
+        """Return the event that added `label`, which the pull request is known to have."""
         events = self._api.pages(f"issues/{pull}/events", list[IssueEvent])
         ours = [event for event in events if event.label == _Label(label)]
         last = max(ours, key=lambda event: event.id or 0, default=None)
@@ -159,13 +159,13 @@ class Client:
         self._api.call("DELETE", f"issues/{pull}/labels/{label}", list[_Label])
 
     def can_write(self, login: str) -> bool:
-        with _unless(404):  # not a user, such as an app
+        with _unless(404):  # The login is not a user's. It may be an app's.
             path = f"collaborators/{quote(login, safe='', errors='replace')}/permission"
             return self._api.call("GET", path, _Permission).permission in ("admin", "write")
         return False
 
     def set_status(self, commit: str, name: str, state: State, description: str, url: str | None) -> str | None:
-        """Returns whom GitHub takes the token for, which an Actions token may not ask outright."""
+        """Set a status, and return the token's login, which an Actions token may not ask for directly."""
         # GitHub takes 140 characters, and none that needs four bytes.
         text = "".join(character for character in " ".join(description.split()) if ord(character) < 0x10000)
         body = {"state": state, "description": clip(text, 140), "context": name} | ({"target_url": url} if url else {})
@@ -175,7 +175,7 @@ class Client:
 
 @contextmanager
 def _unless(*statuses: int) -> Iterator[None]:
-    """Ends the block quietly if GitHub answers with one of `statuses`."""
+    """End the block quietly if GitHub answers with one of `statuses`."""
     try:
         yield
     except GitHubError as error:

@@ -1,4 +1,4 @@
-"""From the event that started a workflow to where its result belongs. Nothing here comes from the report."""
+"""Work out from a workflow's event where its result belongs. Nothing here comes from the report."""
 
 import json
 import re
@@ -24,10 +24,10 @@ class Branch:
 @dataclass(frozen=True)
 class Destination:
     name: str
-    """Of the status and the comment. Only a comparison of a whole pull request may use the required name, `GATE`."""
+    """The name of the status and the comment. Only a comparison of a whole pull request may use `GATE`."""
     run_url: str | None
     commit: str | None = None
-    """Gets the status. If the event names only a pull request, that one's head does."""
+    """The commit that gets the status. If the event names only a pull request, its head gets the status."""
     pull: int | Branch | None = None
     queued: bool = False
     """`commit` is the pull request's entry in a merge queue: its acceptance counts, but its comment is left alone."""
@@ -45,7 +45,7 @@ class Destination:
 
 
 def read_event(env: Mapping[str, str]) -> dict[str, Any]:
-    """The payload of the event, once it is clear that this is a workflow run."""
+    """Return the payload of the event, once it is clear that this is a workflow run."""
     for name in ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_REPOSITORY"):
         if not env.get(name):
             raise UsageError(f"{name} is not set.", "Run this inside a GitHub Actions workflow.")
@@ -59,7 +59,7 @@ def read_event(env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def dispatched_pull(payload: Mapping[str, Any]) -> int | None:
-    """The number in a manual run's `pull-request` input."""
+    """Return the number in a manual run's `pull-request` input."""
     text = str((payload.get("inputs") or {}).get("pull-request") or "").strip()
     if not text:
         return None

@@ -24,7 +24,7 @@ from codegen_diff.render.text import plain, visible
 from codegen_diff.report.schema import Report, SideInfo
 
 ACTIONS_BOT = "github-actions[bot]"
-# In bytes, with room for the marker and the note on the label.
+# The limits are in bytes, and leave room for the marker and the note on the label.
 COMMENT_LIMIT = 64_000
 SHORT_COMMENT_LIMIT = 8_000
 SUMMARY_LIMIT = 1_000_000
@@ -33,7 +33,7 @@ ROUNDS = 4
 
 
 def publish(folder: Path, env: Mapping[str, str], client: Client | None = None) -> int:
-    """Returns 0 if the gate passed or the change is accepted, else 1. Raises once a failure has been posted."""
+    """Return 0 if the gate passed or the change is accepted, else 1. Raise once a failure has been posted."""
     try:
         target = route(env, read_event(env))
         if client is None:
@@ -56,7 +56,7 @@ class Publication:
     target: Destination
     result: Report | Failure
     commit: str | None = None
-    """Gets the status."""
+    """The commit that gets the status."""
     compared: str | None = None
     """The commit that the report's line numbers refer to: `commit`, or GitHub's trial merge of it."""
     author: str = ACTIONS_BOT
@@ -85,7 +85,7 @@ class Publication:
             return 0
         try:
             self._post()
-        except BaseException:  # Such as the signal of a cancelled job.
+        except BaseException:  # This includes the signal of a cancelled job.
             with self._step():
                 self._set_status("failure", "Publishing was cut short. Run the job again.")
             raise
@@ -98,7 +98,7 @@ class Publication:
 
     def _post(self) -> None:
         try:
-            self.client.persist("find out which commit was compared", self._find_commits)
+            self.client.retry("find out which commit was compared", self._find_commits)
         except UsageError as error:
             self._fail(error.cause, error.fix)
         with self._step():
@@ -107,9 +107,9 @@ class Publication:
         for _ in range(ROUNDS):
             with self._step():
                 try:
-                    self.client.persist("write the comment", partial(self._comment, COMMENT_LIMIT))
+                    self.client.retry("write the comment", partial(self._comment, COMMENT_LIMIT))
                 except Rejected:
-                    self.client.persist("write the comment", partial(self._comment, SHORT_COMMENT_LIMIT))
+                    self.client.retry("write the comment", partial(self._comment, SHORT_COMMENT_LIMIT))
             # GitHub has no conditional write. So look before a green, which may merge at once, and again after it.
             if self._is_current():
                 self._conclude()
@@ -120,8 +120,8 @@ class Publication:
             self._conclude()
         for number, standing in self.standings.items():
             if standing.refusal and not self.target.queued:
-                with suppress(UsageError):  # a courtesy, so that it can be added again
-                    self.client.persist("remove the label", partial(self.client.remove_label, number, LABEL))
+                with suppress(UsageError):  # Removing it is only a courtesy, so that it can be added again.
+                    self.client.retry("remove the label", partial(self.client.remove_label, number, LABEL))
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -155,7 +155,7 @@ class Publication:
                 self.commit = self.compared = None
 
     def _stands_for(self, side: SideInfo, head: str) -> bool:
-        """Whether `side` is the commit `head`, or a pull request's trial merge of it."""
+        """Tell whether `side` is the commit `head`, or a pull request's trial merge of it."""
         if side.dirty or not side.commit:
             return False
         if side.commit in (head, self.target.trial_merge):
@@ -164,7 +164,7 @@ class Publication:
         return bool(may_be_merge) and self.client.parents(side.commit)[1:] == [head]
 
     def _read_pulls(self) -> list[Pull]:
-        """The pull requests that `commit` now stands for, with no label but ours."""
+        """Return the pull requests that `commit` now stands for, with no label but ours."""
         which = self.target.pull
         if not which or not self.commit:
             return []
@@ -176,16 +176,16 @@ class Publication:
         return own or pulls
 
     def _is_current(self) -> bool:
-        """Whether the pull request is as it was last read. If GitHub does not say, no acceptance holds."""
+        """Tell whether the pull request is as it was last read. If GitHub does not say, no acceptance holds."""
         with self._step():
             if self.pulls:
-                return self.client.persist("read the pull request", self._read_pulls) == self.pulls
+                return self.client.retry("read the pull request", self._read_pulls) == self.pulls
             return True
         self.accepted_by = None
         return True
 
     def _comment(self, limit: int) -> None:
-        """Reads everything afresh, as it may run again after a long wait."""
+        """Write the comments. This reads everything afresh, as it may run again after a long wait."""
         self.pulls = self.accepted_by = None
         pulls = self._read_pulls()
         if self.target.pull and self.commit and not pulls:
@@ -220,17 +220,17 @@ class Publication:
             except UsageError:
                 if not self.state:
                     raise
-                conclude()  # The token has set a status that must not stay, so even a refusal may pass.
+                conclude()  # The token has set a status that must not stay, so even a refusal is retried.
 
     def _is_news(self) -> bool:
-        """Whether the result deserves a comment where there is none yet. Someone is waiting for a manual run's."""
+        """Tell whether the result deserves a first comment. A manual run's always does, as someone is waiting."""
         return self.report is None or self.target.name != GATE or gate.is_news(self.report)
 
     def _set_status(self, state: State, description: str) -> str | None:
         if not self.commit:
             return None
         send = partial(self.client.set_status, self.commit, self.target.name, state, description, self.target.run_url)
-        author = self.client.persist("set the status", send)
+        author = self.client.retry("set the status", send)
         self.state = state
         return author
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from codegen_diff.errors import UsageError
 from codegen_diff.gate import judge
-from codegen_diff.merge import require_whole
+from codegen_diff.merge import require_complete
 from codegen_diff.render.markdown import block, link
 from codegen_diff.render.text import visible
 from codegen_diff.report.files import load
@@ -25,7 +25,7 @@ class Failure:
 
 
 def read_result(folder: Path, conclusion: str | None) -> Report | Failure:
-    """`conclusion` is how the comparing run ended, where GitHub has said so."""
+    """Read the report, or why there is none. `conclusion` is how the comparing run ended, where GitHub has said so."""
     try:
         return _read_report(folder, conclusion)
     except UsageError as error:
@@ -49,7 +49,7 @@ def _read_report(folder: Path, conclusion: str | None) -> Report:
     if not report_file.is_file():
         raise UsageError("The comparison left no report: it crashed or was cut short.", look)
     report = load(folder)
-    require_whole(report)
+    require_complete([report])
     if report.verdict != "failed":
         report = judge(report, report.fail_on)
     if conclusion == "failure" and report.verdict != "failed":

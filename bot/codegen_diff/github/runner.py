@@ -1,4 +1,4 @@
-"""Talking to the Actions runner: its log, annotations, outputs and the job summary."""
+"""Talk to the Actions runner: its log, annotations, outputs and the job summary."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from codegen_diff.render.text import plain
 
 
 def annotation(level: str, message: str, **properties: str | int) -> str:
-    """The workflow command that shows `message`, at `file` and `line` if those are given."""
+    """Return the workflow command that shows `message`, at `file` and `line` if those are given."""
     fields = ",".join(
         f"{name}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in {"title": "codegen-diff", **properties}.items()

@@ -30,13 +30,13 @@ class Thread:
     pull: Pull
     name: str
     author: str
-    """Whom the token stands for. Anyone can copy the marker, so it counts only in this author's comments."""
+    """The token's login. Anyone can copy the marker, so it counts only in this author's comments."""
 
     def standing(self, report: Report | None, earlier: Standing) -> Standing:
-        """`earlier` is what the same publication found on its last look, before it wrote the comment."""
+        """Work out whether `report` is accepted. `earlier` is what this publication found in its previous round."""
         before = self._shown()
         if report is None:
-            return Standing(before)  # a crash in between does not undo an acceptance
+            return Standing(before)  # A crash in between does not undo an acceptance.
         labelling = self.client.labelling(self.pull.number, LABEL) if self.pull.has_label(LABEL) else None
         last, now = (labelling and labelling.id) or 0, digest(report)
         shown = before if before and before.digest == now and not earlier.is_new else Shown(now, last)

@@ -26,7 +26,7 @@ CLASSES = {
 # Lexers backtrack, and colour is a nicety: lines past these limits stay plain.
 LONGEST_LINE = 500
 MOST_LINES = 20_000
-# Any number but the widths in type names such as `int64_t`.
+# This matches any number but the widths in type names such as `int64_t`.
 _NUMBER = re.compile(r"(?<!int)(?<!\d)\d+")
 
 
@@ -38,7 +38,7 @@ class Palette:
         self._known: dict[tuple[str, str], int] = {}
 
     def index(self, line: str, language: str) -> int:
-        """Of the line's colouring in `colourings`."""
+        """Return the index of the line's colouring in `colourings`."""
         if len(line) > LONGEST_LINE:
             return 0
         shape = _NUMBER.sub(lambda found: "0" if found[0] == "0" else "1" * len(found[0]), line)

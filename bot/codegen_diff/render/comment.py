@@ -23,11 +23,11 @@ class Budget:
     """How much to show."""
 
     rows: int
-    """In the table, though every subject keeps one."""
+    """The number of rows in the table, though every subject keeps one."""
     examples: int
-    """Of diffs, errors, failing assertions and autotune choices, each."""
+    """The number of diffs, of errors, of failing assertions and of autotune choices."""
     lines: int
-    """Of one example."""
+    """The number of lines in one example."""
 
 
 # Even the first is far below GitHub's limit for ordinary reports: the comment is for reading, the page for looking up.
@@ -42,7 +42,7 @@ def render(
     source_url: str | None = None,
     accepted_by: str | None = None,
 ) -> str:
-    """The comment, in at most `limit` bytes of UTF-8.
+    """Render the comment in at most `limit` bytes of UTF-8.
 
     `source_url` is a prefix such as `https://host/owner/repo/blob/SHA`, for links to head's lines.
     `accepted_by` names the maintainer who accepted this diff, which then no longer blocks as `worse` or `changed`.
@@ -198,7 +198,7 @@ class _Comment:
 
     def reproduce(self) -> str:
         command = visible(summary.command(self.report))
-        if len(command) > LONGEST_COMMAND:  # half a command would do something else
+        if len(command) > LONGEST_COMMAND:  # Half a command would do something else.
             return folded("Reproduce locally", [f"The command is too long to show. See {self.full_report()}."])
         return folded("Reproduce locally", [block([command], "sh")] if command else [])
 
@@ -207,7 +207,7 @@ class _Comment:
 
 
 def _fitted(rows: list[Row], room: int) -> list[Row]:
-    """`rows`, shortened as little as will fit in `room`. Only with no room at all does a subject lose its first."""
+    """Shorten `rows` as little as will fit in `room`. Only with no room at all does a subject lose its first."""
     for most in range(room, 1, -1):
         if len(kept := shortened(rows, most)) <= room:
             return kept

@@ -19,7 +19,7 @@ class SectionDiff:
 
     case: CaseResult
     position: int
-    """Among the case's `changes`."""
+    """The section's index among the case's `changes`."""
     pair: SectionPair | None
     lines: list[str]
 
@@ -45,13 +45,13 @@ class SharedEdit:
 
     @property
     def extent(self) -> str:
-        """Such as `23 kernels`."""
+        """The number and kind of the sections, such as `23 kernels`."""
         kinds = {change.pair.kind if change.pair else "" for change in self.changes}
         return count(len(self.changes), kinds.pop() if kinds in ({"kernel"}, {"wrapper"}) else "section")
 
 
 def changes(case: CaseResult) -> Iterator[SectionDiff]:
-    """Every section of `case`, with no lines if it is unchanged, and then whatever they leave of its diff."""
+    """Yield every section of `case`, with no lines if it is unchanged, and then whatever they leave of its diff."""
     lines = case.diff.removesuffix("\n").split("\n") if case.diff else []
     # Each line is handed out once, so that overlapping offsets cannot multiply a diff.
     hunks: dict[int, list[str]] = {}
@@ -68,7 +68,7 @@ def changes(case: CaseResult) -> Iterator[SectionDiff]:
 
 
 def distinct(cases: Sequence[CaseResult]) -> list[SharedEdit]:
-    """Of equally small examples, each edit takes the one whose fixture has served least."""
+    """Group the sections by edit. Of equally small examples, each edit takes the one whose fixture is least used."""
     groups: dict[Hashable, list[SectionDiff]] = {}
     for case in cases:
         for change in changes(case):
@@ -84,7 +84,7 @@ def distinct(cases: Sequence[CaseResult]) -> list[SharedEdit]:
 
 
 def gist(change: SectionDiff, width: int = 70) -> Phrase:
-    """A one-line edit in full, from where its sides part if it is long; else its size."""
+    """Quote a one-line edit, from where its sides differ if it is long. For a larger edit, give its size."""
     removed, added = change.signed("-"), change.signed("+")
     old, new = "".join(removed).strip(), "".join(added).strip()
     if len(removed) > 1 or len(added) > 1 or old == new:
@@ -95,7 +95,7 @@ def gist(change: SectionDiff, width: int = 70) -> Phrase:
 
 
 def preview(change: SectionDiff, most: int, width: int) -> list[str]:
-    """The start of `change` for a narrow column, under a caption that names its section."""
+    """Return the start of `change` for a narrow column, under a caption that names its section."""
     if change.whole:
         most //= 2
     shown = []

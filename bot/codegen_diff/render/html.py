@@ -19,7 +19,7 @@ from codegen_diff.render.edits import SectionDiff
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import Row, RowLocation, outline
 from codegen_diff.render.text import InlineCode, Phrase, brief, prose, visible
-from codegen_diff.report.schema import CaseResult, Check, Report, SideResult, Status, Tuning
+from codegen_diff.report.schema import CaseResult, Check, Report, SectionPair, SideResult, Status, Tuning
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -89,7 +89,7 @@ def _template() -> "Template":
 
 
 def _pieces(phrase: Phrase) -> list[tuple[str, str]]:
-    """Each piece with the tag that shows it."""
+    """Pair each piece with the tag that shows it."""
     return [("code" if isinstance(piece, InlineCode) else "span", piece) for piece in phrase]
 
 
@@ -173,10 +173,7 @@ def _tuning(tuning: Tuning) -> Data:
 
 
 def _change(change: SectionDiff, palette: Palette) -> Data:
-    if (pair := change.pair) is None:
-        return {"kind": "text", "base": "diff", "head": "diff", "related": [], "source": []} | _hunks(
-            change.lines, "text", palette
-        )
+    pair = change.pair or SectionPair(kind="text", language="text", base="diff", head="diff")
     return {
         "kind": pair.kind,
         "base": None if pair.base is None else visible(pair.base),

@@ -23,7 +23,7 @@ _ENDLESS = re.compile(r"(`{40})`+")
 
 
 def inline(phrase: Phrase) -> str:
-    """Markdown for the middle of a line: only a phrase that starts with code or our own words may begin one."""
+    """Render `phrase` for the middle of a line. Only a phrase that starts with code or our own words may begin one."""
     pieces: list[str] = []
     for is_code, run in groupby(filter(None, phrase), lambda piece: isinstance(piece, InlineCode)):
         text = "".join(run)
@@ -53,17 +53,17 @@ def block(lines: list[str], language: str = "text") -> str:
 
 
 def link(label: str, url: str) -> str:
-    """`label` is Markdown already."""
+    """Render a link. `label` is Markdown already."""
     return f"[{label}]({quote(url, safe=':/?#&=%@+,;', errors='replace')})"
 
 
 def table(heads: list[str], rows: list[list[str]]) -> str:
-    """The cells are Markdown already. A column with nothing in it is left out."""
+    """Render a table without its empty columns. The cells are Markdown already."""
     kept = [index for index in range(len(heads)) if any(row[index] for row in rows)]
     lines = (heads, ["---"] * len(heads), *rows)
     return "\n".join("| " + " | ".join(line[index].replace("|", "\\|") for index in kept) + " |" for line in lines)
 
 
 def folded(title: str, parts: list[str]) -> str:
-    """`title` is HTML, so it never holds users' text. With no `parts` there is nothing to fold."""
+    """Fold `parts`, if there are any, under `title`. The title is HTML, so it must never hold users' text."""
     return "\n\n".join([f"<details><summary>{title}</summary>", *parts, "</details>"]) if parts else ""

@@ -9,7 +9,7 @@ from codegen_diff.words import count
 
 
 class Names:
-    """Keeps of each id what tells it from the report's other cases."""
+    """A case's short name is the part of its id that tells it from the report's other cases."""
 
     def __init__(self, cases: Sequence[CaseResult]) -> None:
         self._short: dict[str, str] = {}
@@ -25,7 +25,7 @@ class Names:
         return (_name(self._short[case.id]),)
 
     def some(self, cases: Sequence[CaseResult], most: int = 2) -> Phrase:
-        """The first `most` fixtures of `cases` and a count of the other cases, or only a count if they are many."""
+        """Name the first `most` fixtures of `cases` and count the other cases. If there are many, only count them."""
         groups = list(grouped(cases, lambda case: case.fixture).values())
         if len(groups) > 3 * most:
             return (count(len(cases), "case"),)
@@ -38,5 +38,5 @@ class Names:
 
 
 def _name(name: str) -> InlineCode:
-    """Parametrised tests share a long start, so a long name loses its middle."""
+    """Cut the middle out of a long name, since parametrised tests share a long start."""
     return code(name if len(name) <= 60 else f"{name[:20]}…{name[-39:]}", 60)

@@ -85,7 +85,7 @@ class Row:
     detail: str = ""
     """The first case's error in full, or why it fails the check."""
     kind: str = ""
-    """Of a finding."""
+    """The finding's kind, if the row is about one."""
 
     @property
     def abridged(self) -> bool:
@@ -101,9 +101,9 @@ class Outline:
     apart: list[Row]
     """What the change did not cause, but a reader should know."""
     edits: list[SharedEdit]
-    """Those that matter most come first, taking fixtures in turn."""
+    """The edits that matter most come first, taking fixtures in turn."""
     cases: list[CaseResult]
-    """In the order of their first rows."""
+    """The cases are in the order of their first rows."""
 
 
 def outline(report: Report) -> Outline:
@@ -126,7 +126,7 @@ def ranked(rows: Iterable[Row]) -> list[Row]:
 
 
 def shortened(rows: Sequence[Row], allowed: int) -> list[Row]:
-    """At most `allowed` rows a subject and one that counts the rest, so that no subject crowds out another."""
+    """Keep `allowed` rows of each subject and one that counts the rest, so that no subject crowds out another."""
     kept = []
     for subject, run in groupby(rows, lambda row: row.subject):
         group = list(run)
@@ -158,7 +158,7 @@ def _unique(cases: Iterable[CaseResult]) -> list[CaseResult]:
 
 
 def _turns(keys: Sequence[Hashable]) -> list[int]:
-    """For each key, how often it has come before."""
+    """For each key, count how often it has come before."""
     seen: Counter[Hashable] = Counter()
     turns = []
     for key in keys:
@@ -187,20 +187,18 @@ def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
     for (subject, text), group in grouped(said, lambda item: (item[1], item[2])).items():
         members = _unique(item[0] for item in group)
         places = {RowLocation(case.file, case.line, case.head is not None) if case.file else None for case in members}
-        located = (
-            subject in (RowTopic.REMOVED, RowTopic.ADDED, RowTopic.WEAKENED, RowTopic.NEWLY_SKIPPED)
-            and len(places) == 1
-        )
-        rows.append(Row(subject, text, members, places.pop() if located else None, group[0][3]))
+        edits_fixture = subject in (RowTopic.REMOVED, RowTopic.ADDED, RowTopic.WEAKENED, RowTopic.NEWLY_SKIPPED)
+        place = places.pop() if edits_fixture and len(places) == 1 else None
+        rows.append(Row(subject, text, members, place, group[0][3]))
     return rows
 
 
 def _statements(case: CaseResult) -> Iterator[tuple[RowTopic, Phrase, str]]:
     base, head = case.base or SideResult(), case.head or SideResult()
-    # Of these statuses, notes tell the rest of the story, so they share its row.
-    told = case.status in ("added", "flaky", "skipped")
-    story = prose(" ".join(case.notes), 2 * SENTENCE) if told else ()
-    sequel = (". ", *story) if story else ()
+    # For these statuses, the notes explain the status, so they share its row.
+    notes_inline = case.status in ("added", "flaky", "skipped")
+    explanation = prose(" ".join(case.notes), 2 * SENTENCE) if notes_inline else ()
+    suffix = (". ", *explanation) if explanation else ()
     if case.status == "broken":
         error = head.error or head.skipped or "no cause was recorded"
         yield RowTopic.BROKEN, ("Broken: ", *prose(brief(error))), error
@@ -211,24 +209,24 @@ def _statements(case: CaseResult) -> Iterator[tuple[RowTopic, Phrase, str]]:
         cause = (": base had ", *prose(brief(base.error))) if base.error else ()
         yield RowTopic.FIXED, ("Fails on base, passes on head", *cause), ""
     elif case.status == "added":
-        yield RowTopic.ADDED, ("Added to the suite", *sequel), ""
+        yield RowTopic.ADDED, ("Added to the suite", *suffix), ""
     elif case.status == "removed":
         yield RowTopic.REMOVED, ("Removed from the suite", *_lost(case.checks)), ""
     elif case.status == "flaky" and gate.is_newly_flaky(case):
-        yield RowTopic.NEWLY_FLAKY, ("Newly flaky, so not compared", *sequel), ""
+        yield RowTopic.NEWLY_FLAKY, ("Newly flaky, so not compared", *suffix), ""
     elif case.status == "flaky":
-        yield RowTopic.FLAKY, ("Flaky, so not compared", *sequel), ""
+        yield RowTopic.FLAKY, ("Flaky, so not compared", *suffix), ""
     elif case.status == "skipped":
         reason = head.skipped or base.skipped or "no reason was given"
-        why = (*prose(brief(reason).removesuffix(".")), *sequel)
+        why = (*prose(brief(reason).removesuffix(".")), *suffix)
         if gate.is_newly_skipped(case):
             yield RowTopic.NEWLY_SKIPPED, ("Newly skipped, so no longer checked: ", *why), ""
         else:
             yield RowTopic.SKIPPED, ("Skipped: ", *why), ""
     yield from ((RowTopic.WEAKENED, prose(text, 2 * SENTENCE), "") for text in case.weakened)
-    if doubt := head.approximate or base.approximate:
-        yield RowTopic.APPROXIMATE, ("Approximate: ", *prose(doubt)), ""
-    if not told:
+    if approximation := head.approximate or base.approximate:
+        yield RowTopic.APPROXIMATE, ("Approximate: ", *prose(approximation)), ""
+    if not notes_inline:
         subject = RowTopic.TEXT_ONLY if gate.is_text_only(case) else RowTopic.NOTE
         subject = RowTopic.NOT_COMPILED if gate.is_never_compiled(case) else subject
         yield from ((subject, prose(note, 2 * SENTENCE), "") for note in case.notes)
@@ -244,12 +242,12 @@ def _lost(checks: Sequence[Check], most: int = 3) -> Phrase:
 
 
 def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
-    """One row an assertion that fails, is mended or is deleted, however many cases it covers."""
+    """Make one row for each assertion that fails, is fixed or is deleted, however many cases it covers."""
 
     def key(item: tuple[CaseResult, Check]) -> tuple[RowTopic | None, str, int, str]:
-        return _fate(item[1]), item[1].file, item[1].line, item[1].text
+        return _topic(item[1]), item[1].file, item[1].line, item[1].text
 
-    checks = ((case, check) for case in cases for check in case.checks if case.status != "removed" and _fate(check))
+    checks = ((case, check) for case in cases for check in case.checks if case.status != "removed" and _topic(check))
     rows = []
     for (subject, file, line, _), group in grouped(checks, key).items():
         assert subject is not None
@@ -263,7 +261,7 @@ def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
     return rows
 
 
-def _fate(check: Check) -> RowTopic | None:
+def _topic(check: Check) -> RowTopic | None:
     if check.head == "fail":
         return RowTopic.FAILING if gate.blocks(check) else RowTopic.STILL_FAILING
     if check.declared == "base":
@@ -286,7 +284,7 @@ def _check_text(subject: RowTopic, check: Check) -> Phrase:
 
 
 def _varies(case: CaseResult) -> Phrase:
-    """Ends a row whose figures are those of its first case alone."""
+    """End a row whose figures are those of its first case alone."""
     return (" (in ", code(case.fixture, 60), "; others vary)")
 
 
@@ -298,7 +296,7 @@ def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
     for group in grouped(((case, finding) for case in cases for finding in case.findings), key).values():
         case, finding = group[0]
         members = _unique(case for case, _ in group)
-        text = prose(finding.text, 2 * SENTENCE)  # its figures come last
+        text = prose(finding.text, 2 * SENTENCE)  # It gets twice the room, since its figures come last.
         if any(other.text != finding.text for _, other in group):
             text += _varies(case)
         place = RowLocation(finding.file, finding.line) if finding.file else None
@@ -306,7 +304,7 @@ def _finding_rows(cases: Sequence[CaseResult]) -> Iterator[Row]:
 
 
 def _edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Iterator[Row]:
-    """Rows for dependencies, for repeated edits, and for whatever else changed in a case that has no finding."""
+    """Yield rows for dependencies, for repeated edits, and for whatever else changed in a case that has no finding."""
     unexplained = {case.id: case for case in cases if case.status == "changed" and not case.findings}
     singles: dict[str, list[SectionDiff]] = {}
     repeated: set[str] = set()
@@ -338,7 +336,7 @@ def _edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Itera
 
 
 def _cause(group: Sequence[SectionDiff]) -> RowLocation | None:
-    """The one changed line that all the traced sections of `group` were generated from, if there is one."""
+    """Return the one changed line that all the traced sections of `group` were generated from, if there is one."""
     traced = [
         {RowLocation(line.file, line.line) for line in change.pair.lines if line.changed}
         for change in group

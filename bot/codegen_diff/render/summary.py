@@ -21,7 +21,7 @@ _ISAS = {"avx2": "AVX2", "avx512": "AVX-512"}
 
 
 def headline(report: Report) -> str:
-    """The verdict in one line of ASCII, with none of the users' text."""
+    """State the verdict in one line of ASCII, with none of the users' text."""
     cases = report.cases
     statuses = Counter(case.status for case in cases)
     failing = {(check.file, check.line, check.text) for case in cases for check in case.checks if gate.blocks(check)}
@@ -82,7 +82,7 @@ def next_step(report: Report) -> Phrase:
 
 
 def context(report: Report) -> Phrase:
-    """What was compared, with what, for which devices."""
+    """Say what was compared, with what, for which devices."""
     base, head = report.base, report.head
     parts: list[Phrase] = [(*_commit(base), " → ", *_commit(head))]
     devices = {case.device for case in report.cases if case.status != "skipped"}
@@ -127,7 +127,7 @@ def _transition(old: str | None, new: str | None) -> str:
 
 
 def warnings(report: Report) -> list[Phrase]:
-    """What limits the whole comparison."""
+    """Say what limits the whole comparison."""
     found = [prose(warning, 400) for warning in dict.fromkeys(report.warnings)]
     if report.part and report.part.shards > 1:
         found.insert(0, (f"This is only shard {report.part.shard} of {report.part.shards}.",))
@@ -135,7 +135,7 @@ def warnings(report: Report) -> list[Phrase]:
 
 
 def remarks(report: Report) -> list[Phrase]:
-    """What belongs to no case."""
+    """Return the remarks that belong to no case."""
     found: list[Phrase] = []
     if report.uncompiled_tests:
         found.append((f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side",))
@@ -146,14 +146,14 @@ def remarks(report: Report) -> list[Phrase]:
 
 
 def check_tally(report: Report) -> str:
-    """Such as `212 pass, 1 fails`, where an assertion counts once a case. Empty if none ran."""
+    """Count the assertions, once for each case, as in `1 fails, 212 pass`. Return an empty string if none ran."""
     outcomes = Counter(check.head for case in report.cases for check in case.checks if check.declared != "base")
     counts = count(outcomes["fail"], "fails", "fail"), count(outcomes["pass"], "passes", "pass")
     return ", ".join(text for text in counts if not text.startswith("0"))
 
 
 def candidates(tuning: Tuning, most: int = 2) -> Phrase:
-    """How the candidates of an autotune choice differ."""
+    """Say how the candidates of an autotune choice differ."""
 
     def shown(name: str) -> Phrase:
         others = [other for other in (*tuning.removed, *tuning.added, *tuning.changed) if other != name]
@@ -169,7 +169,7 @@ def candidates(tuning: Tuning, most: int = 2) -> Phrase:
 
 
 def timing(tuning: Tuning) -> Phrase:
-    """What came of timing them."""
+    """Say which candidate won on each side, and how their times compare."""
     if tuning.base_winner is None and tuning.head_winner is None:
         return ("nothing was timed",)
     winners: list[Phrase] = []
@@ -191,7 +191,6 @@ def command(report: Report) -> str:
     Only CI names head by its full hash, and that may be a trial merge, which no clone has until it asks for it.
     """
     commits = [side.ref for side in (report.base, report.head) if re.fullmatch("[0-9a-f]{40,64}", side.ref)]
-    fetch = (
-        ["git", "fetch", "origin", *dict.fromkeys(commits)] if report.reproduce and report.head.ref in commits else []
-    )
+    needs_fetch = report.reproduce and report.head.ref in commits
+    fetch = ["git", "fetch", "origin", *dict.fromkeys(commits)] if needs_fetch else []
     return "\n".join(shlex.join(words) for words in (fetch, report.reproduce) if words)

@@ -15,7 +15,7 @@ from codegen_diff.render.text import SENTENCE, ends, flat, joined, plain
 from codegen_diff.report.schema import CaseResult, Report
 from codegen_diff.words import count
 
-# Words, so that nothing depends on colour.
+# Each mark has a word, so that nothing depends on colour.
 LABELS: dict[Mark, tuple[str, str]] = {
     "failure": ("FAIL", "bold red"),
     "worse": ("worse", "red"),
@@ -30,7 +30,7 @@ ROWS, DIFFS, LINES, WIDTH = 8, 3, 20, 240
 
 
 def show(report: Report, console: Console) -> None:
-    """The verdict comes last, where the eye lands when the output stops."""
+    """Print the summary. The verdict comes last, where the eye lands when the output stops."""
     parts, names = outline(report), Names(report.cases)
     for edit in parts.edits[:DIFFS]:
         _diff(console, edit, names)
@@ -59,7 +59,7 @@ def show(report: Report, console: Console) -> None:
 
 
 def show_checks(cases: Sequence[CaseResult], console: Console) -> None:
-    """The outcome of `check`, which has only one side."""
+    """Print the outcome of `check`, which has only one side."""
     names = Names(cases)
     rows = ranked([*status_rows(cases), *check_rows(cases)])
     for row in rows:
@@ -83,7 +83,7 @@ def _row(console: Console, row: Row, names: Names) -> None:
     if row.subject.mark != "failure":
         return
     lines = ends(row.detail, 2 * LINES, 4 * WIDTH)
-    for line in lines[len(lines[0]) <= SENTENCE :]:  # the row has the first, unless that is long
+    for line in lines[len(lines[0]) <= SENTENCE :]:  # The row shows the first line, unless that is long.
         _line(console, f"{INDENT}| {line}".rstrip())
 
 
@@ -108,6 +108,6 @@ def _paragraph(console: Console, text: str, mark: Mark | None = None, style: str
 
 
 def _line(console: Console, text: str, style: str = "") -> None:
-    """Rich neither wraps nor parses this: a line that it broke could start with a workflow command."""
+    """Print a line that Rich neither wraps nor parses, since a wrapped line could start with a workflow command."""
     safe = plain(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
     console.out(safe, style=style, highlight=False)

@@ -24,17 +24,17 @@ Phrase = tuple[str, ...]
 
 
 def visible(text: str) -> str:
-    """`text` with control characters, escape sequences and bidi overrides spelt out. Newlines and tabs stay."""
+    """Escape the control characters, escape sequences and bidi overrides in `text`. Newlines and tabs stay."""
     return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
 
 
 def plain(text: str) -> str:
-    """`text` as it may be printed to a terminal or a CI log: `visible`, and with no workflow command left in it."""
+    """Make `text` safe to print to a terminal or a CI log: `visible`, and with no workflow command left in it."""
     return _OLD_COMMAND.sub(r"\1\\[", _COMMAND.sub(r"\1\\", visible(text)))
 
 
 def brief(text: str, width: int = SENTENCE) -> str:
-    """The first line of `text` that says anything, `visible` and at most `width` long."""
+    """Return the first line of `text` that is not blank, `visible` and at most `width` long."""
     line = text.lstrip()[: width + 1].partition("\n")[0].rstrip()
     return clip(visible(line.replace("\t", " ")), width)
 
@@ -49,7 +49,7 @@ def transition(old: str, new: str, width: int = NAME) -> Phrase:
 
 
 def prose(text: str, width: int = SENTENCE) -> Phrase:
-    """A sentence whose code stands between backticks."""
+    """Make a phrase of a sentence whose code stands between backticks."""
     pieces = _BACKTICKED.split(brief(" ".join(text[: 2 * width].split()), width))
     return tuple(InlineCode(piece) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
 
@@ -63,14 +63,14 @@ def joined(phrases: list[Phrase], separator: str) -> Phrase:
 
 
 def excerpt(lines: list[str], most: int, width: int) -> list[str]:
-    """The start of `lines`, `visible`, with a last line that counts the rest."""
+    """Return the start of `lines`, `visible`, with a last line that counts the rest."""
     if len(lines) > most + 1:
         lines = [*lines[:most], f"… {count(len(lines) - most, 'more line')}"]
     return [clip(visible(line[: width + 1]), width) for line in lines]
 
 
 def ends(text: str, most: int, width: int) -> list[str]:
-    """The first line and the last ones, which is where a traceback, a log or a failed check says most."""
+    """Return the first line and the last ones, which is where a traceback, a log or a failed check says most."""
     lines = text.strip("\n").split("\n")
     if len(lines) > most + 1:
         lines = [lines[0], f"… {count(len(lines) - most, 'line')}", *lines[len(lines) - most + 1 :]]

@@ -1,1 +1,1 @@
-"""The report: its types, its verdict and its files."""
+"""The report: its types and its files."""

@@ -102,7 +102,7 @@ class Output:
             raise
 
     def write_sources(self, side: str, case_id: str, sources: Iterable[Source]) -> list[str]:
-        """Returns their paths, relative to the folder."""
+        """Write one side's sources for a case, and return their paths, relative to the folder."""
         folder = f"{side}/{_plain(case_id)[:100]}-{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"
         names: dict[str, Source] = {}
         for source in sources:
@@ -156,7 +156,7 @@ class Output:
         names = manifest.read_text(encoding="utf-8", errors="replace").splitlines()
         root = self.folder.resolve()
         folders = set()
-        for name in reversed(names):  # The report first.
+        for name in reversed(names):  # The report is removed first.
             path = root / name
             ours = _is_source(name) or name.removesuffix(".partial") in (REPORT, COMMENT, PAGE, ERROR)
             if ours and path.parent.resolve() == path.parent:
@@ -169,7 +169,7 @@ class Output:
 
 
 def _plain(name: str) -> str:
-    """Safe in any file system and any archive."""
+    """Make `name` safe in any file system and any archive."""
     return re.sub(r"[^A-Za-z0-9_.=-]+", "-", name).strip("-.") or "source"
 
 
