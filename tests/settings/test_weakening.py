@@ -97,7 +97,7 @@ def test_only_an_assertion_that_no_case_keeps_is_lost(run):
 
 
 def test_the_report_holds_the_facts_apart(run):
-    captured = {"ran": "captured", "stable": True, "parsed": True}
+    captured = {"ran": "captured", "stable": True, "parsed": True, "compiled": True}
     assert run.case("skips")["facts"] == {"base": captured, "head": captured | {"ran": "skipped"}, "differs": None}
     assert run.case("turns_flaky")["facts"] == {"base": captured, "head": captured | {"stable": False}, "differs": None}
     assert run.case("pasted")["facts"] == {"base": captured, "head": captured, "differs": True}
