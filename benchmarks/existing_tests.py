@@ -20,7 +20,7 @@ from pathlib import Path
 
 from codegen_diff import working_tree
 from codegen_diff.records.protocol import Target
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides import environment
 
 OUTCOMES = """
@@ -71,7 +71,7 @@ def captured(repository, python, arguments, scratch):
     )
     return {
         seen.assertions.case.id: "failed" if seen.error else "skipped" if seen.skipped else "passed"
-        for seen in working_tree.observations(options, Quiet(), strict=False)
+        for seen in working_tree.observations(options, Progress(), strict=False)
     }
 
 

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from codegen_diff import __version__, gate
 from codegen_diff.cache.session import Session
-from codegen_diff.cache.threads import in_parallel
 from codegen_diff.compare import describe, timing
 from codegen_diff.compare.observe import Compared, Observer
 from codegen_diff.devices import cpu
@@ -100,7 +99,7 @@ def _plan(session: Session, sides: Sides, options: Options) -> Plan:
         return read_suite(session, side, sources(side, sides.head.settings, options), strict=side is sides.head)
 
     both = [sides.head, sides.base]
-    head, base = in_parallel(read, both, session) if sides.compilers_differ else map(read, both)
+    head, base = session.in_parallel(read, both) if sides.compilers_differ else map(read, both)
     return plan(base, head, options.selection)
 
 
@@ -126,4 +125,4 @@ def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> lis
         return compared
 
     progress.stage("Comparing", len(planned.share))
-    return list(filter(None, in_parallel(take_one, planned.share, observer.session)))
+    return list(filter(None, observer.session.in_parallel(take_one, planned.share)))

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from codegen_diff import gate
 from codegen_diff.cache.session import Session
-from codegen_diff.cache.threads import in_parallel
 from codegen_diff.compare import case, observe
 from codegen_diff.compare.case import Observed
 from codegen_diff.records.captures import Capture
 from codegen_diff.report.schema import CaseResult
-from codegen_diff.settings.options import Options, Progress, Quiet
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides import prepare
 from codegen_diff.suite import cases
 from codegen_diff.suite.cases import Entry
@@ -35,12 +34,12 @@ def observations(options: Options, progress: Progress, strict: bool) -> list[Obs
             return observed
 
         progress.stage("Capturing", len(found))
-        return in_parallel(capture, found, session)
+        return session.in_parallel(capture, found)
 
 
 def dump(options: Options) -> dict[str, Capture]:
     """Return what the worker reports of each case, by its id. The tests' recordings are made with this."""
-    return {each.assertions.case.id: each.capture for each in observations(options, Quiet(), strict=False)}
+    return {each.assertions.case.id: each.capture for each in observations(options, Progress(), strict=False)}
 
 
 def check(options: Options, progress: Progress) -> list[CaseResult]:

@@ -11,7 +11,7 @@ import pytest
 from codegen_diff import resources, run
 from codegen_diff.pool.pool import Pool
 from codegen_diff.report.files import Output
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides import prepare
 from codegen_diff.sides.git import Repository
 from codegen_diff.sides.prepare import Revision
@@ -148,12 +148,12 @@ class Bench:
         )
         options = replace(options, selection=replace(options.selection, keyword=keyword))
         if shared and cached not in self.sessions:
-            with prepare.one_side(options, Quiet()) as side:
+            with prepare.one_side(options, Progress()) as side:
                 self.sessions[cached] = prepare.open_session(side, options)
         self.ran.clear()
         revisions = Revision(base, base), Revision("working tree", None)
         session = self.sessions[cached] if shared else None
-        return run.compare(Repository.find(self.project.root), *revisions, options, output, Quiet(), session)
+        return run.compare(Repository.find(self.project.root), *revisions, options, output, Progress(), session)
 
     def link(self, links):
         for name, target in links.items():

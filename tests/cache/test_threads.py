@@ -3,21 +3,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from codegen_diff.cache.threads import in_parallel
+from codegen_diff.cache.session import Session
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.process import CancelledError
 
 
 def test_the_error_that_ended_the_session_is_raised_and_not_its_echo():
     ended, echoed = threading.Event(), threading.Event()
-    session = SimpleNamespace(jobs=2, cancel=ended.set)
+    session = SimpleNamespace(_jobs=2, _pool=SimpleNamespace(close=ended.set))
 
     def refuse(_):
         raise UsageError("torch does not load.", "Mend it.")
 
     def head():
         try:
-            in_parallel(refuse, [1], session)
+            Session.in_parallel(session, refuse, [1])
         finally:
             echoed.wait(30)
 
@@ -27,4 +27,4 @@ def test_the_error_that_ended_the_session_is_raised_and_not_its_echo():
         raise CancelledError
 
     with pytest.raises(UsageError):
-        in_parallel(lambda side: side(), [head, base], session)
+        Session.in_parallel(session, lambda side: side(), [head, base])

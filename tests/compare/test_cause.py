@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from codegen_diff.compare.cause import Blame, Evidence
+from codegen_diff.compare.cause.blame import Blame, Evidence
 from codegen_diff.records.captures import Location
 from codegen_diff.sides.changes import Changes
 

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from codegen_diff import working_tree
-from codegen_diff.settings.options import Options, Quiet, Selection
+from codegen_diff.settings.options import Options, Progress, Selection
 
 CORPUS = Path(__file__).with_name("corpus")
 RECORDINGS = Path(__file__).with_name("recordings.json")
@@ -35,7 +35,7 @@ def observe(gpu, cache, python=None, folder=CORPUS, keyword=None, verify=None):
             selection=selection,
             overrides={"gpu": gpu, "verify": verify or "none"},
         )
-        observed = working_tree.observations(options, Quiet(), strict=False)
+        observed = working_tree.observations(options, Progress(), strict=False)
     return {each.assertions.case.id: each for each in observed}
 
 

@@ -11,7 +11,7 @@ import pytest
 from codegen_diff.errors import MachineError, UsageError
 from codegen_diff.pool import process
 from codegen_diff.pool.side import FixtureFile
-from codegen_diff.settings.options import Options, Quiet, Selection
+from codegen_diff.settings.options import Options, Progress, Selection
 from codegen_diff.sides import prepare
 from codegen_diff.suite import cases
 from codegen_diff.suite.files import fixture_files
@@ -132,7 +132,7 @@ def bench(module_project, tmp_path_factory):
     )
     with ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("TRIES", str(tmp_path_factory.mktemp("tries")))
-        side = stack.enter_context(prepare.one_side(options, Quiet()))
+        side = stack.enter_context(prepare.one_side(options, Progress()))
         yield Bench(side, stack.enter_context(prepare.open_session(side, options, warm=False)))
 
 

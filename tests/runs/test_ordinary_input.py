@@ -3,7 +3,7 @@
 import pytest
 
 from codegen_diff import working_tree
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Progress
 from projects import PYTHON, Project
 
 pytestmark = pytest.mark.compiler
@@ -187,7 +187,7 @@ def test_a_case_past_a_limit_is_broken_and_says_which(project, monkeypatch):
     monkeypatch.setattr("codegen_diff.pool.process.memory_limit", lambda: 3 << 29)
 
     options = Options(repo=project.root, cache_dir=project.cache, head_python=PYTHON)
-    errors = [seen.error.splitlines()[0] for seen in working_tree.observations(options, Quiet(), strict=True)]
+    errors = [seen.error.splitlines()[0] for seen in working_tree.observations(options, Progress(), strict=True)]
 
     assert errors == [
         "It used over 1.5 GiB of memory. Make it smaller.",

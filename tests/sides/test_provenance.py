@@ -9,7 +9,7 @@ import pytest
 from codegen_diff import run
 from codegen_diff.errors import UsageError
 from codegen_diff.report.schema import Facts, SideFacts
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides import own_code, prepare
 from codegen_diff.sides.git import Repository
 from projects import PYTHON, Project, environment
@@ -24,7 +24,7 @@ def gaps(project, opened, cases=(), python=PYTHON):
     options = Options(repo=project.root, cache_dir=project.cache, base_python=python, head_python=python)
     repository = Repository.find(project.root)
     session = SimpleNamespace(opened_files=lambda side: {str(side.root / path) for path in opened[side.name]})
-    with prepare.two_sides(repository, *run.revisions(repository, "HEAD~", None), options, Quiet()) as both:
+    with prepare.two_sides(repository, *run.revisions(repository, "HEAD~", None), options, Progress()) as both:
         return own_code.gaps(both, session, list(cases))
 
 

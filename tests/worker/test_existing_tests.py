@@ -9,7 +9,7 @@ import pytest
 
 from codegen_diff import working_tree
 from codegen_diff.cache.session import Session
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Progress
 from projects import PYTHON
 
 pytestmark = pytest.mark.compiler
@@ -171,6 +171,6 @@ def test_a_tests_triton_launches_are_captured(project, monkeypatch):
         overrides={"pytest": "test_kernel.py", "gpu": "h100"},
         head_python=PYTHON,
     )
-    (observed,) = working_tree.observations(options, Quiet(), strict=False)
+    (observed,) = working_tree.observations(options, Progress(), strict=False)
     assert observed.error is None
     assert "st.global" in observed.listing.text

@@ -8,20 +8,31 @@ in_tests.py         In the worker: `observing` records what an existing test com
 parse.py            In the controller: `FORMAT` reads the sources whose format is the folder's name. Optional.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from codegen_diff.backends.traits import Traits
-
 NAMES = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
 DEFAULT = NAMES[0]
+COMPILER_KEYWORDS = ("options", "mode", "dynamic", "train")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    keywords: tuple[str, ...] = COMPILER_KEYWORDS
+    """Of `COMPILER_KEYWORDS`, a fixture may give only these."""
+    always_needs_card: bool = False
+    """It compiles for a card even where the case's device is the CPU."""
+    builds_cpp: bool = False
+    """Its CPU code is built against Inductor's precompiled headers."""
+    distribution: str | None = None
+    """A pattern for the name of the package that provides it. A report gives that package's version."""
 
 
 def traits(backend: str) -> Traits:
-    found: Traits = import_module(_folder(backend)).TRAITS
-    return found
+    return getattr(import_module(_folder(backend)), "TRAITS", Traits())
 
 
 def needs_card(backend: str, device: str) -> bool:

@@ -2,12 +2,13 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -19,12 +20,16 @@ from codegen_diff.cache.layers import Cache, View
 from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.pool import Ask, Pool, Request, Traced, Variables
+from codegen_diff.pool.process import CancelledError
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Outcome, Verification
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import RESULTS, Imported, Opened, PytestDidNotStart, Target, TooManyCases
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.resources import package_digest
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class _Answer(msgspec.Struct):
@@ -42,7 +47,7 @@ class Session:
         """CPU cases never see a GPU, so that their code is the same on every runner."""
         self._for_tests = target if target.gpu == "real" else self._cpu
         """Tests assert on values, which a virtual card does not compute."""
-        self.jobs = jobs
+        self._jobs = jobs
         self._folder = folder
         self._reused: defaultdict[Side, set[str]] = defaultdict(set)
         """The layers of the results that each side took from the cache."""
@@ -69,9 +74,20 @@ class Session:
         if self._cache:
             self._cache.close()
 
-    def cancel(self) -> None:
-        """End every job. The threads that wait for them raise."""
-        self._pool.close()
+    def in_parallel(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Map `work` over `items`, keeping their order. The first error, or an interrupt, cancels the self."""
+        # There are spare threads, since one that is parsing, diffing or waiting for the first build holds no slot.
+        with ThreadPoolExecutor(self._jobs + 3) as threads:
+            try:
+                futures = [threads.submit(work, item) for item in items]
+                for future in as_completed(futures):
+                    with suppress(CancelledError):  # The error that ended the session is still to come.
+                        future.result()
+            except BaseException:
+                threads.shutdown(wait=False, cancel_futures=True)
+                self._pool.close()
+                raise
+        return [future.result() for future in futures]
 
     @contextmanager
     def using(self, *sides: Side) -> Iterator["Session"]:

@@ -15,7 +15,7 @@ from codegen_diff.errors import MachineError, UsageError
 from codegen_diff.render import terminal
 from codegen_diff.render.text import plain
 from codegen_diff.report.schema import CaseResult, Condition, Report
-from codegen_diff.settings.options import Options, Progress, Quiet, Selection
+from codegen_diff.settings.options import Options, Progress, Selection
 from codegen_diff.sides import prepare
 from codegen_diff.sides.git import Repository
 from codegen_diff.sides.prepare import Revision
@@ -143,7 +143,7 @@ class _Search:
                 goods.append(commit)
 
     def compare(self, base: str, head: str) -> Report:
-        return run.compare(self.repository, _at(base), _at(head), self.options, None, Quiet(), self.session)
+        return run.compare(self.repository, _at(base), _at(head), self.options, None, Progress(), self.session)
 
     def is_bad(self, commit: str) -> bool | None:
         """Tell whether `commit` is bad, or return None if it must be skipped."""

@@ -22,7 +22,7 @@ def progress() -> Iterator[Progress]:
         yield bar
 
 
-class _Bar:
+class _Bar(Progress):
     def __init__(self) -> None:
         from rich import progress
         from rich.console import Console
@@ -46,7 +46,7 @@ class _Bar:
         self.display.advance(self._task)
 
 
-class _Lines:
+class _Lines(Progress):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._logged = time.monotonic()

@@ -7,7 +7,7 @@ from typing import Literal
 from codegen_diff import gate
 from codegen_diff.compare.checks import check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
-from codegen_diff.listing import Listing
+from codegen_diff.listing.model import Listing
 from codegen_diff.records.captures import Capture, Failed, Skipped, Verification, generated_by
 from codegen_diff.report.schema import CaseResult, Facts, Finding, SectionPair, SideFacts, SideResult, Tuning
 from codegen_diff.suite.assertions import Assertions

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from codegen_diff.listing import Listing
+from codegen_diff.listing.model import Listing
 from codegen_diff.records.cases import Limit
 from codegen_diff.report.schema import Check, CheckOutcome
 from codegen_diff.suite.assertions import Assertions, limit_text

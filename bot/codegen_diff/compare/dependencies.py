@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from codegen_diff.listing import Listing, Section
 from codegen_diff.listing.code import resolve, verbatim
+from codegen_diff.listing.model import Listing, Section
 from codegen_diff.records.captures import Dependency
 
 

@@ -11,8 +11,8 @@ from codegen_diff.compare.edit import place_of, signature
 from codegen_diff.compare.hunks import hunks, whole
 from codegen_diff.compare.pair import pair_sections
 from codegen_diff.compare.sequence import gaps
-from codegen_diff.listing import Kernel, Listing, Section
 from codegen_diff.listing.code import Code, digest, verbatim
+from codegen_diff.listing.model import Kernel, Listing, Section
 from codegen_diff.report.schema import SectionPair
 
 

@@ -4,10 +4,12 @@ from msgspec.structs import replace
 
 from codegen_diff.compare import tuning
 from codegen_diff.compare.case import Difference
-from codegen_diff.compare.cause import Blame
+from codegen_diff.compare.cause.blame import Blame
 from codegen_diff.compare.diff import Pair, diff_listings
-from codegen_diff.compare.findings import Change, Profile, explain
-from codegen_diff.listing import Kernel, Listing
+from codegen_diff.compare.findings.change import Change
+from codegen_diff.compare.findings.profile import Profile
+from codegen_diff.compare.findings.selection import explain
+from codegen_diff.listing.model import Kernel, Listing
 from codegen_diff.report.schema import SourceLine
 from codegen_diff.sides.changes import Changes
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from codegen_diff.compare.sequence import grouped
-from codegen_diff.listing import Kernel, Listing, Section, Unit, Wrapper
 from codegen_diff.listing.code import SLOT, Code, Line
+from codegen_diff.listing.model import Kernel, Listing, Section, Unit, Wrapper
 from codegen_diff.records.captures import Binding, NamedTensor
 
 

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Generic, TypeVar
 
 from codegen_diff.compare.sequence import common, grouped, rising
-from codegen_diff.listing import Kernel, Section, Unit, Wrapper
+from codegen_diff.listing.model import Kernel, Section, Unit, Wrapper
 
 T = TypeVar("T", Unit, Section)
 Features = frozenset[Hashable]

@@ -18,34 +18,31 @@ _MAX_DEPTH = 3
 def run(function: Callable[..., Any], program: Program, train: bool) -> Iterator[Any]:
     """Make each call, and with `train` its backward pass. Yield each call's result."""
     for args in program.calls:
-        with torch.set_grad_enabled(train):
-            result = function(*args, **program.kwargs)
-            if train and (outputs := [tensor for tensor in _tensors(result) if tensor.requires_grad]):
-                torch.autograd.backward(outputs, [_gradient(output) for output in outputs])
-        yield result
+        yield _call(function, args, program.kwargs, train, [])
 
 
 def repeatable(function: Callable[..., Any], program: Program, train: bool) -> Callable[[], None]:
     """Return a function that makes the calls for timing: it does no other work, and starts with no gradients."""
     leaves = [tensor for tensor in reachable_from(program).values() if tensor.is_leaf] if train else []
-    gradients: dict[int, list[torch.Tensor]] = {}
+    gradients: list[list[torch.Tensor]] = [[] for _ in program.calls]
 
     def once() -> None:
-        for index, args in enumerate(program.calls):
+        for args, kept in zip(program.calls, gradients, strict=True):
             for leaf in leaves:
                 leaf.grad = None
-            with torch.set_grad_enabled(train):
-                result = function(*args, **program.kwargs)
-                if train and (outputs := [tensor for tensor in _tensors(result) if tensor.requires_grad]):
-                    if index not in gradients:
-                        gradients[index] = [_gradient(output) for output in outputs]
-                    torch.autograd.backward(outputs, gradients[index])
+            _call(function, args, program.kwargs, train, kept)
 
     return once
 
 
-def _tensors(result: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in outputs_of(result) if isinstance(leaf, torch.Tensor)]
+def _call(function: Callable[..., Any], args: Any, kwargs: Any, train: bool, gradients: list[torch.Tensor]) -> Any:
+    """Make one call. If `gradients` is empty, fill it with those that the backward pass starts from."""
+    with torch.set_grad_enabled(train):
+        result = function(*args, **kwargs)
+        if train and (outputs := [x for x in outputs_of(result) if isinstance(x, torch.Tensor) and x.requires_grad]):
+            gradients[:] = gradients or map(_gradient, outputs)
+            torch.autograd.backward(outputs, gradients)
+    return result
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from codegen_diff.compare import observe
 from codegen_diff.compare.case import result
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import FixtureFile, Side
-from codegen_diff.settings.options import Options, Quiet
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides import prepare
 from codegen_diff.suite import cases
 from codegen_diff.suite.cases import Entry
@@ -34,7 +34,7 @@ class _Project:
 
     @cached_property
     def side(self) -> Side:
-        return self._stack.enter_context(prepare.one_side(self._options, Quiet()))
+        return self._stack.enter_context(prepare.one_side(self._options, Progress()))
 
     @cached_property
     def session(self) -> Session:

@@ -3,9 +3,10 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import structs
 
@@ -57,26 +58,18 @@ class Options:
         return structs.replace(settings, **self.overrides)
 
 
-class Progress(Protocol):
+class Progress:
+    """It is told what a run is doing. This one shows nothing."""
+
     def stage(self, text: str, total: int | None = None) -> None: ...
 
     def advance(self) -> None: ...
 
 
-class Quiet:
-    def stage(self, text: str, total: int | None = None) -> None:
-        pass
-
-    def advance(self) -> None:
-        pass
-
-
 def default_jobs() -> int:
     """Allow one job for each core that this process may use, and at most one for each GiB of memory."""
     cores = len(os.sched_getaffinity(0))
-    try:
+    with suppress(OSError, ValueError):
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         cores = min(cores, -(-quota // period))
-    except (OSError, ValueError):
-        pass
     return max(1, min(cores, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 30))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codegen_diff import filecheck
-from codegen_diff.listing import Listing
 from codegen_diff.listing.metrics import METRICS
+from codegen_diff.listing.model import Listing
 from codegen_diff.records.cases import COUNTER_PREFIX, Case, Limit
 
 

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 
 from codegen_diff import backends, filecheck
 from codegen_diff.cache.session import Session
-from codegen_diff.cache.threads import in_parallel
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Skipped
@@ -93,7 +92,7 @@ def sources(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
 def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: bool) -> Suite:
     """Import a side's files. `strict` refuses malformed assertions, and is off for base so that a fix can land."""
     suite = Suite(side, {}, {}, [])
-    for file, opened in zip(files, in_parallel(lambda file: session.open(side, file), files, session), strict=True):
+    for file, opened in zip(files, session.in_parallel(lambda file: session.open(side, file), files), strict=True):
         unopened: dict[tuple[str, str], Failed | Skipped]
         if isinstance(opened, Opened):
             unopened = {(path, path): outcome for path, outcome in (opened.failed | opened.skipped).items()}

@@ -15,7 +15,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from codegen_diff import backends
-from codegen_diff.backends.traits import COMPILER_KEYWORDS
 from codegen_diff.devices import approximation, gpu, machine
 from codegen_diff.errors import FixtureError, MachineError, NoCodeError, TooManyCasesError, UnavailableError
 from codegen_diff.harness.places import Places
@@ -134,7 +133,7 @@ class Runner:
         subject = self._subject(job)
         backend = subject.case.backend
         # The fixture would seem to test what it does not, unless the keyword is meant for another of its backends.
-        for keyword in COMPILER_KEYWORDS if len(subject.fixture.backends) == 1 else ():
+        for keyword in backends.COMPILER_KEYWORDS if len(subject.fixture.backends) == 1 else ():
             if getattr(subject.fixture, keyword) and keyword not in backends.traits(backend).keywords:
                 raise FixtureError(f"The {backend} backend does not take `{keyword}`. Remove it.")
         if backends.needs_card(backend, subject.case.device):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from codegen_diff.backends.parsing import parse
-from codegen_diff.listing import Buffer
+from codegen_diff.listing.model import Buffer
 from codegen_diff.records.captures import Capture, Origin, Resources, Source
 from recordings import NAMES, cpp_kernel, edited, graph, recording
 

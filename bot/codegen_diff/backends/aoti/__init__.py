@@ -1,5 +1,5 @@
 """This backend exports with `torch.export`, and then compiles with AOTInductor."""
 
-from codegen_diff.backends.traits import Traits
+from codegen_diff.backends import Traits
 
 TRAITS = Traits(keywords=("options", "mode", "dynamic"), builds_cpp=True)

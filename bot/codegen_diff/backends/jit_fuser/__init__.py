@@ -1,5 +1,5 @@
 """This backend runs TorchScript's legacy fuser, which builds each kernel as it generates it."""
 
-from codegen_diff.backends.traits import Traits
+from codegen_diff.backends import Traits
 
 TRAITS = Traits(keywords=())

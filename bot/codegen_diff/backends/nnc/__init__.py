@@ -1,5 +1,5 @@
 """This backend runs NNC, TorchScript's tensor-expression fuser."""
 
-from codegen_diff.backends.traits import Traits
+from codegen_diff.backends import Traits
 
 TRAITS = Traits(keywords=())

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from codegen_diff.compare.cause import Evidence
+from codegen_diff.compare.cause.blame import Evidence
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
 from codegen_diff.compare.findings.profile import Profile
-from codegen_diff.listing import Call
+from codegen_diff.listing.model import Call
 from codegen_diff.words import became, count, names
 
 _TORCH = ("aten.", "prims.")

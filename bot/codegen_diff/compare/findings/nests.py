@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 
-from codegen_diff.listing import Kernel, Loop
+from codegen_diff.listing.model import Kernel, Loop
 
 Tokens = tuple[str, ...]
 

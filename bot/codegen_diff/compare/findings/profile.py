@@ -8,7 +8,7 @@ from functools import cached_property
 from math import prod
 
 from codegen_diff.compare.findings import nests
-from codegen_diff.listing import Buffer, Call, Kernel, Listing, Wrapper
+from codegen_diff.listing.model import Buffer, Call, Kernel, Listing, Wrapper
 from codegen_diff.listing.tokens import split_items
 
 # These operators compute nothing: they view, move or retype values, or make constants.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from codegen_diff.compare.diff import Pair
 from codegen_diff.compare.findings.change import Change, Claim
-from codegen_diff.listing import Kernel
+from codegen_diff.listing.model import Kernel
 from codegen_diff.records.captures import Resources
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import count, size

@@ -8,8 +8,7 @@ from math import prod
 from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import operators
-from codegen_diff.listing import Kernel, Loop
-from codegen_diff.listing.model import Stage
+from codegen_diff.listing.model import Kernel, Loop, Stage
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import contrasted, count, names
 

@@ -1,6 +1,6 @@
 """Run every rule, and keep the findings that explain the case: causes, and not their symptoms."""
 
-from codegen_diff.compare.cause import Blame
+from codegen_diff.compare.cause.blame import Blame
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.registry import KINDS
 from codegen_diff.records.captures import Location

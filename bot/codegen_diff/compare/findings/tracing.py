@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from codegen_diff.compare.cause import Evidence
+from codegen_diff.compare.cause.blame import Evidence
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.records.captures import GraphBreak, Recompile
 from codegen_diff.words import became, clip

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
 from codegen_diff.compare.findings.lowering import blame_words, splits_at_custom_operator
 from codegen_diff.compare.findings.profile import Profile, operators
-from codegen_diff.listing import Buffer, Kernel
+from codegen_diff.listing.model import Buffer, Kernel
 from codegen_diff.words import became, count, names, size
 
 _COPYING = ("clone", "contiguous", "repeat", "repeat_interleave", "cat", "stack", "copy", "copy_")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim
 from codegen_diff.compare.findings.profile import Profile, elements
-from codegen_diff.listing import Buffer, Kernel
+from codegen_diff.listing.model import Buffer, Kernel
 from codegen_diff.listing.tokens import tokenize
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import count, names
