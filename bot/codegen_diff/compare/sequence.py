@@ -9,7 +9,7 @@ from rapidfuzz.distance import LCSseq
 
 T = TypeVar("T")
 IndexPair = tuple[int, int]
-Sides = tuple[list[T], list[T]]
+BySide = tuple[list[T], list[T]]
 
 _WINDOW = 4096
 """The exact algorithm takes one bit of memory for every pair of items, so it is given at most this many a side."""
@@ -56,9 +56,9 @@ def rising(matches: Sequence[IndexPair]) -> list[IndexPair]:
     return kept[::-1]
 
 
-def grouped(base: Iterable[T], head: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, Sides[T]]:
+def grouped(base: Iterable[T], head: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, BySide[T]]:
     """Return base's items and head's items for each value of `key`."""
-    groups: dict[Hashable, Sides[T]] = defaultdict(lambda: ([], []))
+    groups: dict[Hashable, BySide[T]] = defaultdict(lambda: ([], []))
     for side, items in enumerate((base, head)):
         for item in items:
             groups[key(item)][side].append(item)
