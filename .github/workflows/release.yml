@@ -55,9 +55,10 @@ jobs:
             image=$REGISTRY/${GITHUB_REPOSITORY,,}/$role
             docker build --target "$role" --tag "$image:$TAG" \
               --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
-            docker push "$image:$TAG"
-            pins+=("$role=$(docker image inspect "$image:$TAG" | jq -er --arg name "$image@" \
-              'first(.[0].RepoDigests[] | select(startswith($name)))')")
+            # The engine's own digests of an image need not be the registry's.
+            digest=$(docker push "$image:$TAG" | sed -n 's/.*: digest: \(sha256:[0-9a-f]*\).*/\1/p')
+            docker pull --quiet "$image@$digest"
+            pins+=("$role=$image@$digest")
           done
           rm -r "$DOCKER_CONFIG"
           python3 -B action/release.py "${pins[@]}"

@@ -68,7 +68,7 @@ def serve(folder, user):
         stand_in_for_base()
     config, socket, programs = folder / "containers.conf", folder / "engine.sock", folder / "bin"
     config.write_text(CONFIG)
-    (folder / "registries.conf").write_text('[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n')
+    (folder / "registries.conf").write_text('[[registry]]\nlocation = "localhost"\ninsecure = true\n')
     programs.mkdir()
     for name, flag in (("docker", "--host"), ("podman", "--url")):
         if program := shutil.which(name):

@@ -32,7 +32,8 @@ def folder():
 
 def test_a_version_tag_makes_a_release_whose_action_builds_nothing(folder, programs, gitea, github):
     path, remote = f"{programs}:{os.defpath}", f"{gitea.url}/{REPOSITORY}.git"
-    variables = {"REGISTRY": gitea.url.removeprefix("http://"), "REGISTRY_USER": "acme"}
+    # Podman's service logs in without TLS only under that name.
+    variables = {"REGISTRY": gitea.url.replace("http://127.0.0.1", "localhost"), "REGISTRY_USER": "acme"}
     maker = Runner(folder / "maker", f"{gitea.url}/api/v1", path, engine.USER, gitea.token, variables=variables)
     shutil.copytree(maker.root / "ours", maker.origin.path, dirs_exist_ok=True)
     tagged = maker.origin.commit("main", {".gitignore": (ROOT / ".gitignore").read_text()})
