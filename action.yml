@@ -30,6 +30,10 @@ inputs:
   token:
     description: Fetches the two commits and posts the result. The comparison never sees it.
     default: ${{ github.token }}
+  # Within a composite action, act's `job.status` covers only the action's own steps. A default is read outside.
+  job-status:
+    description: How the job's earlier steps went. Anything but `success` is posted as a failure.
+    default: ${{ job.status }}
 
 outputs:
   verdict:
@@ -54,7 +58,7 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         CODEGEN_DIFF_MATRIX: ${{ toJSON(matrix) }}
-        CODEGEN_DIFF_JOB_STATUS: ${{ job.status }}
+        CODEGEN_DIFF_JOB_STATUS: ${{ inputs.job-status }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_HEAD: ${{ inputs.head }}
         INPUT_ARGS: ${{ inputs.args }}
@@ -104,7 +108,7 @@ runs:
       run: exec python3 -IB "$GITHUB_ACTION_PATH/action/main.py" collect
       env:
         CODEGEN_DIFF_DOWNLOAD: ${{ steps.download.outcome }}
-        CODEGEN_DIFF_JOB_STATUS: ${{ job.status }}
+        CODEGEN_DIFF_JOB_STATUS: ${{ inputs.job-status }}
         CODEGEN_DIFF_FOLDER: ${{ steps.prepare.outputs.folder }}
 
     - id: upload

@@ -110,7 +110,7 @@ def test_outputs_come_from_the_report_but_are_never_its_text(tmp_path, verdict, 
 
 def test_the_action_keeps_its_contract_and_no_script_holds_an_expression():
     action = yaml.safe_load((ACTION / "action.yml").read_text())
-    assert set(action["inputs"]) == {*INPUTS, "token"}
+    assert set(action["inputs"]) == {*INPUTS, "token", "job-status"}
     assert set(action["outputs"]) == {"verdict", "changed", "report"}
     assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
     with_token = [step["name"] for step in action["runs"]["steps"] if "inputs.token" in str(step)]

@@ -142,9 +142,11 @@ def test_after_a_failed_step_no_part_is_published_as_a_success(use, origin, gith
 
 
 def test_the_steps_are_told_the_jobs_status():
-    steps = {step.get("id"): step for step in yaml.safe_load((ACTION / "action.yml").read_text())["runs"]["steps"]}
+    action = yaml.safe_load((ACTION / "action.yml").read_text())
+    assert action["inputs"]["job-status"]["default"] == "${{ job.status }}"
+    steps = {step.get("id"): step for step in action["runs"]["steps"]}
     for name in ("prepare", "collect"):
-        assert steps[name]["env"]["CODEGEN_DIFF_JOB_STATUS"] == "${{ job.status }}"
+        assert steps[name]["env"]["CODEGEN_DIFF_JOB_STATUS"] == "${{ inputs.job-status }}"
 
 
 @pytest.mark.parametrize(

@@ -282,7 +282,7 @@ def test_the_workflow_for_one_gpu_runner_awaits_approval_and_fails_without_a_gpu
     project.start(runner.origin)
     commit = push(runner, github, project.library(3), FORK)
     run = runner.pull_request("gpu.yml", fork=True)
-    assert "Nobody approved this run" in run.log
+    assert "An earlier step of the job failed" in github.comments[0]["body"]
     assert "Main Compare" not in run.log
     assert (run.passed, github.state(commit)) == (False, "failure")
 
