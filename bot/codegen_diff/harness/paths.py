@@ -83,7 +83,7 @@ def _attributes(value: Any) -> dict[str, Any]:
     for name, member in _members(kind).items():
         with suppress(AttributeError):  # A slot that was never set.
             found[name] = member.__get__(value) if type(member) is MemberDescriptorType else member
-    if kind.__dictoffset__:
+    with suppress(Exception):  # It may have no `__dict__`, or a property in its place.
         found |= object.__getattribute__(value, "__dict__")
     if issubclass(kind, torch.nn.Module):
         registered = {name: child for table in _MODULE_TABLES for name, child in found.get(table, {}).items()}
