@@ -53,11 +53,12 @@ def stand_in_for_base():
 
 def empty():
     """Removes every image but the base, as on a hosted runner that has just started."""
-    listed = [*PODMAN, "images", "--format={{.Repository}}:{{.Tag}}", "--filter=dangling=false"]
-    for name in subprocess.check_output(listed, text=True).split():
-        if not name.endswith(BASE):
-            subprocess.run([*PODMAN, "rmi", "--force", name], check=True, capture_output=True)
-    subprocess.run([*PODMAN, "image", "prune", "--force"], check=True, capture_output=True)
+
+    def images(*which):
+        return set(subprocess.check_output([*PODMAN, "images", "--quiet", *which], text=True).split())
+
+    while others := images() - images(BASE):  # one that goes may uncover the image that it was built on
+        subprocess.run([*PODMAN, "rmi", "--force", others.pop()], check=True, capture_output=True)
 
 
 @contextmanager
