@@ -25,7 +25,7 @@ def traced():
 
 
 def test_no_public_type_name_stands_twice():
-    files = ROOT.glob("bot/**/*.py")
+    files = [*ROOT.glob("bot/**/*.py"), *ROOT.glob("action/**/*.py")]
     nodes = [node for file in files for node in ast.parse(file.read_bytes()).body]
     names = [node.name for node in nodes if isinstance(node, ast.ClassDef)]
     names += [getattr(node.targets[0], "id", "") for node in nodes if isinstance(node, ast.Assign)]

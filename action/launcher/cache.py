@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from launcher.folders import locked, remove, scrub
-from launcher.job import Job, fingerprint
+from launcher.job import ActionJob, fingerprint
 
 DEFAULT = "default"
 IDLE_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
-class Cache:
-    job: Job
+class SavedCache:
+    job: ActionJob
 
     @property
     def hosted(self) -> bool:

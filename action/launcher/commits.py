@@ -8,11 +8,11 @@ from typing import Any
 
 from codegen_diff.errors import UsageError
 from codegen_diff.github.event import dispatched_pull
-from launcher.job import Job
+from launcher.job import ActionJob
 from launcher.process import ask, relay
 
 
-def choose(job: Job) -> tuple[str, str]:
+def choose(job: ActionJob) -> tuple[str, str]:
     """Base and head. Inputs win over the event."""
     git = Checkout(job)
     if not (job.workspace / ".git").is_dir() or not git.find("HEAD"):
@@ -41,7 +41,7 @@ def _merge_into_new_base(git: "Checkout", pull: dict[str, Any], head: str) -> st
     return head
 
 
-def _base(job: Job, git: "Checkout", head: str) -> str:
+def _base(job: ActionJob, git: "Checkout", head: str) -> str:
     pull = job.payload.get("pull_request")
     if not job.input("head"):
         if job.event == "merge_group":
@@ -59,7 +59,7 @@ def _base(job: Job, git: "Checkout", head: str) -> str:
 class Checkout:
     """The workspace's repository. It gains objects, and nothing else changes."""
 
-    job: Job
+    job: ActionJob
 
     def find(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")

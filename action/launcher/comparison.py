@@ -4,14 +4,14 @@ from pathlib import Path
 
 from codegen_diff.errors import UsageError
 from launcher import compiler, folders, place
-from launcher.job import Job
+from launcher.job import ActionJob
 from launcher.place import SCRIPTS, Container, Launch, Mount, Place
 from launcher.process import group
 
 _DEPENDENCIES = "dependencies.json"
 
 
-def run(job: Job, kept: Path, commits: list[str]) -> Path:
+def run(job: ActionJob, kept: Path, commits: list[str]) -> Path:
     """Leaves a report or an error in `job.out`. Returns the file that lists what the report depends on, if any does."""
     args = job.args
     where = place.choose(job, "compare", job.input("image"))

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from launcher import images
 from launcher.cache import is_idle
 from launcher.folders import locked, remove
-from launcher.job import ACTION, Job, fingerprint
+from launcher.job import ACTION, ActionJob, fingerprint
 from launcher.place import SCRIPTS, Container, Launch, Mount
 from launcher.process import group
 
 _RECIPE = ("torch.sh", "torch.txt", "install.sh")
 
 
-def provide(job: Job, container: Container, env: Mapping[str, str]) -> Mount:
+def provide(job: ActionJob, container: Container, env: Mapping[str, str]) -> Mount:
     """Returns a read-only folder with the environment that `torch` asks for. It is empty if the image's torch serves.
 
     Pull requests share the folder, so the container that fills it gets no file of the project.

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from launcher.job import Job
+from launcher.job import ActionJob
 from launcher.process import ask, relay
 
 # All that git needs to read a repository. Credentials hide under many other keys.
 HARMLESS = re.compile(r"core\.(repositoryformatversion|bare|worktree|filemode|symlinks|sparse.*)|extensions\..*")
 
 
-def copy_workspace(job: Job, head: str, copy: Path) -> None:
+def copy_workspace(job: ActionJob, head: str, copy: Path) -> None:
     """A copy at `head`, with submodules and build outputs and no git credentials.
 
     The workspace itself stays out of reach: later steps run its hooks and local actions with the token in hand.

@@ -8,7 +8,7 @@ from typing import Literal
 
 from codegen_diff.github import runner
 from launcher.cache import is_idle
-from launcher.job import ACTION, Job, fingerprint
+from launcher.job import ACTION, ActionJob, fingerprint
 from launcher.process import ask, group, relay
 
 Role = Literal["compare", "publish"]
@@ -19,7 +19,7 @@ PINS = ACTION / "action" / "images.json"
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
-def obtain(job: Job, engine: str, role: Role, base: str) -> str:
+def obtain(job: ActionJob, engine: str, role: Role, base: str) -> str:
     """Returns the tag of the image for `role`. The runner may already have one made from the same files and `base`."""
     if base and not identify(job, engine, base):
         pulled = relay([engine, "pull", "--quiet", base], job.env)
@@ -38,7 +38,7 @@ def obtain(job: Job, engine: str, role: Role, base: str) -> str:
     return tag
 
 
-def identify(job: Job, engine: str, image: str) -> str:
+def identify(job: ActionJob, engine: str, image: str) -> str:
     """Returns the image's id, or nothing if the runner lacks it."""
     return ask([engine, "image", "inspect", "--format={{.Id}}", image], job.env) or ""
 
@@ -60,7 +60,7 @@ def pin(images: dict[str, str]) -> None:
     PINS.write_text(json.dumps({"sources": sources(), "machine": platform.machine(), **images}, indent=2) + "\n")
 
 
-def _pull_release(job: Job, engine: str, role: Role, tag: str) -> bool:
+def _pull_release(job: ActionJob, engine: str, role: Role, tag: str) -> bool:
     pins = json.loads(PINS.read_bytes()) if PINS.exists() else {}
     if (pins.get("sources"), pins.get("machine")) != (sources(), platform.machine()):
         return False
@@ -71,7 +71,7 @@ def _pull_release(job: Job, engine: str, role: Role, tag: str) -> bool:
     return ask([engine, "tag", pins[role], tag], job.env) is not None
 
 
-def _build(job: Job, engine: str, role: Role, base: str, tag: str) -> None:
+def _build(job: ActionJob, engine: str, role: Role, base: str, tag: str) -> None:
     arguments = [name for name in PROXIES if name in job.env] + [f"BASE={base}"] * bool(base)
     build = [engine, "build", f"--target={role}", f"--tag={tag}", *(f"--build-arg={each}" for each in arguments)]
     with group(f"Building the image that is to {role}"):

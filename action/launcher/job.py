@@ -33,13 +33,13 @@ def blocks(report: dict[str, Any]) -> bool:
 
 
 @dataclass(frozen=True)
-class Job:
+class ActionJob:
     env: Mapping[str, str]
     folder: Path
     """This use's own, under RUNNER_TEMP."""
 
     @classmethod
-    def start(cls, env: Mapping[str, str]) -> "Job":
+    def start(cls, env: Mapping[str, str]) -> "ActionJob":
         """Make the folder, and leave the inputs there for the later steps."""
         job = cls(env, Path(tempfile.mkdtemp(prefix="codegen-diff.", dir=env["RUNNER_TEMP"])))
         job.out.mkdir()

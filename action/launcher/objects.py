@@ -5,7 +5,7 @@ import re
 from codegen_diff.errors import UsageError
 from codegen_diff.github import runner
 from launcher.commits import Checkout
-from launcher.job import Job
+from launcher.job import ActionJob
 from launcher.process import ask, relay
 
 LFS_UNASKED_BYTES = 100 << 20
@@ -13,7 +13,7 @@ LFS_UNASKED_BYTES = 100 << 20
 _FIX = "Check the token's `contents: read`, or use actions/checkout without `filter`, `sparse-checkout` and `lfs`."
 
 
-def complete(job: Job, commits: list[str]) -> None:
+def complete(job: ActionJob, commits: list[str]) -> None:
     """Fetches every file of `commits` that the checkout lacks."""
     git = Checkout(job)
     _fetch_missing(git, commits)

@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from codegen_diff.errors import UsageError
 from launcher import folders, place
-from launcher.job import Job
+from launcher.job import ActionJob
 from launcher.place import Launch, Mount
 
 PREFIX = "codegen-diff-part-"
 
 
-def join(job: Job) -> None:
+def join(job: ActionJob) -> None:
     """Merges the downloaded parts into `job.out`, or says there why that cannot be done."""
     downloads = job.folder / "parts"
     folders.scrub(downloads)
@@ -36,7 +36,7 @@ def join(job: Job) -> None:
     return None
 
 
-def transfer_error(job: Job, verb: str) -> UsageError:
+def transfer_error(job: ActionJob, verb: str) -> UsageError:
     """Explains why an artifact could not be `uploaded` or `downloaded`."""
     if is_enterprise_server(job):
         return UsageError(
@@ -47,7 +47,7 @@ def transfer_error(job: Job, verb: str) -> UsageError:
     return UsageError(f"The report could not be {verb} as an artifact.", fix)
 
 
-def is_enterprise_server(job: Job) -> bool:
+def is_enterprise_server(job: ActionJob) -> bool:
     """This is the test by which the artifact actions refuse a server."""
     host = urlsplit(job.env.get("GITHUB_SERVER_URL", "https://github.com")).hostname or ""
     return host != "github.com" and not host.endswith((".ghe.com", ".localhost"))

@@ -14,7 +14,7 @@ from codegen_diff.errors import UsageError
 from launcher import images
 from launcher.folders import locked
 from launcher.images import PROXIES, Role
-from launcher.job import ACTION, Job, fingerprint
+from launcher.job import ACTION, ActionJob, fingerprint
 from launcher.process import Finished, ask, relay
 
 # What would let code under test use the runner's services, or change later steps.
@@ -53,12 +53,12 @@ class Place(Protocol):
     def run(self, command: Sequence[str], launch: Launch) -> Finished: ...
 
 
-def scratch(job: Job, name: str) -> Mount:
+def scratch(job: ActionJob, name: str) -> Mount:
     (job.folder / name).mkdir(exist_ok=True)
     return Mount("tmp", job.folder / name)
 
 
-def publisher(job: Job) -> Place:
+def publisher(job: ActionJob) -> Place:
     """Returns a place that works, since even a failure of the engine, the image or their inputs must be posted.
 
     A project's `image` may be gigabytes, so it is the base only where the default one is out of reach.
@@ -71,7 +71,7 @@ def publisher(job: Job) -> Place:
     return Host(job, "publish")
 
 
-def choose(job: Job, role: Role, base: str = "") -> Place:
+def choose(job: ActionJob, role: Role, base: str = "") -> Place:
     wanted = job.input("container")
     if wanted == "none":
         return Host(job, role)
@@ -93,7 +93,7 @@ def choose(job: Job, role: Role, base: str = "") -> Place:
 
 @dataclass(frozen=True)
 class Host:
-    job: Job
+    job: ActionJob
     role: Role
 
     def path(self, mount: Mount) -> str:
@@ -123,7 +123,7 @@ class Host:
 
 @dataclass(frozen=True)
 class Container:
-    job: Job
+    job: ActionJob
     role: Role
     base: str
     """The image to build on, if it is not the default."""

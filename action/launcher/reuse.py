@@ -17,7 +17,7 @@ from zipfile import BadZipFile, ZipFile
 from codegen_diff.records.dependencies import Dependencies
 from launcher import folders, images, place
 from launcher.commits import Checkout
-from launcher.job import Job, blocks, fingerprint
+from launcher.job import ActionJob, blocks, fingerprint
 from launcher.place import Launch, Mount
 
 KEPT = 4
@@ -30,7 +30,7 @@ _DAMAGED = (OSError, EOFError, BadZipFile, zlib.error, RuntimeError)
 _UNUSABLE = (*_DAMAGED, ValueError, LookupError, TypeError, AttributeError)
 
 
-def answer(job: Job, cache: Path, commits: list[str]) -> bool:
+def answer(job: ActionJob, cache: Path, commits: list[str]) -> bool:
     """Fills `job.out` from an earlier report that holds for `commits`. Returns whether there was one."""
     folders.scrub(cache / "store")
     # Running the job again is how a user asks for a fresh look, and so are a manual run and a schedule.
@@ -46,7 +46,7 @@ def answer(job: Job, cache: Path, commits: list[str]) -> bool:
     return False
 
 
-def keep(job: Job, cache: Path, commits: list[str], dependencies: Path) -> None:
+def keep(job: ActionJob, cache: Path, commits: list[str], dependencies: Path) -> None:
     """Records the report in `job.out`. The comparison wrote `dependencies` only if it knows them all."""
     record, staged = _record(job, cache, commits), job.folder / "record"
     folders.scrub(cache / "store")
@@ -67,7 +67,7 @@ def keep(job: Job, cache: Path, commits: list[str], dependencies: Path) -> None:
             old.unlink()
 
 
-def doubt(job: Job, cache: Path, commits: list[str]) -> None:
+def doubt(job: ActionJob, cache: Path, commits: list[str]) -> None:
     """Bars every record from answering for `commits`, until a full comparison of them has been kept."""
     with suppress(OSError):
         _bar(job, cache, commits).parent.mkdir(parents=True, exist_ok=True)
@@ -81,15 +81,15 @@ def _is_conclusive(report: dict[str, Any] | None) -> bool:
     return not any(case["status"] in ("broken", "still-broken", "flaky") for case in report["cases"])
 
 
-def _recipe(job: Job) -> str:
+def _recipe(job: ActionJob) -> str:
     return fingerprint(images.sources(), platform.machine(), *job.recipe, json.dumps(job.variables))
 
 
-def _record(job: Job, cache: Path, commits: list[str]) -> Path:
+def _record(job: ActionJob, cache: Path, commits: list[str]) -> Path:
     return cache / "store" / "reports" / _recipe(job) / f"{fingerprint(*commits)}.zip"
 
 
-def _bar(job: Job, cache: Path, commits: list[str]) -> Path:
+def _bar(job: ActionJob, cache: Path, commits: list[str]) -> Path:
     return _record(job, cache, commits).with_suffix(".unconfirmed")
 
 
@@ -97,7 +97,7 @@ def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.zip"), key=lambda record: -record.lstat().st_mtime_ns)
 
 
-def _why_it_holds(job: Job, record: Path, commits: list[str]) -> str | None:
+def _why_it_holds(job: ActionJob, record: Path, commits: list[str]) -> str | None:
     with ZipFile(record) as file:
         facts = json.loads(file.read(_FACTS))
     if facts["recipe"] != _recipe(job):
@@ -112,7 +112,7 @@ def _why_it_holds(job: Job, record: Path, commits: list[str]) -> str | None:
     return None
 
 
-def _is_reproducible(job: Job) -> bool:
+def _is_reproducible(job: ActionJob) -> bool:
     """Tells whether the comparison sees only the commits, and what the inputs name.
 
     It must see neither the runner's packages, nor an earlier step's files, nor an image whose tag may have moved.
@@ -125,7 +125,7 @@ def _is_reproducible(job: Job) -> bool:
     return Checkout(job).ask("--no-optional-locks", "status", "--porcelain", "--ignored") == ""
 
 
-def _is_inert(job: Job, dependencies: Dependencies, then: dict[str, str], commit: str) -> bool:
+def _is_inert(job: ActionJob, dependencies: Dependencies, then: dict[str, str], commit: str) -> bool:
     """Tells whether no file that differs between the tree `then` and `commit` can have any effect on a report."""
     now, install = _tree(job, commit), job.input("install")
     files = set()
@@ -150,7 +150,7 @@ def _is_inert(job: Job, dependencies: Dependencies, then: dict[str, str], commit
     return found is not None and others.isdisjoint(name.removeprefix(f"{commit}:") for name in found.split("\0"))
 
 
-def _tree(job: Job, commit: str) -> dict[str, str]:
+def _tree(job: ActionJob, commit: str) -> dict[str, str]:
     """Returns each path's mode and content. A folder has only its mode, since its files speak for themselves."""
     listed = Checkout(job).ask("ls-tree", "-rtz", commit)
     if not listed:
@@ -159,7 +159,7 @@ def _tree(job: Job, commit: str) -> dict[str, str]:
     return {path: _FOLDER if details.startswith(_FOLDER) else details for details, path in entries}
 
 
-def _restate(job: Job, record: Path, commits: list[str]) -> bool:
+def _restate(job: ActionJob, record: Path, commits: list[str]) -> bool:
     earlier, out = Mount("earlier", job.folder / "earlier", writable=False), Mount("out", job.out)
     folders.remove(earlier.path)
     shutil.unpack_archive(record, earlier.path)

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.request import Request, urlopen
 
 from codegen_diff.github.event import GATE, route
-from launcher.job import Job
+from launcher.job import ActionJob
 
 
-def set_pending(job: Job) -> None:
+def set_pending(job: ActionJob) -> None:
     """Withdraws an earlier result, which a rerun, a removed label or another base has put in doubt."""
     target = route(job.env, job.payload)
     if target.name != GATE or not target.commit:
@@ -26,7 +26,7 @@ def set_pending(job: Job) -> None:
     _call(job, f"statuses/{target.commit}", state="pending", context=GATE, description=description, **link)
 
 
-def is_settled(job: Job) -> bool:
+def is_settled(job: ActionJob) -> bool:
     """Tells whether the run that this one follows has posted its own failure, or a later run has taken over."""
     run = job.payload["workflow_run"]
     statuses = _call(job, f"commits/{run['head_sha']}/status?per_page=100").get("statuses") or []
@@ -40,7 +40,7 @@ def is_settled(job: Job) -> bool:
     return own and int(poster) == run["id"] and run["conclusion"] == status.get("state") == "failure"
 
 
-def _call(job: Job, path: str, **body: str) -> dict[str, Any]:
+def _call(job: ActionJob, path: str, **body: str) -> dict[str, Any]:
     """Returns GitHub's answer, or nothing after a fault: a fork's token may not write, and the run must go on."""
     url = f"{job.env['GITHUB_API_URL'].rstrip('/')}/repos/{job.env['GITHUB_REPOSITORY']}/{path}"
     request = Request(url, json.dumps(body).encode() if body else None, {"Content-Type": "application/json"})

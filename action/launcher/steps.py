@@ -11,8 +11,8 @@ from pathlib import Path
 from codegen_diff.errors import UsageError
 from codegen_diff.github import runner
 from launcher import commits, comparison, folders, objects, parts, place, reuse, status
-from launcher.cache import Cache
-from launcher.job import Job, blocks
+from launcher.cache import SavedCache
+from launcher.job import ActionJob, blocks
 from launcher.place import Container, Launch, Mount
 
 FOR_PUBLISHER = re.compile(
@@ -23,7 +23,7 @@ FOR_PUBLISHER = re.compile(
 def main(step: str) -> int:
     env = dict(os.environ)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    job = Job.start(env) if step == "prepare" else Job(env, Path(env["CODEGEN_DIFF_FOLDER"]))
+    job = ActionJob.start(env) if step == "prepare" else ActionJob(env, Path(env["CODEGEN_DIFF_FOLDER"]))
     try:
         return STEPS[step](job)
     except UsageError as error:
@@ -34,7 +34,7 @@ def main(step: str) -> int:
         return 130
 
 
-def prepare(job: Job) -> int:
+def prepare(job: ActionJob) -> int:
     """Sets no output, so that no other step runs, where the status is all that there is to do."""
     step = job.input("step")
     follows = job.event == "workflow_run" and step == "publish"
@@ -53,11 +53,11 @@ def prepare(job: Job) -> int:
         _require_earlier_steps(job)
         base, head = commits.choose(job)
         objects.complete(job, [base, head])
-        runner.set_outputs(job.env, {"base": base, "head": head, **Cache(job).outputs()})
+        runner.set_outputs(job.env, {"base": base, "head": head, **SavedCache(job).outputs()})
     return 0
 
 
-def _require_earlier_steps(job: Job) -> None:
+def _require_earlier_steps(job: ActionJob) -> None:
     # In a composite action, `success()` sees only the action's own steps.
     if job.env.get("CODEGEN_DIFF_JOB_STATUS", "success") != "success":
         raise UsageError(
@@ -66,9 +66,9 @@ def _require_earlier_steps(job: Job) -> None:
         )
 
 
-def compare(job: Job) -> int:
+def compare(job: ActionJob) -> int:
     pair = [job.env["CODEGEN_DIFF_BASE"], job.env["CODEGEN_DIFF_HEAD"]]
-    with Cache(job).opened() as cache:
+    with SavedCache(job).opened() as cache:
         if reuse.answer(job, cache, pair):
             runner.set_outputs(job.env, {"reused": "true"})
         else:
@@ -79,7 +79,7 @@ def compare(job: Job) -> int:
     return 1 if job.input("step") == "compare" and blocks(report) else 0
 
 
-def collect(job: Job) -> int:
+def collect(job: ActionJob) -> int:
     """Runs whatever happened before, and leaves a folder that is safe to upload."""
     if job.input("step") == "publish":
         parts.join(job)
@@ -95,7 +95,7 @@ def collect(job: Job) -> int:
         for name in ("src", "compare", "cache"):
             folders.remove(job.folder / name)
         folders.scrub(job.out)
-        if (cache := Cache(job)).hosted:
+        if (cache := SavedCache(job)).hosted:
             folders.scrub(cache.folder / "store")
     if not (report := job.report()):
         job.record(UsageError("The comparison crashed or was cut short.", "See the job's log, then run it again."))
@@ -109,12 +109,12 @@ def collect(job: Job) -> int:
     return 0
 
 
-def undelivered(job: Job) -> int:
+def undelivered(job: ActionJob) -> int:
     """Fails a job that compared for another job to publish, and could not hand its report over."""
     raise parts.transfer_error(job, "uploaded")
 
 
-def publish(job: Job) -> int:
+def publish(job: ActionJob) -> int:
     where = place.publisher(job)
     out = Mount("out", job.out, writable=False)
     scratch = place.scratch(job, "publish")
@@ -130,6 +130,6 @@ def publish(job: Job) -> int:
     return done.status
 
 
-STEPS: dict[str, Callable[[Job], int]] = {
+STEPS: dict[str, Callable[[ActionJob], int]] = {
     step.__name__: step for step in (prepare, compare, collect, undelivered, publish)
 }

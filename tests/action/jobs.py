@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.job import ACTION, Job, fingerprint
+from launcher.job import ACTION, ActionJob, fingerprint
 
 from fake_github import TOKEN
 
@@ -19,7 +19,7 @@ def job(root, event="pull_request", payload=None, env=None, **inputs):
     payload = {"pull_request": {"number": 7}} if payload is None else payload
     event_file = Path(tempfile.mkdtemp(dir=root)) / "event.json"
     event_file.write_text(json.dumps({"repository": {"default_branch": "main"}, **payload}))
-    return Job.start(
+    return ActionJob.start(
         {
             "PATH": os.environ["PATH"],
             "GITHUB_EVENT_NAME": event,
@@ -55,7 +55,7 @@ def lend_environment(job):
 class Steps:
     """Runs the Action's steps as a runner does, each with the outputs of those before it."""
 
-    job: Job
+    job: ActionJob
 
     @property
     def outputs(self):

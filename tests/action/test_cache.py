@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from launcher.cache import Cache
+from launcher.cache import SavedCache
 
 from action.jobs import job
 
@@ -23,11 +23,11 @@ def use(cache, **entries):
 
 
 def main(root):
-    return Cache(job(root, "push", {}, MAIN))
+    return SavedCache(job(root, "push", {}, MAIN))
 
 
 def pull(root, number):
-    return Cache(job(root, payload={"pull_request": {"number": number}}))
+    return SavedCache(job(root, payload={"pull_request": {"number": number}}))
 
 
 def test_a_pull_request_changes_no_cache_but_its_own(tmp_path):
@@ -50,13 +50,13 @@ def test_a_pull_request_changes_no_cache_but_its_own(tmp_path):
 )
 def test_only_the_default_branch_writes_the_shared_cache(tmp_path, event, env, inputs):
     use(main(tmp_path), a="true")
-    assert use(Cache(job(tmp_path, event, {}, env, **inputs)), a="forged") == {"a": "true"}
+    assert use(SavedCache(job(tmp_path, event, {}, env, **inputs)), a="forged") == {"a": "true"}
     assert use(main(tmp_path)) == {"a": "true"}
 
 
 def test_another_repository_has_another_cache(tmp_path):
     use(main(tmp_path), a="true")
-    assert use(Cache(job(tmp_path, "push", {}, MAIN | {"GITHUB_REPOSITORY": "acme/other"}))) == {}
+    assert use(SavedCache(job(tmp_path, "push", {}, MAIN | {"GITHUB_REPOSITORY": "acme/other"}))) == {}
 
 
 def test_a_link_left_in_a_cache_leads_nowhere(tmp_path):
@@ -79,6 +79,6 @@ def test_an_idle_pull_requests_cache_is_removed(tmp_path):
 
 
 def test_a_hosted_runner_saves_except_after_a_manual_run(tmp_path):
-    assert Cache(job(tmp_path, env=HOSTED)).outputs()["save"] == "true"
-    assert Cache(job(tmp_path, "workflow_dispatch", {}, HOSTED | MAIN)).outputs()["save"] == ""
-    assert Cache(job(tmp_path)).outputs() == {}
+    assert SavedCache(job(tmp_path, env=HOSTED)).outputs()["save"] == "true"
+    assert SavedCache(job(tmp_path, "workflow_dispatch", {}, HOSTED | MAIN)).outputs()["save"] == ""
+    assert SavedCache(job(tmp_path)).outputs() == {}

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 from launcher import comparison, images, place, reuse, steps
-from launcher.cache import Cache
+from launcher.cache import SavedCache
 
 from action.jobs import job, lend_environment
 from action.origin import Origin, git
@@ -95,7 +95,7 @@ class Repository:
 
     def records(self):
         """Those of this pull request, which begins with the default branch's."""
-        with Cache(self.start()).opened() as folder:
+        with SavedCache(self.start()).opened() as folder:
             return list(folder.glob("store/reports/*/*.zip"))
 
 
