@@ -126,6 +126,7 @@ def f(i):
 """
 
 
+@pytest.mark.slow
 def test_real_shards_must_share_their_edits_and_what_they_verify(project):
     def shard(number, *flags):
         return project.run("compare", "main", "--shard", f"{number}/2", "--jobs", 1, *flags).out

@@ -285,6 +285,7 @@ def test_a_case_that_changes_what_it_reads_is_never_skipped(bench):
     assert bench.captured == {"only_writes", "starts_a_process"}
 
 
+@pytest.mark.slow
 def test_a_variable_counts_unless_it_is_dropped(bench, monkeypatch):
     monkeypatch.setitem(os.environ, "TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "1")
     monkeypatch.setitem(os.environ, "GITHUB_RUN_ID", "7")
@@ -295,6 +296,7 @@ def test_a_variable_counts_unless_it_is_dropped(bench, monkeypatch):
     assert "reads_a_variable" in bench.captured
 
 
+@pytest.mark.slow
 def test_random_edits_give_the_same_report_with_and_without_the_cache(bench):
     rounds = int(os.environ.get("CODEGEN_DIFF_TEST_ROUNDS", "3"))
     choose, commits = random.Random(7), [bench.start]

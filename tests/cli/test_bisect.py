@@ -28,6 +28,7 @@ def commits(module_project):
     ]
 
 
+@pytest.mark.slow
 def test_finds_the_commit_that_passed_a_limit_and_steps_over_those_that_cannot_run(module_project, commits):
     run = module_project.run("bisect", commits[10], commits[CRASHES - 1], "--verify", "none")
     assert run.status == 0, run.stderr

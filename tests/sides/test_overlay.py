@@ -79,6 +79,7 @@ def test_an_edit_to_one_operator_changes_the_cases_that_use_it_in_one_way(compil
     assert "`torch/csrc/init.cpp`" in run.report["warnings"][0]
 
 
+@pytest.mark.slow
 def test_code_that_does_not_build_is_wrong_or_lacks_an_import_is_broken(compiler, edit):
     edit(CPP, r'f"\{x\}\.cos\(\)"', 'f"{x}.no_such_method()"')
     edit(CPP, r'f"\{a\}\.tan\(\)"|f"\{x\}\.tan\(\)"', lambda found: found[0].replace("tan", "sin"))
@@ -113,6 +114,7 @@ def test_what_kernels_are_built_with_is_compared_and_shown_once(compiler, edit):
     assert "| An edit to `C++ compiler flags`: `-O3` → `-O0` | `cosine`, `tangent` |" in comment
 
 
+@pytest.mark.slow
 def test_the_cache_follows_the_compilers_own_files(compiler, edit):
     """Only the server reads this file, as it starts."""
     assert compiler.run("compare", "-k", "cosine", "--verify", "none").statuses == {"cosine": "unchanged"}

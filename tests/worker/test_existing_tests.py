@@ -164,7 +164,8 @@ def test_a_tests_triton_launches_are_captured(project, monkeypatch):
             fill[(1,)](torch.empty(32, device="cuda"))
     """
     project.write({"test_kernel.py": test})
-    monkeypatch.setattr(Session, "_for_tests", property(lambda session: session.target))
+    virtual = property(lambda session: session.target, lambda session, target: None)
+    monkeypatch.setattr(Session, "_for_tests", virtual, raising=False)
     options = Options(
         repo=project.root,
         cache_dir=project.cache,

@@ -64,6 +64,7 @@ def assert_faithful(cases, temporary):
     assert not differences, "\n".join(differences)
 
 
+@pytest.mark.slow
 def test_hard_cases_equal_a_real_compile(project, tmp_path):
     cases = captured(project, " or ".join(HARD_CASES))
     assert len(cases) == len(HARD_CASES)
