@@ -39,7 +39,7 @@ class _Answer(msgspec.Struct):
 
 
 class Session:
-    """A session is thread-safe. At most `jobs` of them have a worker's process running at once."""
+    """Many threads may share a session. At most `jobs` of them have a worker's process running at once."""
 
     def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool) -> None:
         self.target = target
@@ -75,7 +75,7 @@ class Session:
             self._cache.close()
 
     def in_parallel(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Map `work` over `items`, keeping their order. The first error, or an interrupt, cancels the self."""
+        """Map `work` over `items`, keeping their order. The first error, or an interrupt, cancels the session."""
         # There are spare threads, since one that is parsing, diffing or waiting for the first build holds no slot.
         with ThreadPoolExecutor(self._jobs + 3) as threads:
             try:
