@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from typing import TypeVar
 
 T = TypeVar("T")
+E = TypeVar("E", bound=BaseException)
+_LEAD = "codegen_diff_lead"
 _PAUSE = 0.5
 """Within this many seconds, processes that were killed together have all ended and their memory is free."""
 
@@ -38,6 +40,23 @@ class NoCodeError(FixtureError):
 
 class UnavailableError(Exception):
     """The case's backend or device is missing here, so the case is skipped."""
+
+
+def lead_with(error: E, text: str, whole: bool = False) -> E:
+    """Put `text` before an error's first line wherever it is reported, or with `whole` in its place.
+
+    The error keeps its type, by which a compiler or a test may catch it.
+    """
+    vars(error).setdefault(_LEAD, (text, whole))
+    return error
+
+
+def led(error: BaseException | None, summary: str) -> str:
+    """Apply what `lead_with` was told of `error`, or of an error that it wraps."""
+    while error and _LEAD not in vars(error):
+        error = error.__cause__ or vars(error).get("inner_exception")
+    text, whole = vars(error)[_LEAD] if error else (summary, True)
+    return str(text if whole else f"{text}: {summary}")
 
 
 def with_one_retry(attempt: Callable[[], T]) -> T:

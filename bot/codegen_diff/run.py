@@ -76,8 +76,8 @@ def compare(
         report = Report(
             verdict="unchanged",
             version=__version__,
-            base=describe.side(sides.base, base.ref, base.commit, target, cases, verify),
-            head=replace(describe.side(sides.head, head.ref, commit, target, cases, verify), dirty=dirty),
+            base=describe.side(sides.base, base.ref, base.commit, session, cases, verify),
+            head=replace(describe.side(sides.head, head.ref, commit, session, cases, verify), dirty=dirty),
             cases=cases,
             preamble="\n".join(sorted(preamble, key=lambda line: (line.startswith("+"), line))),
             warnings=warnings,

@@ -4,7 +4,7 @@ __init__.py         `TRAITS`. Both processes import it, so it imports no compile
 capture.py          In the worker: `capture(subject)`, and optionally `build` and `offer_choices`.
 hooks.py            In the worker: all that touches the compiler's private interfaces.
 preload.py          In the worker, before it forks: `load` and `begin_case` pin and warm the compiler. Optional.
-in_tests.py         In the worker: `observing` records what an existing test compiles. Optional.
+in_tests.py         In the worker: `observing` records what an existing test compiles. Only the default has it.
 parse.py            In the controller: `FORMAT` reads the sources whose format is the folder's name. Optional.
 """
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from codegen_diff import backends
 from codegen_diff.cost.estimate import Estimate
 from codegen_diff.listing import text
+from codegen_diff.listing.hand_written import with_facts
 from codegen_diff.listing.metrics import measure
 from codegen_diff.listing.model import Format, Kernel, Listing, Unit
 from codegen_diff.listing.tokens import ParseError, strip_paths
@@ -37,9 +38,9 @@ def parse(capture: Capture) -> Listing:
             steady = [replace(each, text=strip_paths(re.sub(known.volatile, "", each.text))) for each in sources]
             unit = text.parse(steady, graph)
         digests = {name: digest for source in sources for name, digest in source.digests.items()}
-        units.append(replace(unit, calls=tuple(sources[0].calls), digests=digests))
+        units.append(replace(unit, calls=tuple(sources[0].calls), digests=digests, listed=sources[0].listed))
     estimate = Estimate(capture.timeline) if capture.timeline else None
-    listing = Listing(capture=capture, units=tuple(link(units)), notes=notes, estimate=estimate)
+    listing = Listing(capture=capture, units=tuple(link(with_facts(units, capture.kernels))), notes=notes, estimate=estimate)
     return replace(listing, metrics=measure(listing))
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
@@ -24,7 +24,7 @@ from codegen_diff.pool.process import CancelledError
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Outcome, Verification
 from codegen_diff.records.cases import Case
-from codegen_diff.records.protocol import RESULTS, Imported, Opened, PytestDidNotStart, Target, TooManyCases
+from codegen_diff.records.protocol import RESULTS, Action, Imported, Opened, PytestDidNotStart, Target, TooManyCases
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.resources import package_digest
 
@@ -41,8 +41,10 @@ class _Answer(msgspec.Struct):
 class Session:
     """Many threads may share a session. At most `jobs` of them have a worker's process running at once."""
 
-    def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool) -> None:
+    def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool, cards: Sequence[str] = ()) -> None:
         self.target = target
+        self.cards = cards or [target.gpu]
+        """The first is that of `target`."""
         self._cpu = replace(target, gpu="none")
         """CPU cases never see a GPU, so that their code is the same on every runner."""
         self._for_tests = target if target.gpu == "real" else self._cpu
@@ -122,31 +124,29 @@ class Session:
             self._pool.forget_file(self._with_variables(Request("open", side, file, self._for_tests)))
             return self._open(side, file, self._for_tests)
         if file.mentions_gpu or self.target == self._cpu:
-            return self._open(side, file, self.target)
+            return self._open(side, file, self._with_card(file))
         opened = self._open(side, file, self._cpu)
-        if not isinstance(opened, Opened) and _ids(retried := self._open(side, file, self.target)):
+        if not isinstance(opened, Opened) and _ids(retried := self._open(side, file, self._with_card(file))):
             self._needs_gpu.add((side, file))
             return retried
         return opened
 
     def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Outcome:
         """Capture a case. Captures with different values of `repeat` are independent of each other."""
-        request = Request("capture", side, file, self._target_for(side, file, case), case.id)
-        outcome: Outcome = self._ask(request, repeat)
+        outcome: Outcome = self._ask(self._request("capture", side, file, case), repeat)
         return outcome
 
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
         if file.tests is not None:  # Capturing a test has already built and run it.
             return Verification("none")
         cpp = case.device == "cpu" and backends.traits(case.backend).builds_cpp
-        request = Request("verify", side, file, self._target_for(side, file, case), case.id, builds_cpp=cpp)
+        request = replace(self._request("verify", side, file, case), builds_cpp=cpp)
         verified: Verification | Failed = self._ask(request, sorted(cpu.cpu_features()))
         return Verification("failed", verified.error) if isinstance(verified, Failed) else verified
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
         """Yield a function that sends requests to `worker.timing`. Starting it or calling it may raise `TimerError`."""
-        request = Request("time", side, file, self._target_for(side, file, case), case.id)
-        return self._pool.timer(self._with_variables(request))
+        return self._pool.timer(self._with_variables(self._request("time", side, file, case)))
 
     def recall(self, key: str) -> CaseResult | None:
         """Return the result of a case whose sides gave one capture. Parsing that would be most of a quiet run."""
@@ -158,20 +158,29 @@ class Session:
             self._cache.keep(package_digest() + key, [], msgspec.json.encode(result))
 
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
-        opened: Imported = self._ask(Request("open", side, file, target))
+        opened: Imported = self._ask(Request("open", side, replace(file, card=None), target))
         if isinstance(opened, TooManyCases):
             raise UsageError(
                 f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
             )
         return opened
 
+    def _request(self, action: Action, side: Side, file: FixtureFile, case: Case) -> Request:
+        """A worker has just one card, so it knows a case by its id without that of the card."""
+        own = case.id.removesuffix(f"/{file.card}") if backends.needs_card(case.backend, case.device) else case.id
+        target = self._target_for(side, file, case)
+        return Request(action, side, replace(file, card=None), target, own, unshared_configs=case.unshared_configs)
+
+    def _with_card(self, file: FixtureFile) -> Target:
+        return replace(self.target, gpu=file.card or self.target.gpu)
+
     def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
         if file.tests is not None:
             return self._for_tests
         if backends.needs_card(case.backend, case.device) or (side, file) in self._needs_gpu:
-            return self.target
+            return self._with_card(file)
         if file.mentions_gpu and self.target != self._cpu:
-            return self._cpu if case.id in _ids(self._open(side, file, self._cpu)) else self.target
+            return self._cpu if case.id in _ids(self._open(side, file, self._cpu)) else self._with_card(file)
         return self._cpu
 
     def _ask(self, request: Request, salt: object = False) -> Any:

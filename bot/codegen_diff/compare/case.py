@@ -14,6 +14,7 @@ from codegen_diff.report.schema import (
     Cost,
     Facts,
     Finding,
+    KernelCode,
     SectionPair,
     SideFacts,
     SideResult,
@@ -77,6 +78,7 @@ class Difference:
     sections: list[SectionPair]
     tunings: list[Tuning]
     cost: Cost | None = None
+    machine_code: Sequence[KernelCode] = ()
 
     @property
     def changed(self) -> bool:
@@ -121,6 +123,7 @@ def result(
         fixture=case.fixture,
         backend=case.backend,
         device=case.device,
+        card=case.card,
         status=outcome,
         base=_side(base) if base else None,
         head=_side(head, lost=outcome == "broken") if head else None,
@@ -133,6 +136,7 @@ def result(
         sections=shown.sections if shown else [],
         tunings=shown.tunings if shown and outcome != "flaky" else [],
         cost=shown.cost if shown and outcome != "flaky" else None,
+        machine_code=list(shown.machine_code) if shown and outcome != "flaky" else [],
         notes=_notes(base, head, trial),
         weakened=list(weakened(base.assertions, head.assertions, head.listings, checks)) if base and head else [],
     )
@@ -167,6 +171,7 @@ def _shared(mismatch: Verification) -> str:
 
 def _notes(base: Observed | None, head: Observed | None, trial: Observed | None) -> list[str]:
     notes = [note for side in (base, head) if side and side.listing for note in side.listing.notes]
+    notes += head.capture.notes if head and head.listing else []
     if head and head.listing and head.capture.uncompiled and not (base and base.capture.sources):
         notes.append(head.capture.uncompiled)
     if base and head:

@@ -1,19 +1,24 @@
 """Say in a report what was compared, and how to compare it again."""
 
 from codegen_diff import backends, devices
+from codegen_diff.cache.session import Session
 from codegen_diff.pool.side import Side
-from codegen_diff.records.protocol import Target
 from codegen_diff.report.schema import CaseResult, SideInfo
 from codegen_diff.settings.options import Options
 from codegen_diff.settings.registry import KEYS, as_text
 
 
 def side(
-    described: Side, ref: str, commit: str | None, target: Target, cases: list[CaseResult], verify: str
+    described: Side, ref: str, commit: str | None, session: Session, cases: list[CaseResult], verify: str
 ) -> SideInfo:
+    target = session.target
     settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads), "verify": verify}
     if target.gpu != "none" and any(backends.needs_card(case.backend, case.device) for case in cases):
-        settings["gpu"] = devices.vendor().gpu_name() if target.gpu == "real" else f"virtual {target.gpu.upper()}"
+        real = [devices.vendor().gpu_name()] if target.gpu == "real" else []
+        virtual = ", ".join(card.upper() for card in session.cards if card != "real")
+        settings["gpu"] = " and ".join([*real, *[f"virtual {virtual}"] * bool(virtual)])
+    if target.max_configs:
+        settings["max-configs"] = str(target.max_configs)
     own = {"overlay": ", ".join(described.settings.overlay), "setup": described.settings.setup}
     settings |= {name: value for name, value in own.items() if value}
     return SideInfo(ref=ref, commit=commit, versions=dict(described.interpreter.versions), settings=settings)

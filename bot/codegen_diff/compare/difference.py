@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from codegen_diff.compare import tuning
+from codegen_diff.compare import opcodes, tuning
 from codegen_diff.compare.case import Difference
 from codegen_diff.compare.cause.blame import Blame
 from codegen_diff.compare.cost.table import table
@@ -47,8 +47,10 @@ def between(
     for decision in decisions:
         if not explained or decision.head.kind != "launch-config" or decision.head.operator in written:
             findings.append(decision.finding)
+    findings += tuning.settings(base.capture, head.capture)
     cost = table(base, head, diff.pairs) if diff.changed or findings else None
-    return Difference(diff, findings, sections, [decision.tuning for decision in decisions], cost)
+    tunings = [decision.tuning for decision in decisions]
+    return Difference(diff, findings, sections, tunings, cost, list(opcodes.changed(change.hand_written)))
 
 
 def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:

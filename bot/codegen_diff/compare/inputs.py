@@ -104,7 +104,7 @@ def _bound(listing: Listing, names: _Names) -> dict[Section, Code]:
         if unit.calls or unit.digests:
             host = _host(unit)
             codes[host] = replace(host.code, lines=(*host.code.lines, *_input_lines(unit, host.code, names)))
-    forwards = [unit for unit in listing.units if unit.sections and unit.role != "backward"]
+    forwards = [unit for unit in listing.units if unit.sections and unit.listed and unit.role != "backward"]
     if forwards and listing.capture.results:
         host = _host(forwards[-1])
         code = codes.get(host, host.code)

@@ -9,7 +9,7 @@ import msgspec
 from codegen_diff.backends.parsing import parse
 from codegen_diff.cache.session import Session
 from codegen_diff.cache.store import digest
-from codegen_diff.compare import case, difference, results
+from codegen_diff.compare import case, difference, results, tuning
 from codegen_diff.compare.case import Difference, Observed
 from codegen_diff.records.captures import ATTEMPTED, Capture, Failed, Outcome, generated_by
 from codegen_diff.records.origins import Location
@@ -65,8 +65,7 @@ class Observer:
 
     def observe(self, pair: Planned) -> Compared | None:
         """None for a test that compiles nothing on either side."""
-        # Head first: where base has the same files, it then finds the result in the cache.
-        after, before = (_captured(self.session, entry) if entry else None for entry in (pair.head, pair.base))
+        pair, after, before = self._captured_alike(pair)
         after, before = _excused(after, before), _excused(before, after)
         key = None
         if (
@@ -88,6 +87,19 @@ class Observer:
         if key and outcome:
             self.session.remember(key, outcome.result)
         return outcome
+
+    def _captured_alike(self, pair: Planned) -> tuple[Planned, Outcome | None, Outcome | None]:
+        """Capture head and base. If `max-configs` may have kept other configs on each, capture them again."""
+        # Head first: where base has the same files, it then finds the result in the cache.
+        after, before = (_captured(self.session, entry) if entry else None for entry in (pair.head, pair.base))
+        unshared = tuple(tuning.unshared_configs(generated_by(before), generated_by(after))) if before and after else ()
+        if not (pair.base and pair.head and unshared) or pair.case.unshared_configs:
+            return pair, after, before
+        base, head = (
+            replace(entry, assertions=replace(entry.assertions, case=replace(entry.case, unshared_configs=unshared)))
+            for entry in (pair.base, pair.head)
+        )
+        return self._captured_alike(replace(pair, base=base, head=head))
 
     def _key(self, capture: Capture, *sides: Entry) -> str:
         """Digest all that a result is computed from. With an output folder, it names the files of its sources."""

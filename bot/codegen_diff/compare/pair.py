@@ -1,19 +1,21 @@
 """Pair base's graphs and sections with head's: by content, then by source operators, then by similarity."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
 from typing import Generic, TypeVar
 
 from codegen_diff.compare.sequence import common, grouped, rising
-from codegen_diff.listing.model import Kernel, Section, Unit, Wrapper
+from codegen_diff.listing.model import Kernel, Section, Stage, Unit, Wrapper
 
 T = TypeVar("T", Unit, Section)
 Features = frozenset[Hashable]
 
 _NUMBER = re.compile(r"\b\d+L?\b|\b(?:\d+x)+")  # The second form is as in Triton's `tensor<64x32xf32>`.
 _NAMED_OPERATORS = re.compile(r"(?:cpp|triton_[a-z]{3})_fused_(.*?)_?\d+")
+_RENAMED = 0.6
+"""Hand-written kernels with different names are one kernel if they share this much. Any two share their loads."""
 _FEW = 24
 """Up to this many items are all compared. Among more, only neighbours and those that share a rare feature are."""
 
@@ -67,7 +69,8 @@ def pair_sections(base: Sequence[Unit], head: Sequence[Unit]) -> tuple[dict[Sect
 
     def left(old: Sequence[Unit], new: Sequence[Unit], kind: str) -> _Pairing[Section]:
         sides = [
-            [s for unit in units for s in unit.sections if s.kind == kind and s not in taken] for units in (old, new)
+            [s for unit in units for s in unit.sections if s.kind == kind and not (s in taken or isinstance(s, Stage))]
+            for units in (old, new)
         ]
         return _Pairing(sides[0], sides[1], found)
 
@@ -79,7 +82,11 @@ def pair_sections(base: Sequence[Unit], head: Sequence[Unit]) -> tuple[dict[Sect
         for old_units, new_units in scope:
             kernels = left(old_units, new_units, "kernel")
             kernels.similar(_operators, features, 0)
-            kernels.similar(lambda kernel: kernel.language, features, 0.25)
+            kernels.similar(lambda kernel: None if _is_users(kernel) else kernel.language, features, 0.25)
+            kernels.similar(lambda kernel: kernel.language if _is_users(kernel) else None, _outline, _RENAMED)
+    stages = {unit.sections[0]: unit.sections[1:] for unit in (*base, *head) if unit.sections and not unit.graph}
+    for new, old in list(found.items()):
+        found.update(zip(stages.get(new, ()), stages.get(old, ()), strict=False))
 
     texts = left(base, head, "text")
     texts.equal(lambda section: section.name)
@@ -117,11 +124,23 @@ def _content(section: Section) -> str:
 
 
 def _operators(section: Section) -> Hashable:
-    """Return a key from the operators that the worker recorded, or else from those in the kernel's name."""
+    """Return a key from the function or the operators that the worker recorded, or else from the kernel's name."""
+    if isinstance(section, Kernel) and section.facts:
+        return section.language, section.facts.function
     if isinstance(section, Kernel) and section.origin and section.origin.operators:
         return section.language, frozenset(section.origin.operators)
     named = _NAMED_OPERATORS.fullmatch(section.name)
     return section.language, named[1] if named else section.name.rstrip("0123456789")
+
+
+def _is_users(section: Section) -> bool:
+    return isinstance(section, Kernel) and section.is_users
+
+
+def _outline(section: Section) -> Features:
+    """Return the section's lines without their sizes. A line counts as often as it occurs."""
+    lines = Counter(_without_sizes(line.shape) for line in section.code.lines if not line.minor)
+    return frozenset((line, nth) for line, times in lines.items() for nth in range(times))
 
 
 def _features(section: Section) -> Features:

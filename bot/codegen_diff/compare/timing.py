@@ -130,7 +130,7 @@ def _obstacle(session: Session, entry: Entry) -> str | None:
     if entry.file.tests is not None:
         return "a test cannot be timed, only a fixture"
     if entry.case.device == "cuda":
-        return None if session.target.gpu == "real" else "the GPU is virtual"
+        return None if session.target.gpu == "real" and not entry.case.card else "the GPU is virtual"
     if backends.traits(entry.case.backend).always_needs_card:
         return "its kernels are only compiled, since its device is not cuda"
     isa = session.target.cpu_isa

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from codegen_diff.listing.context import without_names
 from codegen_diff.records.captures import Capture, Decision
 from codegen_diff.report.schema import Finding, Tuning
+from codegen_diff.words import count, names, sentence
 
 
 @dataclass(frozen=True)
@@ -18,27 +19,32 @@ class DecisionPair:
 
     @property
     def tuning(self) -> Tuning:
-        old, new = _digests(self.base), _digests(self.head)
+        base, head = self.base, self.head
+        old, new = _digests(base), _digests(head)
         return Tuning(
-            operator=self.head.operator,
-            shapes=self.head.shapes,
-            removed=[name for name in old if name not in new],
-            added=[name for name in new if name not in old],
-            changed=[name for name in new if name in old and old[name] != new[name]],
+            operator=head.operator,
+            shapes=head.shapes,
+            removed=[name for name in old if name not in new] + [name for name in base.unfit if name not in _all(head)],
+            added=[name for name in new if name not in old] + [name for name in head.unfit if name not in _all(base)],
+            changed=[name for name in new if old.get(name) and new[name] and old[name] != new[name]],
+            unfit={name: reason for name, reason in head.unfit.items() if name not in base.unfit},
         )
 
     @property
     def finding(self) -> Finding:
         tuning = self.tuning
-        parts = {"removed": tuning.removed, "added": tuning.added, "with other code": tuning.changed}
-        counts = ", ".join(f"{len(names)} {what}" for what, names in parts.items() if names)
+        removed = [name for name in tuning.removed if name not in tuning.unfit]
+        parts = {"removed": removed, "added": tuning.added, "with other code": tuning.changed}
+        counts = [f"{len(names)} {what}" for what, names in parts.items() if names]
+        for name, reason in list(tuning.unfit.items())[:1]:
+            counts.append(f"{count(len(tuning.unfit), 'does', 'do')} not fit the card (`{name}`: {reason})")
         launch = self.head.kind == "launch-config"
         what = "launch configs" if launch else "autotune candidates"
         return Finding(
             kind="launch-config" if launch else "autotune",
             effect="neutral",
-            text=f"The {what} of {named(tuning)} differ: {counts}",
-            topic=f"The {what} differ",
+            text=f"The {what} of {named(tuning)} differ: {', '.join(counts)}",
+            topic=f"The {what} {'no longer all fit the card' if tuning.unfit else 'differ'}",
         )
 
 
@@ -58,8 +64,38 @@ def changes(base: Capture, head: Capture) -> Iterator[DecisionPair]:
                 yield DecisionPair(before, after)
 
 
+def settings(base: Capture, head: Capture) -> Iterator[Finding]:
+    """Report an autotuner whose `key` or the like names other parameters. To rename or to move one is no change."""
+    earlier = {decision.operator: decision.settings for decision in base.decisions}
+    for operator, now in {decision.operator: decision.settings for decision in head.decisions}.items():
+        moves = []
+        for setting, before in earlier.get(operator, {}).items():
+            sides = before, now.get(setting, before)
+            if all({each[part] for each in sides[0]} != {each[part] for each in sides[1]} for part in (0, 1)):
+                old, new = (names(name for _, name in side) or "nothing" for side in sides)
+                moves.append(f"`{setting}` from {old} to {new}")
+        if moves:
+            topic = "An autotuner's settings change"
+            text = sentence(topic, "", *moves, f"in `{operator}`")
+            yield Finding(kind="autotune", effect="neutral", text=text, topic=topic)
+
+
+def unshared_configs(base: Capture, head: Capture) -> list[str]:
+    """Return the configs that only one side has, of the kernels for which `max-configs` left some out."""
+    earlier, found = _by_subject(base.decisions), set[str]()
+    for subject, later in _by_subject(head.decisions).items():
+        for before, after in zip(earlier[subject], later, strict=False):
+            found |= _all(before) ^ _all(after) if before.left_out or after.left_out else set()
+    return sorted(found)
+
+
 def _digests(decision: Decision) -> dict[str, str]:
-    return {candidate.name: candidate.digest for candidate in decision.candidates}
+    """Give the digest of each config that may be chosen. One that was not compiled has an empty one."""
+    return {candidate.name: candidate.digest for candidate in decision.candidates} | dict.fromkeys(decision.left_out, "")
+
+
+def _all(decision: Decision) -> set[str]:
+    return {*_digests(decision), *decision.unfit}
 
 
 def _by_subject(decisions: list[Decision]) -> defaultdict[tuple[str, str, str], list[Decision]]:
@@ -78,7 +114,8 @@ def _unmatched(decisions: list[Decision], others: list[Decision]) -> list[Decisi
 def _identity(decision: Decision) -> list[tuple[str, str]]:
     """Return a key for the candidates. That of a hand-written kernel stays the same when a constexpr is renamed."""
     hand_written = decision.kind == "hand-written" or (decision.kind == "launch-config" and not decision.shapes)
-    return sorted((without_names(name) if hand_written else name, code) for name, code in _digests(decision).items())
+    configs = _digests(decision) | dict.fromkeys(decision.unfit, "unfit")
+    return sorted((without_names(name) if hand_written else name, code) for name, code in configs.items())
 
 
 def _untried_padding(side: Capture, other: Capture) -> Iterator[Decision]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from codegen_diff.cost.attention import ATTENTIONS, attention
 from codegen_diff.cost.convolution import CONVOLUTIONS, convolution
 from codegen_diff.cost.generated import generated
+from codegen_diff.cost.hand_written import hand_written
 from codegen_diff.cost.matmul import MATMULS, matmul
 from codegen_diff.cost.operators import operator
 from codegen_diff.cost.roofline import Price as Price
@@ -35,6 +36,8 @@ def price(step: Step, speeds: Speeds) -> Price:
 def _modelled(step: Step, speeds: Speeds) -> Price | None:
     if step.kind == "kernel" and step.loops:
         return generated(step.loops, speeds)
+    if step.work:
+        return hand_written(step.work, speeds)
     if step.kind == "collective":
         sent = argument(step, "bytes", 0)
         return Price(COLLECTIVE_NS + sent / (LINK_SHARE * speeds.link_bytes_per_ns), operand_bytes(step))

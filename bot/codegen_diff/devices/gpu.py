@@ -54,6 +54,10 @@ def is_virtual() -> bool:
     return _state.runtime is not None
 
 
+def is_present() -> bool:
+    return not _state.missing and (is_virtual() or _is_real())
+
+
 def toolchain() -> Any:
     return _of_vendor("toolchain")
 
@@ -71,7 +75,7 @@ def can_fork() -> bool:
 
 def require() -> None:
     """Skip the case, with the reason, if there is no GPU."""
-    if _state.missing or not (is_virtual() or _is_real()):
+    if not is_present():
         raise UnavailableError(_state.missing or "it needs a CUDA build of torch, and this one has no CUDA")
 
 

@@ -138,11 +138,12 @@ def is_quick_to_read(tensors: list[torch.Tensor]) -> bool:
 def missing_values() -> str | None:
     """Name something whose results the card's memory lacks, such as a kernel that was launched and not run."""
     causes = (cause for cause in _taints.values() if cause not in (_ROUNDING, _RANDOMNESS))
-    return _EXTENSION if extension_has_launched() else next(causes, None)
+    return _EXTENSION if native_launches() else next(causes, None)
 
 
-def extension_has_launched() -> bool:
-    return bool(_launches.value)
+def native_launches() -> int:
+    """Count the kernels that native code has launched on the virtual card, as a CUDA extension does."""
+    return _launches.value
 
 
 def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -105,7 +105,7 @@ class InputTracker:
 
     def find_memory(self, value: torch.Tensor) -> Binding:
         """Find a tensor by its memory, since a kernel gets only an address. Number unnamed memory as it appears."""
-        if not (binding := self._named.owner(value) or self._temporaries.owner(value)):
+        if not (binding := self._named.owner(value) or self._outputs.owner(value) or self._temporaries.owner(value)):
             self._temporaries.set(value, binding := Binding("other", f"temporary {next(self._numbers)}"))
         return binding
 

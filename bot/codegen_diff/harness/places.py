@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
+from codegen_diff.errors import led
 from codegen_diff.records.captures import Failed, Source
 from codegen_diff.records.origins import Location
 from codegen_diff.records.protocol import Job, WorkerConfig
@@ -101,7 +102,8 @@ class Places:
         lines = [line.strip() for line in str(cause).splitlines() if line.strip()] or [""]
         # A compiler's message starts with its command line; the first diagnostic says more.
         diagnostic = next((line[line.index("error: ") :] for line in lines[1:] if " error: " in line), None)
-        summary = ": ".join(filter(None, [type(cause).__name__, lines[0], diagnostic]))[:1000]
+        summary = ": ".join(filter(None, [type(cause).__name__, lines[0], diagnostic]))
+        summary = self.scrub(led(error, summary)).removeprefix("./")[:1000]
         detail = "".join(traceback.format_exception(type(error), error, frames)) if frames else "\n".join(lines[1:])
         if len(detail) > _MAX_ERROR:
             detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"

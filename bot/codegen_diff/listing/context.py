@@ -37,7 +37,7 @@ class GraphContext:
         resources = tuple(self.resources.get(parsed.name, ()))
         figures = [_figures(used, used.config * with_configs) for used in resources]
         lines = resolve(figures, "python", minor=figures).lines
-        if parsed.hand_written or parsed.whole_function:
+        if parsed.is_users:
             shapes = [_figures(used, without_names(used.config) * with_configs) for used in resources]
             lines = tuple(sorted(line._replace(shape=shape) for line, shape in zip(lines, shapes, strict=True)))
         code = extended(parsed.code, Code(lines)) if figures else parsed.code

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from codegen_diff.cost.estimate import Estimate, PricedStep
-from codegen_diff.listing.model import Listing, Wrapper
+from codegen_diff.listing.model import Kernel, Listing, Wrapper
 from codegen_diff.records.captures import Resources
 
 Measure = Callable[[Listing], int | None]
@@ -25,8 +25,8 @@ def _kernels(listing: Listing) -> int | None:
     if listing.capture.uncompiled:
         return 0
     if not listing.notes and (listing.kernels or listing.wrappers):
-        return len(listing.kernels)
-    return _total([source.kernels for source in listing.capture.sources])
+        return sum(isinstance(section, Kernel) for unit in listing.units if unit.listed for section in unit.sections)
+    return _total([source.kernels for source in listing.capture.sources if source.listed])
 
 
 def _loop_nests(listing: Listing) -> int | None:
@@ -45,10 +45,16 @@ def _over_wrappers(count: Callable[[Wrapper], int | None]) -> Measure:
 
 def _highest(figure: Callable[[Resources], int]) -> Measure:
     def measure(listing: Listing) -> int | None:
-        configs = (configs for source in listing.capture.sources for configs in source.resources.values())
+        listed = (source for source in listing.capture.sources if source.listed)
+        configs = (configs for source in listed for configs in source.resources.values())
         return max((figure(used) for each in configs for used in each), default=None)
 
     return measure
+
+
+def _occupancy(listing: Listing) -> int | None:
+    configs = (used for kernel in listing.kernels if kernel.is_users for used in kernel.resources)
+    return min((used.occupancy for used in configs if used.occupancy is not None), default=None)
 
 
 def _estimated(figure: Callable[[Estimate], int | None], whole: bool = False) -> Measure:
@@ -81,6 +87,7 @@ METRICS = {
     "registers": Metric(_highest(lambda used: used.registers), device="cuda"),
     "spills": Metric(_highest(lambda used: used.spills), device="cuda"),
     "shared_memory": Metric(_highest(lambda used: used.shared_memory), device="cuda"),
+    "occupancy": Metric(_occupancy, device="cuda"),
     "estimated_ns": Metric(_estimated(lambda each: round(each.weight) if each.speeds else None), device="cuda"),
     "peak_bytes": Metric(_estimated(lambda each: each.peak_bytes, whole=True)),
     "saved_bytes": Metric(_estimated(lambda each: each.saved_bytes, whole=True)),

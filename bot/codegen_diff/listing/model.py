@@ -9,6 +9,7 @@ from codegen_diff.cost.estimate import Estimate
 from codegen_diff.listing.code import Code
 from codegen_diff.listing.tokens import tokenize
 from codegen_diff.records.captures import Binding, Capture, Resources, Source
+from codegen_diff.records.hand_written import HandWrittenKernel
 from codegen_diff.records.origins import Origin
 
 Size = int | str
@@ -38,14 +39,9 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stage(Section):
-    """A stage is a later form of a kernel, such as its PTX. Stages pair as kernels do, so a rename is no change."""
+    """A stage is a later form of a kernel, such as its PTX. It pairs as its kernel does, so a rename is no change."""
 
     kind: ClassVar[str] = "kernel"
-
-    @property
-    def access_bits(self) -> dict[str, int]:
-        """Give the width of its widest global `load` and `store`, where it shows them."""
-        return {}
 
 
 @dataclass(frozen=True)
@@ -105,6 +101,12 @@ class Kernel(Section):
     """For a user's kernel with several configs, the one that the listing shows. `launch` leaves their settings out."""
     origin: Origin | None = None
     resources: tuple[Resources, ...] = ()
+    facts: HandWrittenKernel | None = None
+    """What the worker read from a hand-written kernel's machine code and launches."""
+
+    @property
+    def is_users(self) -> bool:
+        return self.hand_written or self.whole_function
 
     @property
     def title(self) -> str:
@@ -212,7 +214,8 @@ class Unit:
     """Imports and runtime support, which the listing leaves out."""
     calls: tuple[Mapping[str, Binding], ...] = ()
     digests: Mapping[str, str] = field(default_factory=dict)
-    """This and `calls` mean the same as in `Source`."""
+    listed: bool = True
+    """This, `calls` and `digests` mean the same as in `Source`."""
 
     @property
     def wrapper(self) -> Wrapper | None:
@@ -249,7 +252,7 @@ class Listing:
     def text(self) -> str:
         """Return the text that `show` prints and that assertions run on."""
         lines = []
-        for unit in self.units:
+        for unit in (unit for unit in self.units if unit.listed):
             if unit.graph:
                 lines.append(f"==== {unit.graph} ({unit.role}) ====" if unit.role else f"==== {unit.graph} ====")
             for section in unit.sections:

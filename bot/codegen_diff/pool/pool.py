@@ -52,6 +52,7 @@ class Request:
     case: str = ""
     variables: Variables = ()
     builds_cpp: bool = False
+    unshared_configs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -287,7 +288,7 @@ class Pool:
                     file.reply = file.server = None
                 if file.reply is None:
                     file.worker = compiler.worker
-                    opening = replace(request, action="open", case="")
+                    opening = replace(request, action="open", case="", unshared_configs=())
                     below = (compiler.startup(),)
                     file.reply, file.server = self._job(opening, compiler.worker, compiler.worker.server, below)
                 opened = file.reply, file.server
@@ -371,6 +372,7 @@ def _job_for(request: Request, folder: Path) -> Job:
         case=request.case,
         variables=side.variables_at(side.root),
         tests=None if request.file.tests is None else list(request.file.tests),
+        unshared_configs=list(request.unshared_configs),
     )
 
 

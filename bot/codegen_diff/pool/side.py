@@ -18,6 +18,8 @@ class FixtureFile:
     """Such a file is imported with a GPU visible, since it may query the GPU as it declares its cases."""
     tests: tuple[str, ...] | None = None
     """pytest's arguments, if this stands for a project's tests and not for one file."""
+    card: str | None = None
+    """In a run on several cards, the one that it is read for."""
 
 
 @dataclass(frozen=True)

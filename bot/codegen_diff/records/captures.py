@@ -6,6 +6,7 @@ No record holds the path of a checkout, except inside `Source.text`, which is ve
 from dataclasses import dataclass, field
 from typing import Literal
 
+from codegen_diff.records.hand_written import HandWrittenKernel
 from codegen_diff.records.origins import Location, Origin
 from codegen_diff.records.timeline import Timeline
 
@@ -79,6 +80,8 @@ class Source:
     """The inputs and constants of each distinct call, by their names in the code."""
     digests: dict[str, str] = field(default_factory=dict)
     """A digest of the values of each constant that is kept beside the code, by its name there."""
+    listed: bool = True
+    """It is False for a kernel that a case launches beside its backend's code. Assertions and counts leave that out."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +135,12 @@ class Decision:
     candidates: list[Candidate]
     listed: str
     """The candidate that the fixed rule put in the listing."""
+    unfit: dict[str, str] = field(default_factory=dict)
+    """The configs that the card cannot run, each with the reason. They are not candidates."""
+    left_out: list[str] = field(default_factory=list)
+    """The configs that `max-configs` kept from being compiled."""
+    settings: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+    """The parameters that an autotuner's `key` and the like name, each by its position and its name."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +160,10 @@ class Capture:
     """The tensors that the case returns, where it is known what they are."""
     dependencies: dict[str, Dependency] = field(default_factory=dict)
     """Each is under a title that says what it is, such as `helper triton_helpers.maximum`."""
+    kernels: list[HandWrittenKernel] = field(default_factory=list)
     timeline: Timeline | None = None
+    notes: list[str] = field(default_factory=list)
+    """Each is a sentence about something that ran, and that the capture lacks."""
     approximate: str | None = None
     uncompiled: str | None = None
     """The reason why the case generated nothing, though it ran."""

@@ -44,6 +44,9 @@ class Case:
     comments: list[SourceComment] = field(default_factory=list)
     verify: bool | dict[str, float] = True
     """This says whether its results are compared with eager's, or gives the tolerances for that."""
+    card: str | None = None
+    """The virtual card that it is compiled for. The controller fills in this and what follows."""
+    unshared_configs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class Target:
     threads: int
     gpu: str
     """This is `none`, `real` or the name of a virtual card."""
+    max_configs: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,8 @@ class Job:
     """The environment variables whose values are this side's own."""
     tests: list[str] | None = None
     """pytest's arguments, if the cases are a project's tests and not a file's fixtures."""
+    unshared_configs: list[str] = field(default_factory=list)
+    """The autotune configs that only one side has. Under `max_configs`, these are the last to be compiled."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Literal
 
+from codegen_diff.records.hand_written import KernelWork
 from codegen_diff.records.machine_code import MachineCode
 from codegen_diff.records.origins import Origin
 
@@ -98,6 +99,8 @@ class Step:
     arguments: dict[str, Argument | tuple[Argument, ...]] = field(default_factory=dict)
     """The other arguments by name, without those at their defaults, and the modes that choose its kernel: `tf32`."""
     loops: Loops | None = None
+    work: tuple[KernelWork, ...] = ()
+    """For a hand-written kernel, what it does with each config that an autotuner may choose. Empty if not known."""
     kernel: str = ""
     """The name of its kernel in the listing, if it has one."""
     follows: tuple[str, ...] = ()

@@ -26,6 +26,7 @@ from codegen_diff.report.schema import (
     CaseResult,
     Check,
     Cost,
+    KernelCode,
     Report,
     SectionPair,
     SideResult,
@@ -139,7 +140,7 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
         "name": "".join(names.one(case)),
         "status": case.status,
         "flag": "fails" if failing else "worse" if worse else None,
-        "target": brief(f"{case.backend} on {case.device}"),
+        "target": brief(f"{case.backend} on {case.device}" + (f", for a virtual {case.card.upper()}" if case.card else "")),
         "place": place_text(case.file, case.line),
         "findings": [
             {
@@ -157,6 +158,7 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
         "cost": _cost(priced, case.cost, detail) if priced and case.cost else None,
         "checks": list(map(_check, case.checks)),
         "tunings": list(map(_tuning, case.tunings)),
+        "machine_code": list(map(_machine_code, case.machine_code)),
         "changes": [_change(change, palette) for change in edits.changes(case)],
     }
 
@@ -211,12 +213,33 @@ def _tuning(tuning: Tuning) -> Data:
     fates = dict.fromkeys([*tuning.base_timings, *tuning.head_timings], "")
     for fate, candidates in (("changed", tuning.changed), ("removed", tuning.removed), ("added", tuning.added)):
         fates.update(dict.fromkeys(candidates, fate))
+    fates.update(dict.fromkeys(tuning.unfit, "unfit"))
     return {
         "title": visible(f"{tuning.operator} {tuning.shapes}"),
         "timing": _pieces(summary.timing(tuning)),
         "candidates": [
             [visible(name), fate, *(f"{side[name]:.3g} ms" if name in side else "" for side in timings)]
             for name, fate in fates.items()
+        ],
+    }
+
+
+def _machine_code(kernel: KernelCode) -> Data:
+    def beyond(one: dict[str, int] | None, other: dict[str, int] | None) -> list[str]:
+        return [f"{times:,} × {brief(opcode)}" for opcode, times in (Counter(one) - Counter(other)).most_common()]
+
+    classes = sorted(kernel.base | kernel.head, key=lambda name: -abs(kernel.head.get(name, 0) - kernel.base.get(name, 0)))
+    return {
+        "name": visible(kernel.name),
+        "mix": [[brief(name), *(f"{side.get(name, 0):,}" for side in (kernel.base, kernel.head))] for name in classes],
+        "lines": [
+            {
+                "place": place_text(line.file, line.line) + " on base" * (line.head is None),
+                "text": visible(line.text),
+                "removed": beyond(line.base, line.head),
+                "added": beyond(line.head, line.base),
+            }
+            for line in kernel.lines
         ],
     }
 

@@ -25,8 +25,8 @@ KINDS = (
     "results",
     *("time", "autotune", "cost", "peak-memory", "not-compiled", "graph-break", "recompile", "specialization"),
     *("cuda-graph", "sync", "collective", "graph-size", "attention", "pattern", "tensor-cores", "fallback", "fusion"),
-    *("dtype", "atomics", "spills", "vectorization", "parallelism", "memory", "layout", "index-width", "registers"),
-    *("shared-memory", "launch-config"),
+    *("pipelining", "dtype", "atomics", "spills", "vectorization", "parallelism", "memory", "layout", "index-width"),
+    *("occupancy", "registers", "shared-memory", "launch-config"),
 )
 # An edit in this many sections is news even where findings describe all its cases.
 WIDESPREAD = 10
@@ -337,7 +337,8 @@ def _check_text(subject: RowTopic, check: Check) -> Phrase:
 
 def _varies(case: CaseResult) -> Phrase:
     """End a row whose figures are those of its first case alone."""
-    return (" (in ", code(case.fixture, 60), "; others vary)")
+    card = (" on ", code(case.card, 20)) if case.card and case.id.endswith(f"/{case.card}") else ()
+    return (" (in ", code(case.fixture, 60), *card, "; others vary)")
 
 
 def _finding_rows(cases: Sequence[CaseResult], said: set[int]) -> Iterator[Row]:

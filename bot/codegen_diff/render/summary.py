@@ -98,12 +98,13 @@ def context(report: Report) -> Phrase:
     if "cpu" in devices:
         isas = [_ISAS.get(isa, isa) if (isa := side.settings.get("cpu-isa")) else None for side in (base, head)]
         targets.append(f"CPU ({_transition(*isas)})" if any(isas) else "CPU")
-    if "cuda" in devices:
+    on_cards = "cuda" in devices or any(case.card for case in report.cases if case.status != "skipped")
+    if on_cards:
         cards = base.settings.get("gpu"), head.settings.get("gpu")
-        targets.append(_transition(*cards) if any(cards) else "CUDA")
+        targets.append(_transition(*cards, width=100) if any(cards) else "CUDA")
     if targets:
         parts.append((", ".join(targets),))
-    shown = {"cpu-isa": "cpu" in devices, "gpu": "cuda" in devices}
+    shown = {"cpu-isa": "cpu" in devices, "gpu": on_cards}
     for name in list({**head.settings, **base.settings})[:12]:
         old, new = base.settings.get(name), head.settings.get(name)
         if old != new and not shown.get(name):
@@ -133,8 +134,8 @@ def _commit(side: SideInfo) -> Phrase:
     return (code(side.commit[:7]), " with uncommitted edits") if side.dirty else (code(side.commit[:7]),)
 
 
-def _transition(old: str | None, new: str | None) -> str:
-    return " → ".join(brief(value, 40) for value in dict.fromkeys(contrasted(old or "none", new or "none", 40)))
+def _transition(old: str | None, new: str | None, width: int = 40) -> str:
+    return " → ".join(brief(value, width) for value in dict.fromkeys(contrasted(old or "none", new or "none", width)))
 
 
 def costs_left_out(rows: Sequence[CostRow]) -> str:
@@ -178,7 +179,9 @@ def candidates(tuning: Tuning, most: int = 2) -> Phrase:
         return (code(focused(name, others, NAME)),)
 
     parts: list[Phrase] = []
-    for verb, names in (("removed", tuning.removed), ("added", tuning.added), ("changed", tuning.changed)):
+    removed = [name for name in tuning.removed if name not in tuning.unfit]
+    fates = {"removed": removed, "added": tuning.added, "changed": tuning.changed, "unfit": list(tuning.unfit)}
+    for verb, names in fates.items():
         if len(names) > most:
             parts.append((f"{len(names):,} {verb}",))
         elif names:

@@ -103,6 +103,8 @@ class Tuning(Struct, frozen=True, kw_only=True):
     added: list[str] = []
     changed: list[str] = []
     """Candidates that both sides have, with different code."""
+    unfit: dict[str, str] = {}
+    """The configs that the card newly cannot run, each with the reason. Those that base has are also `removed`."""
     base_winner: str | None = None
     head_winner: str | None = None
     """Both winners are null where nothing was timed."""
@@ -185,6 +187,29 @@ class Cost(Struct, frozen=True, kw_only=True):
     """How many further steps are left out."""
 
 
+class LineOpcodes(Struct, frozen=True, kw_only=True):
+    """A line of a kernel's source, with how often each opcode stands for it on each side."""
+
+    file: str
+    line: int
+    """Its place on head or, if head lacks the line, on base."""
+    text: str
+    base: dict[str, int] | None
+    head: dict[str, int] | None
+    """A side that compiles nothing from the line is null."""
+
+
+class KernelCode(Struct, frozen=True, kw_only=True):
+    """What became of a hand-written kernel's assembly."""
+
+    name: str
+    base: dict[str, int]
+    head: dict[str, int]
+    """With `base`, how many instructions of each class the listed config has."""
+    lines: list[LineOpcodes]
+    """The lines whose opcodes differ."""
+
+
 class SideFacts(Struct, frozen=True, kw_only=True):
     """Whether one side of a case ran, and whether it is stable."""
 
@@ -216,6 +241,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     fixture: str
     backend: str
     device: str
+    card: str | None = None
+    """The name of the virtual card that it was compiled for, such as `h100`."""
     status: Status
     base: SideResult | None
     head: SideResult | None
@@ -233,6 +260,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     tunings: list[Tuning] = []
     cost: Cost | None = None
     """Null unless the case changed, and both sides have a timeline."""
+    machine_code: list[KernelCode] = []
     notes: list[str] = []
     """What a reader should know to trust this result, such as that code was diffed as plain text."""
     weakened: list[str] = []

@@ -59,6 +59,18 @@ def conditions(what: str, given: Iterable[str]) -> tuple[Condition, ...]:
     return tuple(condition for condition in known if condition in words)
 
 
+def _gpus(what: str, value: str) -> str:
+    chosen = list(dict.fromkeys(choose(what, word, GPUS) for word in value.split(",")))
+    if len(chosen) > 1 and (alone := next((word for word in chosen if word in ("auto", "none")), None)):
+        raise UsageError(f"{what} holds {alone!r} beside other cards.", "List only the names of cards, and real.")
+    return ",".join(chosen)
+
+
+def _drops_a_card(base: str, head: str) -> bool:
+    kept = set(base.split(",")) <= set(head.split(","))
+    return not (kept or base == "none" or (base == "auto" and "real" in head.split(",")))
+
+
 def _paths(what: str, paths: Iterable[str]) -> tuple[str, ...]:
     tidy = [PurePosixPath(path.replace("\\", "/")) for path in paths]
     for path in tidy:
@@ -137,10 +149,11 @@ class Settings(Struct, frozen=True, rename="kebab"):
     gpu: Annotated[
         str,
         Setting(
-            partial(choose, choices=GPUS),
-            lambda base, head: base != "none" and (base, head) != ("auto", "real"),
+            _gpus,
+            _drops_a_card,
             flag=Flag(
-                f"CARD is a virtual {', '.join(CARDS)}. auto is the real GPU if there is one, else {DEFAULT_CARD}.",
+                f"CARD is a virtual {', '.join(CARDS)}; join several with commas. "
+                f"auto is the real GPU if there is one, else {DEFAULT_CARD}.",
                 "auto|real|none|CARD",
                 MACHINE,
                 choices=GPUS,
@@ -159,6 +172,10 @@ class Settings(Struct, frozen=True, rename="kebab"):
     ] = "changed"
     cpu_isa: Annotated[str, Setting(partial(choose, choices=CPU_ISAS))] = CPU_ISAS[0]
     threads: Annotated[int, Meta(ge=1, le=1024), Setting()] = 8
+    max_configs: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        Setting(weakens=lambda base, head: head is not None and (base is None or head < base)),
+    ] = None
     fail_on: Annotated[
         tuple[str, ...],
         Setting(

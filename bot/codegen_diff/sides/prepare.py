@@ -120,10 +120,12 @@ def one_side(options: Options, progress: Progress) -> Iterator[Side]:
 
 def open_session(head: Side, options: Options, warm: bool = True) -> Session:
     settings = options.over(head.settings)
+    cards = _cards(settings.gpu)
     return Session(
         cache_folder(options),
         cached=options.cached,
-        target=Target(settings.cpu_isa, settings.threads, _gpu(settings.gpu)),
+        target=Target(settings.cpu_isa, settings.threads, cards[0], settings.max_configs),
+        cards=cards,
         timeout=settings.timeout,
         jobs=options.jobs or default_jobs(),
         warm=warm,
@@ -206,14 +208,14 @@ class _Maker:
         )
 
 
-def _gpu(choice: str) -> str:
-    if choice not in ("auto", "real"):
-        return choice
-    if devices.vendor().has_gpu():
-        return "real"
-    if choice == "real":
+def _cards(choice: str) -> list[str]:
+    """Return the cards of a run. A real one comes first."""
+    if choice == "auto":
+        return ["real" if devices.vendor().has_gpu() else devices.DEFAULT_CARD]
+    cards = sorted(choice.split(","), key=lambda card: card != "real")
+    if "real" in cards and not devices.vendor().has_gpu():
         raise UsageError(
             "--gpu real needs a GPU, and none is visible here.",
             "Run on a machine with one (in a container, pass it in), or name a virtual card, as in --gpu h100.",
         )
-    return devices.DEFAULT_CARD
+    return cards

@@ -2,16 +2,18 @@
 
 import shlex
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from codegen_diff import backends, filecheck
 from codegen_diff.cache.session import Session
+from codegen_diff.devices import CARDS
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Skipped
 from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
-from codegen_diff.records.protocol import Opened, PytestDidNotStart
+from codegen_diff.records.protocol import Imported, Opened, PytestDidNotStart
 from codegen_diff.settings.options import Options
 from codegen_diff.settings.registry import Settings
 from codegen_diff.suite.assertions import Assertions
@@ -92,11 +94,18 @@ def sources(side: Side, head: Settings, options: Options) -> list[FixtureFile]:
 def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: bool) -> Suite:
     """Import a side's files. `strict` refuses malformed assertions, and is off for base so that a fix can land."""
     suite = Suite(side, {}, {}, [])
-    for file, opened in zip(files, session.in_parallel(lambda file: session.open(side, file), files), strict=True):
+    several = len(session.cards) > 1
+    copies = [[replace(file, card=card) for card in session.cards] if several and file.tests is None else [file] for file in files]
+    every = [file for each in copies for file in each]
+    found = dict(zip(every, session.in_parallel(lambda file: session.open(side, file), every), strict=True))
+    for each in copies:
+        file = next((file for file in each if isinstance(found[file], Opened)), each[0])
+        opened = found[file]
         unopened: dict[tuple[str, str], Failed | Skipped]
         if isinstance(opened, Opened):
             unopened = {(path, path): outcome for path, outcome in (opened.failed | opened.skipped).items()}
-            suite.entries.update({each.case.id: Entry(side, file, each) for each in _assertions(file, opened, strict)})
+            entries = _entries(side, {copy: found[copy] for copy in each}, session.target.gpu, strict)
+            suite.entries.update({entry.case.id: entry for entry in entries})
             suite.missing.extend(opened.missing)
         else:
             unopened = {(file.name, file.path): opened}
@@ -106,6 +115,25 @@ def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: b
         if len(suite.entries) > MAX_CASES:
             raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
     return suite
+
+
+def _entries(side: Side, copies: dict[FixtureFile, Imported], only_card: str, strict: bool) -> Iterator[Entry]:
+    """Yield a file's cases: once for each card if they need one, and otherwise once.
+
+    A file may declare other cases for another card. If it does not import for one, the first card's cases say why.
+    """
+    opened = {file: _assertions(file, each, strict) for file, each in copies.items() if isinstance(each, Opened)}
+    first = next(iter(opened))
+    for file, outcome in copies.items():
+        card = file.card or only_card
+        for assertions in opened.get(file, opened[first]):
+            case = assertions.case
+            if backends.needs_card(case.backend, case.device):
+                case_id = f"{case.id}/{card}" if file.card else case.id
+                case = replace(case, id=case_id, card=card if card in CARDS else None)
+            elif file is not first:
+                continue
+            yield Entry(side, file, replace(assertions, case=case), None if isinstance(outcome, Opened) else outcome)
 
 
 def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Assertions]:

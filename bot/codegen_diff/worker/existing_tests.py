@@ -121,9 +121,8 @@ class _Plugin:
             line = (item.location[1] or 0) + 1 if item.location[0] == file else 0
             self._opened.cases.append(Case(node_id, file, line, name, backends.DEFAULT, device))
         self._opened.cases.sort(key=lambda case: case.id)
-        for backend in backends.modules("in_tests"):
-            if hasattr(backend, "prepare"):
-                backend.prepare(self._config, warm=self._config.warm and self._job.action == "open")
+        warm = self._config.warm and self._job.action == "open"
+        backends.module(backends.DEFAULT, "in_tests").prepare(self._config, warm)
         self._then(self._opened, self.run)
         # Skip pytest's own ending, which would write the project's reports into its checkout.
         sys.stdout.flush()
@@ -138,12 +137,9 @@ class _Plugin:
             return Failed("pytest did not collect this test the second time. Give its parameters fixed ids.")
         places = Places(job, self._config)
         seed()
-        with ExitStack() as stack:
-            observers = [stack.enter_context(b.observing(places, self._config)) for b in backends.modules("in_tests")]
+        with backends.module(backends.DEFAULT, "in_tests").observing(places, self._config) as observed:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        parts: list[Capture] = [observed() for observed in observers]
-        sources = [source for part in parts for source in part.sources]
-        capture = replace(parts[0], sources=sources, decisions=[each for part in parts for each in part.decisions])
+        capture: Capture = observed()
         if failed := [report for report in self._reports if report.failed]:
             return Failed(self._failure(failed[0], places), capture)
         skipped = [report for report in self._reports if report.skipped and not hasattr(report, "wasxfail")]

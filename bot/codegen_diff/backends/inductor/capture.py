@@ -1,5 +1,5 @@
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 from codegen_diff import backends
 from codegen_diff.backends.inductor.hooks import canaries, choices, launches, stopping
 from codegen_diff.backends.inductor.hooks.recording import recording
+from codegen_diff.backends.triton.hooks.watching import watching
 from codegen_diff.devices import gpu
 from codegen_diff.errors import NoCodeError
 from codegen_diff.harness import calls
@@ -29,7 +30,7 @@ def capture(subject: Subject) -> Capture:
                 recorder.inputs.name_result(result)
                 recorder.inputs.name_stored(program)
         captured = recorder.capture(subject.case.limits)
-    if captured.sources:
+    if any(source.listed for source in captured.sources):
         return captured
     if not captured.graph_breaks:
         advice = (
@@ -40,7 +41,8 @@ def capture(subject: Subject) -> Capture:
         raise NoCodeError(f"It compiled no graph. {advice}")
     first = captured.graph_breaks[0]
     where = "".join(f" at `{frame.file}:{frame.line}`" for frame in first.stack[:1])
-    return replace(captured, uncompiled=f"It compiled no graph. Dynamo gave up after a break{where}: {first.reason}")
+    reason = f"It compiled no graph. Dynamo gave up after a break{where}: {first.reason}"
+    return replace(captured, sources=[], kernels=[], uncompiled=reason)
 
 
 def build(subject: Subject) -> Runnable:
@@ -49,7 +51,7 @@ def build(subject: Subject) -> Runnable:
     return Runnable(
         partial(_compiled, fixture),
         settings=partial(_configured, fixture),
-        fixed_choices=choices.fixed,
+        fixed_choices=partial(_fixed_choices, subject),
         checked=stopping.on_an_emulated_card if emulated else canaries.around_buffers,
     )
 
@@ -73,6 +75,12 @@ def options(fixture: Fixture) -> dict[str, Any]:
     """Return Inductor's settings for the fixture's `mode`, with its `options` on top."""
     from_mode = torch._inductor.list_mode_options(fixture.mode, fixture.dynamic is True) if fixture.mode else {}
     return {**from_mode, **{name.replace("-", "_"): value for name, value in fixture.options.items()}}
+
+
+@contextmanager
+def _fixed_choices(subject: Subject) -> Iterator[None]:
+    with choices.fixed(), watching(subject.places) if subject.case.device == "cuda" else nullcontext():
+        yield
 
 
 def _compiled(fixture: Fixture, program: Program) -> Callable[..., Any]:

@@ -24,7 +24,6 @@ _SETTING = re.compile(r"(\w+)=(.*?)(?= \w+=|$)")
 _POINTER = re.compile(r"!tt\.ptr<(\w+)")
 # Triton's IR writes a tensor's type as one word, such as `128xf64`.
 _IR_DOUBLE = re.compile(r"(?:\d+x)*f64")
-_ACCESS = re.compile(r"\b(ld|st)\.global[\w.:]*?(?:\.v(\d))?\.[a-z](\d+)\s")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,18 +36,6 @@ class TritonKernel(Kernel):
     def computes_in_float64(self) -> bool:
         """Return whether any statement uses float64, other than to narrow an argument."""
         return any(any(map(_IR_DOUBLE.fullmatch, line)) for line in self.statements if "truncf" not in line)
-
-    @property
-    def has_int64_addresses(self) -> bool:
-        return any(token.endswith("xi64") for line in self.statements if "addptr" in line for token in line)
-
-
-class _Ptx(Stage):
-    @property
-    def access_bits(self) -> dict[str, int]:
-        accesses = _ACCESS.findall("\n".join(self.lines))
-        found = sorted((int(lanes or 1) * int(bits), kind) for kind, lanes, bits in accesses)
-        return {"load" if kind == "ld" else "store": bits for bits, kind in found}
 
 
 def parse(sources: list[Source], graph: str) -> Unit:
@@ -120,7 +107,7 @@ def _ptx(name: str, own: str, text: str) -> Stage:
         if not _DERIVED.match(line)
     ]
     code = numbered(bare, _PTX, minor=lambda line: line in ("{", "}", ")"))
-    return _Ptx(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)
+    return Stage(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)
 
 
 FORMAT = Format(parse, unit=lambda name: name.rpartition(".")[0])

@@ -34,6 +34,8 @@ class Evidence:
     """Names of patterns' functions, which take part without being traced."""
     whole: bool = False
     """Each stack is the first line of a function that is compiled whole, as a user's Triton kernel is."""
+    otherwise: "Evidence | None" = None
+    """This is followed if the stacks lead to no edit."""
 
 
 class _Suspect(NamedTuple):
@@ -76,7 +78,7 @@ class Blame:
     def _best(self, evidence: Evidence) -> list[Location]:
         """Return one line for each hunk that holds a suspect of the best rank, the most often implicated first."""
         ranked = []
-        for file, edit, distance in (list(self._suspects(evidence)) or self._run_by_fixture) if self._paths else ():
+        for file, edit, distance in self._nearest(evidence) if self._paths else ():
             matching = sorted(word.line for word in edit.words if word.text.strip("'") in evidence.words)
             at = Location(file, matching[0] if matching else edit.line)
             ranked.append(((not matching, not edit.certain, distance), at, (file, edit.hunk)))
@@ -84,6 +86,10 @@ class Blame:
         best = [(hunk, at) for rank, at, hunk in ranked if rank == ranked[0][0]]
         lines = dict(reversed(best))
         return [lines[hunk] for hunk, _ in Counter(hunk for hunk, _ in best).most_common()]
+
+    def _nearest(self, evidence: Evidence) -> list[_Suspect]:
+        found = list(self._suspects(evidence))
+        return found or (self._nearest(evidence.otherwise) if evidence.otherwise else self._run_by_fixture)
 
     @cached_property
     def _run_by_fixture(self) -> list[_Suspect]:

@@ -35,6 +35,10 @@ class Claim:
     """The line at which it happens. The text names it unless it is the cause as well."""
     weight: float = inf
     """The most of a difference in cost that it can account for: the weight of its steps on the costlier side."""
+    certain: bool = True
+    """Its direction holds where no estimate can be made."""
+    priced: bool = True
+    """It is False for a fault that is no matter of cost, which no estimate can refute."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,12 @@ class Change:
     def kernels(self) -> list[tuple[Kernel, Kernel]]:
         """Return the changed kernels that both sides have."""
         return [(old, new) for old, new, _ in self.edited if isinstance(old, Kernel) and isinstance(new, Kernel)]
+
+    @cached_property
+    def hand_written(self) -> list[tuple[Kernel, Kernel]]:
+        """Return the hand-written kernels that both sides have. One's source may be the same, and its launch not."""
+        both = ((old, new) for old, new, _ in self.pairs if isinstance(old, Kernel) and isinstance(new, Kernel))
+        return [(old, new) for old, new in both if old.facts and new.facts]
 
     @cached_property
     def inputs_differ(self) -> bool:

@@ -9,7 +9,7 @@ from codegen_diff.compare.cost.table import StepGroup, are_comparable, constants
 from codegen_diff.compare.findings.change import Change, Claim, of_steps
 from codegen_diff.cost import wording
 from codegen_diff.cost.estimate import Estimate
-from codegen_diff.listing.model import Kernel, Stage
+from codegen_diff.listing.model import Kernel
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import clip, count, durations, factor, size, sizes
 
@@ -19,6 +19,8 @@ _LEAST_BYTES = 1 << 18
 """Less memory than this is never a finding, whatever its share."""
 _LEAST_BYTES_ALONE = 1 << 25
 """This applies where both sides run the same steps. Naming a temporary keeps it longer, and is only a refactor."""
+_HAND_WRITTEN_ERROR = 0.25
+"""The prices of hand-written kernels were not fitted to measurements, so they must move by this share to count."""
 _LEAST_SHARE = 0.25
 _MOST_SUSPECTS = 5
 _LARGEST_FACTOR = 100
@@ -51,7 +53,7 @@ class Judgement:
 
     def allows(self, claim: Claim, totals: Set[str]) -> bool:
         """Say whether one of these totals bears out a claim, or lacks the price of a step that might."""
-        doubted = self._unknown["head" if claim.effect == "worse" else "base"]
+        doubted = claim.certain and self._unknown["head" if claim.effect == "worse" else "base"]
         return not self.change.resized and (any(self.bears_out(claim, total) for total in totals) or doubted)
 
     def bears_out(self, claim: Claim, total: str) -> bool:
@@ -69,8 +71,16 @@ class Judgement:
     @cached_property
     def _time(self) -> Effect:
         before, after = self.base.weight, self.head.weight
-        counts = not self.head.speeds or abs(after - before) >= _LEAST_NS
+        least = max(_LEAST_NS, _HAND_WRITTEN_ERROR * self._rewritten_weight)
+        counts = not self.head.speeds or abs(after - before) >= least
         return _direction(before, after, self.change.tolerance.time) if counts else "neutral"
+
+    @property
+    def _rewritten_weight(self) -> float:
+        """Return the weight of the hand-written kernels whose work differs, on the side where it is less."""
+        own = [group for group in self._groups if group.step.kind == "hand-written" and round(group.growth)]
+        base = sum(each.weight for group in own for each in group.base)
+        return min(base, sum(each.weight for group in own for each in group.head))
 
     @cached_property
     def _memory(self) -> Effect:
@@ -95,11 +105,19 @@ class Judgement:
     def _unknown(self) -> dict[str, bool]:
         """Say of each side whether it has a step of unknown price that the other side does not share."""
         base, head = ({step.name for step in side.unpriced} for side in (self.base, self.head))
-        rewritten = [[_is_hand_written(pair[side]) for pair in self.change.edited] for side in (0, 1)]
         return {
-            "base": bool(base - head) or any(rewritten[0]) or self.base.is_cut_short,
-            "head": bool(head - base) or any(rewritten[1]) or self.head.is_cut_short,
+            "base": bool(base - head) or self._rewrites_unpriced(0) or self.base.is_cut_short,
+            "head": bool(head - base) or self._rewrites_unpriced(1) or self.head.is_cut_short,
         }
+
+    def _rewrites_unpriced(self, side: int) -> bool:
+        """Say whether a side has a hand-written kernel that is edited, and whose launches are not all priced."""
+        steps = (self.base, self.head)[side].steps
+        priced = {each.step.name for each in steps if each.step.work}
+        priced -= {each.step.name for each in steps if not each.step.work}
+        edited = [pair[side] for pair in self.change.edited]
+        own = [kernel for kernel in edited if isinstance(kernel, Kernel) and kernel.is_users]
+        return any(not (kernel.facts and kernel.facts.function in priced) for kernel in own)
 
     @cached_property
     def _groups(self) -> list[StepGroup]:
@@ -170,12 +188,6 @@ def _factor(before: float, after: float, noun: str) -> str:
 
 def _direction(before: float, after: float, tolerance: float) -> Effect:
     return "worse" if after > before * (1 + tolerance) else "better" if before > after * (1 + tolerance) else "neutral"
-
-
-def _is_hand_written(section: object) -> bool:
-    return isinstance(section, Stage) or (
-        isinstance(section, Kernel) and (section.hand_written or section.whole_function)
-    )
 
 
 def _name(group: StepGroup) -> str:

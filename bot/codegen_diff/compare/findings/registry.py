@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from typing import Literal
 
-from codegen_diff.compare.findings import host, libraries, lowering, resources, schedule, tracing, traffic, widths
+from codegen_diff.compare.findings import host, libraries, lowering, machine_code, resources, schedule, tracing, traffic, widths
 from codegen_diff.compare.findings.change import Change, Claim
 
 
@@ -27,7 +27,7 @@ class FindingKind:
     """When it is neutral, it adds nothing to a finding that is worse or better."""
 
 
-_DETAILS = {"launch-config", "registers", "shared-memory"}
+_DETAILS = {"launch-config", "occupancy", "registers", "shared-memory"}
 _RESHAPED = {"memory", "layout", "vectorization", "parallelism", *_DETAILS}
 
 _NOWHERE: Set[str] = frozenset()
@@ -49,7 +49,7 @@ KINDS = {
         _NOWHERE,
         invalidates={"graph-size", "fusion", "fallback", "pattern", *_RESHAPED},
     ),
-    "specialization": FindingKind([tracing.specialization, tracing.kernel_variants], "code", _NOWHERE, _NOWHERE),
+    "specialization": FindingKind([tracing.specialization, tracing.kernel_variants, machine_code.assumptions], "code", _NOWHERE, _NOWHERE),
     "graph-size": FindingKind([tracing.graph_size], "timelines", _NOWHERE, symptoms={"fusion", "pattern", *_RESHAPED}),
     "cuda-graph": FindingKind([host.cuda_graph], "timelines", _NOWHERE, _NOWHERE),
     "sync": FindingKind([host.sync], "timelines", _NOWHERE, _NOWHERE),
@@ -60,7 +60,8 @@ KINDS = {
         explains=_BOTH,
         symptoms={"tensor-cores", "pattern", "spills", "fusion", *_RESHAPED},
     ),
-    "tensor-cores": FindingKind([libraries.tensor_cores], "timelines", symptoms={"fusion", *_RESHAPED}),
+    "tensor-cores": FindingKind([libraries.tensor_cores, machine_code.tensor_cores], "timelines", symptoms={"fusion", "pipelining", *_RESHAPED}),
+    "pipelining": FindingKind([machine_code.pipelining], symptoms=_DETAILS),
     "pattern": FindingKind(
         [lowering.attention, lowering.pattern],
         explains=_BOTH,
@@ -69,23 +70,24 @@ KINDS = {
     ),
     "fallback": FindingKind([lowering.fallback], at_any_size=True, priced_on=_ON_A_CARD, symptoms=_RESHAPED),
     "dtype": FindingKind(
-        [widths.dtype, widths.double_arguments, widths.constants],
+        [widths.dtype, widths.double_arguments, widths.constants, machine_code.sums],
         at_any_size=True,
         explains=_BOTH,
         symptoms={"fusion", "memory", *_DETAILS},
         minor=True,
     ),
-    "index-width": FindingKind([widths.index_width], symptoms={"memory", *_DETAILS}),
-    "atomics": FindingKind([traffic.atomics, traffic.hand_written_atomics], symptoms={"fusion", *_RESHAPED}),
+    "index-width": FindingKind([widths.index_width, machine_code.overflow], symptoms={"memory", *_DETAILS}),
+    "atomics": FindingKind([traffic.atomics, machine_code.atomics], symptoms={"fusion", *_RESHAPED}),
     "parallelism": FindingKind([schedule.parallelism, schedule.reduction_blocks], priced_on=_ON_A_CARD),
     "fusion": FindingKind([traffic.fusion], explains=_BOTH, symptoms=_RESHAPED, minor=True),
     "layout": FindingKind([traffic.layout], explains=_BOTH, symptoms=_DETAILS, minor=True),
     "memory": FindingKind([traffic.memory], explains=_BOTH, minor=True),
     "vectorization": FindingKind(
-        [schedule.vectorization, schedule.access_width], priced_on=_ON_A_CARD, symptoms=_DETAILS
+        [schedule.vectorization, schedule.access_width, machine_code.access_width], priced_on=_ON_A_CARD, symptoms=_DETAILS
     ),
     "launch-config": FindingKind([schedule.launch_config]),
     "spills": FindingKind([resources.spills], "code", at_any_size=True, symptoms={"registers"}),
+    "occupancy": FindingKind([resources.occupancy], "code", minor=True),
     "registers": FindingKind([resources.registers], "code"),
     "shared-memory": FindingKind([resources.shared_memory], "code"),
 }

@@ -1,6 +1,7 @@
 """Find changes in what GPU kernels need. The assembler decides this, so it can change while the text does not."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from codegen_diff.compare.diff import Pair
@@ -16,6 +17,7 @@ _Show = Callable[[int], str]
 # With no more than this, a multiprocessor still holds all the threads that it can.
 _FREE_REGISTERS = 32
 _FREE_SHARED_MEMORY = 8192
+_LARGE = 1.25
 
 
 class _Shift(NamedTuple):
@@ -46,6 +48,22 @@ def spills(change: Change) -> Iterator[Claim]:
         yield _claim(change, "spills", "worse" if more else "better", topic, shifts, worst, str)
 
 
+def occupancy(change: Change) -> Iterator[Claim]:
+    """Report a hand-written kernel that fills another share of a multiprocessor. Only an estimate says what that costs."""
+    shifts = [
+        shift
+        for shift in _shifts(change, lambda used: used.occupancy or 0)
+        if isinstance(shift.pair.head, Kernel) and shift.pair.head.is_users
+        if max(shift.before, shift.after) >= _LARGE * min(shift.before, shift.after) > 0
+    ]
+    if shifts:
+        worst = min(shifts, key=lambda shift: shift.after / shift.before)
+        less = worst.after < worst.before
+        topic = f"Occupancy {'falls' if less else 'rises'}"
+        claim = _claim(change, "occupancy", "worse" if less else "better", topic, shifts, worst, "{}%".format)
+        yield replace(claim, certain=False)
+
+
 def registers(change: Change) -> Iterator[Claim]:
     return _use(change, "registers", "Register use", lambda used: used.registers, _FREE_REGISTERS, str)
 
@@ -68,7 +86,7 @@ def _use(change: Change, kind: str, noun: str, measure: _Measure, free: int, sho
 
     def large(shift: _Shift) -> bool:
         low, high = sorted((shift.before, shift.after))
-        return high >= 1.25 * max(low, free)
+        return high >= _LARGE * max(low, free)
 
     if shifts := [shift for shift in _shifts(change, measure) if large(shift) or shift.same_code]:
         worst = max(shifts, key=lambda shift: (large(shift), shift.severity))

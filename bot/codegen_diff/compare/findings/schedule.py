@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import prod
 
 from codegen_diff.compare.findings import nests
 from codegen_diff.compare.findings.change import Change, Claim, of_steps
 from codegen_diff.compare.findings.profile import operators
-from codegen_diff.listing.model import Kernel, Loop, Stage
+from codegen_diff.listing.model import Kernel, Loop
 from codegen_diff.records.timeline import Loops, Step
 from codegen_diff.report.schema import Effect
 from codegen_diff.words import became, contrasted, count, names
@@ -32,10 +33,8 @@ def vectorization(change: Change) -> Iterator[Claim]:
 
 
 def access_width(change: Change) -> Iterator[Claim]:
-    """Report a change in how much each load and store moves, which a GPU kernel's machine code shows."""
-    stages = [(old, new) for old, new, _ in change.edited if isinstance(old, Stage) and isinstance(new, Stage)]
-    widths = [(old.access_bits, new.access_bits, new.name, change.evidence(change.edited)) for old, new in stages]
-    widths += [
+    """Report a change in how much each load and store moves, which a generated GPU kernel's machine code shows."""
+    widths = [
         (_access_bits(old), _access_bits(new), new.name, of_steps([old], [new]))
         for old, new in _same_work(change, lambda loops: sum(access.bytes for access in loops.accesses))
     ]
@@ -97,7 +96,7 @@ def parallelism(change: Change) -> Iterator[Claim]:
 
 def launch_config(change: Change) -> Iterator[Claim]:
     """Report changed launch settings. The finding is neutral, since only timing can say which config is better."""
-    moves = {pair: moved for pair in change.kernels if (moved := _changed_settings(*pair))}
+    moves = {pair: moved for pair in (*change.kernels, *change.hand_written) if (moved := _changed_settings(*pair))}
     if not moves:
         return
     examples: dict[str, tuple[str, str]] = {}
@@ -109,7 +108,10 @@ def launch_config(change: Change) -> Iterator[Claim]:
         figures[_MOST_SETTINGS:] = [f"also {names(list(examples)[_MOST_SETTINGS:])}"]
     alike = all(moved == next(iter(moves.values())) for moved in moves.values())
     figures.append(f"in {count(len(moves), 'kernel')}{'' if alike else ', not all alike'}")
-    yield Claim("launch-config", "neutral", "Launch settings change", figures, change.evidence(moves))
+    functions = {kernel.facts.function for pair in moves for kernel in pair if kernel.facts}
+    base, head = ([step for step in side.timeline.steps if step.name in functions] for side in (change.base, change.head))
+    evidence = replace(of_steps(base, head), otherwise=change.evidence(moves))
+    yield Claim("launch-config", "neutral", "Launch settings change", figures, evidence)
 
 
 def _changed_settings(old: Kernel, new: Kernel) -> dict[str, tuple[str, str]]:

@@ -42,14 +42,17 @@ def _claims(change: Change) -> list[Claim]:
 
 
 def _judged(claim: Claim, judgement: Judgement | None) -> Claim:
-    """Make a claim neutral if the estimates cover its kind and do not bear it out."""
-    refuted = judgement and _is_covered(claim, judgement) and not judgement.allows(claim, KINDS[claim.kind].explains)
-    return replace(claim, effect="neutral") if refuted else claim
+    """Make a claim neutral if the estimates cover its kind and do not bear it out, or if nothing shows its direction."""
+    stands = claim.certain
+    if judgement and _is_covered(claim, judgement):
+        stands = judgement.allows(claim, KINDS[claim.kind].explains)
+    return claim if stands else replace(claim, effect="neutral")
 
 
 def _is_covered(claim: Claim, judgement: Judgement) -> bool:
     kind = KINDS[claim.kind]
-    return judgement.head.timeline.device in kind.priced_on and not (kind.at_any_size and judgement.change.resized)
+    exempt = not claim.priced or (kind.at_any_size and judgement.change.resized)
+    return judgement.head.timeline.device in kind.priced_on and not exempt
 
 
 def _totals(judgement: Judgement, kept: list[Blamed], blame: Blame) -> list[Finding]:

@@ -124,7 +124,7 @@ def kernel_variants(change: Change) -> Iterator[Claim]:
 
 
 def _variants(side: Profile, name: str) -> list[Kernel]:
-    own = (kernel for kernel in side.listing.kernels if kernel.whole_function or kernel.hand_written)
+    own = (kernel for kernel in side.listing.kernels if kernel.is_users)
     return [kernel for kernel in own if re.fullmatch(rf"{re.escape(name)}(_\d+)?", kernel.name)]
 
 

@@ -125,24 +125,6 @@ def atomics(change: Change) -> Iterator[Claim]:
         yield Claim("atomics", "worse" if more else "better", topic, figures, of_steps(base, head), weight=weight)
 
 
-def hand_written_atomics(change: Change) -> Iterator[Claim]:
-    """Report a user's kernel that starts or stops adding atomically. No estimate weighs it."""
-    own = [(old, new) for old, new in change.kernels if new.hand_written or new.whole_function]
-    for more in (True, False):
-        if pairs := [pair for pair in own if _adds_atomically(pair[more]) and not _adds_atomically(pair[not more])]:
-            topic = f"A kernel {'now adds' if more else 'no longer adds'} to memory atomically"
-            figures = [f"in {names(new.name for _, new in pairs)}", "its sums may differ from run to run" * more]
-            yield Claim(
-                "atomics", "worse" if more else "better", topic, figures, change.evidence(pairs, ["atomic_add"])
-            )
-            return
-
-
-def _adds_atomically(kernel: Kernel) -> bool:
-    """Look for the call in Triton's source, or for the kind of `tt.atomic_rmw` in its IR."""
-    return "atomic_add" in kernel.tokens or "fadd" in kernel.tokens
-
-
 def _is_atomic(step: Step) -> bool:
     return any(access.pattern == "atomic" for access in (step.loops.accesses if step.loops else ()))
 

@@ -112,7 +112,7 @@ def _narrowed(kernel: Kernel) -> set[str]:
 
 def index_width(change: Change) -> Iterator[Claim]:
     for side, worse in ((change, True), (change.reversed, False)):
-        kernels = [(old, new) for old, new in side.kernels if _widened(old, new)]
+        kernels = [(old, new) for old, new in side.kernels if not new.is_users and _widened(old, new)]
         tensors = _widened_tensors(side)
         if kernels or tensors:
             topic = "Indices go from int32 to int64" if worse else "Indices go from int64 to int32"

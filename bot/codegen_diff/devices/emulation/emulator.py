@@ -66,7 +66,7 @@ class Emulator:
         self.unchecked = self.unchecked or reason
 
     def has_values(self) -> bool:
-        if stream.extension_has_launched():
+        if stream.native_launches():
             self.give_up("it launches a CUDA extension's kernel")
         return not self.unchecked
 

@@ -11,4 +11,6 @@ execution.py    Control flow, reductions and scans.
 arithmetic.py   Elementwise operations, with `libdevice.py`.
 shapes.py       Operations that rearrange or multiply tiles.
 memory.py       Loads, stores and atomics, each checked against its buffer.
+dataflow.py     Says where each pointer comes from, without running anything.
+sampling.py     Counts what a launch does, from a few of its blocks and without the values in memory.
 """

@@ -16,7 +16,12 @@ from codegen_diff.devices.interpreter import libdevice
 from codegen_diff.devices.interpreter.ir import POINTER, Instruction, ValueType
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-_FLOAT8 = {"f8E4M3FN": torch.float8_e4m3fn, "f8E5M2": torch.float8_e5m2}
+_FLOAT8 = {
+    "f8E4M3FN": torch.float8_e4m3fn,
+    "f8E5M2": torch.float8_e5m2,
+    "f8E4M3FNUZ": torch.float8_e4m3fnuz,
+    "f8E5M2FNUZ": torch.float8_e5m2fnuz,
+}
 _DTYPES = {
     **{f"i{8 * size}": dtype for size, dtype in _INTEGERS.items()},
     **dict.fromkeys(_FLOAT8, torch.int8),
@@ -33,6 +38,18 @@ def dtype_of(kind: ValueType) -> torch.dtype:
     if kind.element not in _DTYPES:
         raise CannotEmulateError(f"it uses the type `{kind.element}`, which the interpreter lacks")
     return _DTYPES[kind.element]
+
+
+def element_size(pointer: ValueType) -> int:
+    return int(dtype_of(ValueType(pointer.pointee, ())).itemsize)
+
+
+def scalar(value: Any, kind: ValueType) -> Tensor:
+    """Return a launch's argument as the IR takes it."""
+    dtype = dtype_of(kind)
+    if dtype.is_floating_point:
+        return torch.tensor([float(value)], dtype=torch.float64).to(dtype)
+    return torch.tensor([(int(value) + 2**63) % 2**64 - 2**63]).to(dtype)
 
 
 def bits(value: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from codegen_diff.devices.budget import CannotEmulateError, WorkBudget
 from codegen_diff.devices.interpreter import arithmetic, shapes
-from codegen_diff.devices.interpreter.ir import ENTRY, Instruction, KernelIR, Region
-from codegen_diff.devices.interpreter.memory import KernelFaultError, KernelMemory, element_size
+from codegen_diff.devices.interpreter.ir import ENTRY, MASKS, Instruction, KernelIR, Region
+from codegen_diff.devices.interpreter.memory import KernelFaultError, KernelMemory
 
 Lanes: TypeAlias = Tensor | None
 """A value is None if it is unknown, as is all that depends on a load while only bounds are checked."""
@@ -19,8 +19,6 @@ _WORK_OF_AN_ACCESS = 60_000
 _WORK_OF_AN_ACCESSED_ELEMENT = 12
 _PRODUCTS_IN_A_UNIT = 10
 _IGNORED = {"gpu.barrier", "ttg.barrier", "ttg.local_barrier", "llvm.intr.assume", "tt.print"}
-_ACCESSES = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2, "tt.atomic_cas": 3}
-"""The position of each access's mask, if it has one."""
 _FREE = {"tt.broadcast", "tt.splat", "tt.expand_dims", "tt.trans"}
 
 
@@ -82,7 +80,7 @@ class Execution:
     def _instruction(self, op: Instruction, batch: Batch, operands: list[Any]) -> Sequence[Lanes]:
         """Return an instruction's results, or nothing if they are unknown."""
         self.budget.spend(_WORK_OF_AN_INSTRUCTION)
-        if op.name in _ACCESSES:
+        if op.name in MASKS:
             return self._access(op, batch, operands)
         if control := _CONTROL.get(op.name):
             return control(self, op, batch, operands)
@@ -107,7 +105,7 @@ class Execution:
         if op.name in ("tt.reduce", "tt.scan"):
             return self._combine(op, batch, shapes.expanded(op, *operands))
         if op.name == "tt.addptr":
-            result = torch.add(operands[0], operands[1], alpha=element_size(op.types[0]))
+            result = torch.add(operands[0], operands[1], alpha=arithmetic.element_size(op.types[0]))
         elif op.name in shapes.OPERATIONS:
             result = shapes.OPERATIONS[op.name](op, *operands)
         else:
@@ -119,7 +117,7 @@ class Execution:
         return results
 
     def _access(self, op: Instruction, batch: Batch, operands: list[Any]) -> list[Lanes]:
-        position = _ACCESSES[op.name]
+        position = MASKS[op.name]
         pointer, mask = operands[0], operands[position] if len(operands) > position else None
         if pointer is None or (mask is None and len(operands) > position):
             return []

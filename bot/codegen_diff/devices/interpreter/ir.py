@@ -8,12 +8,14 @@ from functools import cache
 from codegen_diff.devices.budget import CannotEmulateError
 
 POINTER = "ptr"
+MASKS = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2, "tt.atomic_cas": 3}
+"""These access memory, each with the position of its mask, if it has one."""
 _OPERATION = re.compile(r'(?:(%[^\s:]+)(?::(\d+))? = )?"([\w.]+)"\((.*?)\)(?:\[(.*?)\])?(?: <\{(.*)\}>)?(.*)')
 _SIGNATURE = re.compile(r".* : \((.*)\) -> \(?(.*?)\)?(?: loc\((.*)\))?")
 _ATTRIBUTE = re.compile(r'([\w.]+) = ("[^"]*"|\[.*?\]|array<.*?>|[^,]+?(?= : |,|$))')
 _PARAMETER = re.compile(r"(%[^\s:]+): ([^\s,)]+)")
 _TYPE = re.compile(r"(?:tensor<((?:\d+x)+))?(?:!tt\.ptr<(\w+)|([!\w.]+))")
-_PLACE = re.compile(r'"([^"]*)":(\d+):\d+|(#loc\d*)')
+_PLACE = re.compile(r'"([^"]*)":(\d+):(\d+)|(#loc\d*)')
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,25 @@ class KernelIR:
 
     def stack(self, location: str) -> list[tuple[str, int]]:
         """Return the files and lines of a location, the innermost call first."""
-        places: list[tuple[str, int]] = []
-        for file, line, alias in _PLACE.findall(location):
-            places += self.stack(self.locations[alias]) if alias else [(file, int(line))]
-        return places
+        return [(file, line) for file, line, _ in places(location, self.locations)]
+
+
+def aliases(text: str) -> dict[str, str]:
+    """Return what each of a module's aliases stands for, such as `#loc3` or `#blocked`."""
+    return dict(re.findall(r"(?m)^(#\w+) = (.*)", text))
+
+
+def places(location: str, known: dict[str, str]) -> list[tuple[str, int, int]]:
+    """Return the files, lines and columns of a location, the innermost call first."""
+    found: list[tuple[str, int, int]] = []
+    for file, line, column, alias in _PLACE.findall(location):
+        found += places(known[alias], known) if alias else [(file, int(line), int(column))]
+    return found
 
 
 def parse(text: str) -> KernelIR:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    locations = dict(line.split(" = ", 1) for line in lines if line.startswith("#loc"))
+    locations = aliases(text)
     body = (line for line in lines if not line.startswith("#"))
     module = _instruction(next(body), body)
     return KernelIR({each.attributes["sym_name"]: each for each in module.regions[0][ENTRY].instructions}, locations)

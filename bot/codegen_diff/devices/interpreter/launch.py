@@ -12,7 +12,7 @@ import torch
 
 from codegen_diff.devices.budget import CannotEmulateError, WorkBudget
 from codegen_diff.devices.interpreter import frontend
-from codegen_diff.devices.interpreter.arithmetic import dtype_of
+from codegen_diff.devices.interpreter.arithmetic import scalar
 from codegen_diff.devices.interpreter.execution import Execution, Lanes
 from codegen_diff.devices.interpreter.ir import ENTRY, POINTER, Instruction, KernelIR
 from codegen_diff.devices.interpreter.memory import KernelBuffer, KernelFaultError, KernelMemory
@@ -96,7 +96,7 @@ class InterpretedKernel:
             divisor = re.search(r"tt\.divisibility = (\d+)", promise)
             if divisor and value % int(divisor[1]):
                 raise KernelFaultError(f"is compiled for `{name}` being a multiple of {divisor[1]}, and it is not")
-            values.append(_scalar(value, dtype_of(kind)))
+            values.append(scalar(value, kind))
         return values
 
 
@@ -112,12 +112,6 @@ def _flattened(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
         yield from ((f"{name}.{index}", number) for index, number in enumerate(numbers))
     elif kind != "constexpr":
         yield name, value if isinstance(value, torch.Tensor) else getattr(value, "base", value)
-
-
-def _scalar(value: Any, dtype: torch.dtype) -> torch.Tensor:
-    if dtype.is_floating_point:
-        return torch.tensor([float(value)], dtype=torch.float64).to(dtype)
-    return torch.tensor([(int(value) + 2**63) % 2**64 - 2**63]).to(dtype)
 
 
 def _no_bytes(tensor: torch.Tensor) -> torch.Tensor:

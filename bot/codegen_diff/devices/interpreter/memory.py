@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from codegen_diff.devices.budget import CannotEmulateError, WorkBudget
-from codegen_diff.devices.interpreter.arithmetic import bits, dtype_of, unsigned_order
-from codegen_diff.devices.interpreter.ir import Instruction, ValueType
+from codegen_diff.devices.interpreter.arithmetic import bits, dtype_of, element_size, unsigned_order
+from codegen_diff.devices.interpreter.ir import Instruction
 
 POISON = 0xFF
 """A float that nothing has written has this in every byte, which makes it a NaN."""
@@ -132,10 +132,6 @@ class KernelMemory:
             if (first | last) % size:
                 raise CannotEmulateError("it accesses memory at an address that is not aligned")
             yield buffer, offsets >> (size.bit_length() - 1), active
-
-
-def element_size(pointer: ValueType) -> int:
-    return int(dtype_of(ValueType(pointer.pointee, ())).itemsize)
 
 
 def _number(pointer: Tensor) -> Tensor:

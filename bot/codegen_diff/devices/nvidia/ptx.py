@@ -56,12 +56,12 @@ def figures(ptx: str) -> dict[str, Any]:
     once, loops = _count(bodies[entry], functions)
     opcodes = set(re.findall(r"\b(?:ld|st)\.global[\w.:]*", ptx))
     # Only libdevice's tables of coefficients are loaded with `.nc`.
-    widths = [(opcode[:2], _bits(opcode)) for opcode in opcodes if ".nc" not in opcode]
-    load, store = (max((bits for kind, bits in widths if kind == wanted), default=0) for wanted in ("ld", "st"))
+    widths = [(opcode[:2], bits(opcode)) for opcode in opcodes if ".nc" not in opcode]
+    load, store = (max((width for kind, width in widths if kind == wanted), default=0) for wanted in ("ld", "st"))
     return {"load_bits": load, "store_bits": store, "once": dict(+once), "loops": [dict(+each) for each in loops]}
 
 
-def _bits(opcode: str) -> int:
+def bits(opcode: str) -> int:
     width = _WIDTH.search(opcode)
     return int(width[1] or 1) * int(width[2]) * int(width[3] or 1) if width else 0
 

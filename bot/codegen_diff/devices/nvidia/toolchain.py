@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import torch
 import triton
 
-from codegen_diff.devices.nvidia import ptx
+from codegen_diff.devices.nvidia import dialect, ptx
 from codegen_diff.devices.nvidia.occupancy import multiprocessor_of, occupancy
 from codegen_diff.probing import all_wrapped, find, probe
 from codegen_diff.records.captures import Resources
 from codegen_diff.records.machine_code import Instructions, MachineCode
 
+ASSEMBLY = dialect.PTX
 LARGEST_GRID = (2**31 - 1, 65535, 65535)
 OPTIONS = "triton.backends.nvidia.compiler:CUDAOptions"
 _BACKEND = "triton.backends.nvidia.compiler:CUDABackend"

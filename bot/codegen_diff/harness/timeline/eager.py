@@ -1,9 +1,8 @@
-"""Watch what a case runs outside its graphs: operators, hand-written kernels, waits and resized storages."""
+"""Watch what a case runs outside its graphs: operators, waits and resized storages."""
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any, Protocol
 from unittest import mock
 
@@ -17,8 +16,6 @@ from codegen_diff.probing import find, get, probe
 class Listener(Protocol):
     def operator(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run an operator, and return its result."""
-
-    def launched(self, name: str, arguments: list[Any]) -> None: ...
 
     def waited(self) -> None: ...
 
@@ -85,42 +82,11 @@ def watching(listener: Listener) -> Iterator[None]:
         original()
 
     with ExitStack() as stack:
-        stack.enter_context(_method("torch:UntypedStorage.resize_", resize))
+        stack.enter_context(unseen_method("torch:UntypedStorage.resize_", resize))
         if target := probe("torch._C:_cuda_synchronize"):
             wait = getattr(*target)
             stack.enter_context(mock.patch.object(*target, torch._disable_dynamo(lambda: synchronize(wait))))
-        stack.enter_context(watching_launches(listener))
         stack.enter_context(_Mode(listener))
-        yield
-
-
-@contextmanager
-def watching_launches(listener: Listener) -> Iterator[None]:
-    """Report each launch of a `@triton.jit` kernel. Of those that an autotuner makes, only the last is the case's."""
-    trials: list[list[tuple[str, list[Any]]]] = []
-
-    def launch(original: Callable[..., Any], jit: Any, *args: Any, **kwargs: Any) -> Any:
-        with unobserved():
-            kernel = original(jit, *args, **kwargs)
-        if not kwargs.get("warmup"):
-            # A tensor descriptor keeps its tensor as `base`.
-            launched = jit.fn.__name__, [getattr(value, "base", value) for value in (*args, *kwargs.values())]
-            trials[-1].append(launched) if trials else listener.launched(*launched)
-        return kernel
-
-    def tune(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        trials.append([])
-        try:
-            with unobserved():
-                return original(*args, **kwargs)
-        finally:
-            for launched in trials.pop()[-1:]:
-                listener.launched(*launched)
-
-    with ExitStack() as stack:
-        if "triton" in sys.modules:
-            stack.enter_context(_method("triton.runtime.jit:JITFunction.run", launch))
-            stack.enter_context(_method("triton.runtime.autotuner:Autotuner.run", tune))
         yield
 
 
@@ -140,8 +106,18 @@ def unobserved() -> Iterator[None]:
             torch._C._push_on_torch_dispatch_stack(mode)
 
 
-def _method(name: str, hook: Callable[..., Any]) -> Any:
-    """Wrap a method so that Dynamo, which may be watching its caller, compiles none of our frames."""
+def unseen(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep a function's operators out of the timeline, and its frames from Dynamo, which may be watching its caller."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with unobserved():
+            return function(*args, **kwargs)
+
+    hidden: Callable[..., Any] = torch._disable_dynamo(call)
+    return hidden
+
+
+def unseen_method(name: str, hook: Callable[..., Any]) -> AbstractContextManager[Any]:
+    """Turn calls of a method into `hook(original, …)`, which runs `unseen`."""
     owner, attribute = find(name)
-    original = getattr(owner, attribute)
-    return mock.patch.object(owner, attribute, torch._disable_dynamo(lambda *a, **k: hook(original, *a, **k)))
+    return mock.patch.object(owner, attribute, unseen(partial(hook, getattr(owner, attribute))))

@@ -5,7 +5,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any
@@ -73,6 +73,8 @@ class TimelineRecorder:
         self._recording = False
         self._paused: set[int] = set()
         """The threads that are compiling a graph, or running one."""
+        self._launches: dict[int, list[Step]] = {}
+        """For each thread that is running a graph, the hand-written kernels that the graph has launched."""
         self._lock = threading.RLock()
         """Any thread may call a graph. This is never held while the case's own code runs."""
 
@@ -88,7 +90,7 @@ class TimelineRecorder:
     def calling(self) -> Iterator[None]:
         self._recording = True
         try:
-            with eager.watching(self) if self._whole else eager.watching_launches(self):
+            with eager.watching(self) if self._whole else nullcontext():
                 yield
         finally:
             self._recording = False
@@ -122,10 +124,15 @@ class TimelineRecorder:
                 self._sweep()
                 self._ledger.follow(given.values(), None)
                 blocks = {at: self._ledger.block(storage) for at, storage in given.items()}
-            outputs = run()
+            launches = self._launches[threading.get_ident()] = []
+            try:
+                outputs = run()
+            finally:
+                del self._launches[threading.get_ident()]
             collect()
             with self._lock:
-                self.add_graph(schedule(), blocks, outputs if isinstance(outputs, (list, tuple)) else [outputs])
+                ran = _with_launches(schedule(), launches)
+                self.add_graph(ran, blocks, outputs if isinstance(outputs, (list, tuple)) else [outputs])
         return outputs
 
     def add_graph(self, schedule: Schedule, inputs: dict[int, Block | None], outputs: Sequence[Any]) -> None:
@@ -176,12 +183,16 @@ class TimelineRecorder:
                     self._writers.update(dict.fromkeys(made, step.name))
         return result
 
-    def launched(self, name: str, arguments: list[Any]) -> None:
-        tensors = [value for value in arguments if memory.is_dense(value)]
-        if self._is_recording and tensors:
+    @property
+    def is_in_graph(self) -> bool:
+        return threading.get_ident() in self._paused
+
+    def launched(self, step: Step) -> None:
+        if self._is_recording:
             self._sweep()
-            inputs = {str(at): operators.operand(tensor) for at, tensor in enumerate(tensors)}
-            self._add(Step("hand-written", name, tensors[0].device.type, inputs=inputs, kernel=name))
+            self._add(step)
+        elif (launches := self._launches.get(threading.get_ident())) is not None:
+            launches.append(step)
 
     def waited(self) -> None:
         if self._is_recording:
@@ -247,6 +258,19 @@ class TimelineRecorder:
                 stack.append(Location(file, frame.f_lineno or 0))
             frame = frame.f_back
         return stack
+
+
+def _with_launches(schedule: Schedule, launches: list[Step]) -> Schedule:
+    """Give a schedule's hand-written kernels the work that they were seen to do. Those of custom operators are added."""
+    if not launches:
+        return schedule
+    waiting, steps = list(launches), []
+    for step in schedule.steps:
+        own = next((each for each in waiting if (each.kind, each.name) == (step.kind, step.name)), None)
+        steps.append(replace(step, work=own.work) if own else step)
+        waiting = [each for each in waiting if each is not own]
+    backward = any(step.backward for step in steps)
+    return replace(schedule, steps=steps + [replace(each, graph=schedule.graph, backward=backward) for each in waiting])
 
 
 def _collect() -> None:

@@ -155,6 +155,24 @@ function tunings(item) {
   return item.tunings.length && [el("h2", "Autotune"), item.tunings.map(one)];
 }
 
+/** Each hand-written kernel's instructions by class, and what each line of its source lost and gained. */
+function machineCode(item) {
+  const mix = ([name, base, head]) =>
+    el(base === head ? "tr" : "tr.differs", [name, base, head].map((text) => el("td", text)));
+  const opcodes = (kind, texts) => el("td", texts.map((text) => el(`div.${kind}`, el("code", text))));
+  const line = ({ place, text, removed, added }) =>
+    el("tr", el("td", el("code", text), " ", el("span.place", place)), opcodes("fall", removed), opcodes("rise", added));
+  const one = (kernel, at) =>
+    el(
+      "details.fold",
+      { open: at < 2 },
+      el("summary", el("h2", "Machine code of ", el("code", kernel.name))),
+      table("figures", ["Instructions", "Base", "Head"], kernel.mix.map(mix)),
+      paged(table("opcodes", ["Source line", "Removed", "Added"], []), kernel.lines, 12, line, "line"),
+    );
+  return item.machine_code.map(one);
+}
+
 function casePage(item, layout) {
   const all = item.changes.filter((change) => change.lines.length);
   const changed = sought(item);
@@ -174,6 +192,7 @@ function casePage(item, layout) {
     findings(item),
     checks(item),
     item.cost && breakdown(item.cost),
+    machineCode(item),
     kernelMap(item.changes, reveal),
     changed.length && [
       el("h2", changed.length === all.length ? "Diffs" : `Diffs: ${changed.length} of ${all.length} match the search`),

@@ -14,6 +14,7 @@ from codegen_diff.backends.inductor.hooks import choices, dependencies, kernels
 from codegen_diff.backends.inductor.hooks.calls import CallRecorder
 from codegen_diff.backends.inductor.hooks.dynamo import DynamoRecorder
 from codegen_diff.backends.inductor.hooks.schedule.recorder import ScheduleRecorder
+from codegen_diff.backends.triton.launches import LaunchRecorder
 from codegen_diff.errors import FixtureError, suggest
 from codegen_diff.harness.inputs import InputTracker
 from codegen_diff.harness.places import Places
@@ -45,6 +46,7 @@ class Recorder:
         self.dynamo = DynamoRecorder(places)
         self.inputs = InputTracker()
         self.calls = CallRecorder(self.inputs)
+        self.launches = LaunchRecorder(places, self.inputs, self.timeline, listed=not whole)
         self.sources: list[Source] = []
         self.patterns: list[PatternMatch] = []
         self.decisions: list[Decision] = []
@@ -78,7 +80,7 @@ class Recorder:
             if name != limit.metric and name not in counters and not limit.lowest:
                 _require_counter(name)
         empty = [Source("graph0.txt", "text", _EMPTY_GRAPH, "empty graph")] if self._compiles else []
-        return Capture(
+        captured = Capture(
             sources=self.sources or empty,
             graph_breaks=self.dynamo.graph_breaks,
             recompiles=self.dynamo.recompiles,
@@ -91,6 +93,7 @@ class Recorder:
             dependencies={title: dependencies.joined(found) for title, found in sorted(self._dependencies.items())},
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )
+        return self.launches.added_to(captured, self.schedules.passed_on)
 
     def decided(self, decision: Decision) -> None:
         if decision not in self.decisions:
@@ -198,9 +201,13 @@ class Recorder:
 
 @contextmanager
 def recording(places: Places, whole: bool = True) -> Iterator[Recorder]:
-    """Unless `whole`, the timeline leaves out eager work and memory."""
+    """Unless `whole`, the timeline leaves out eager work and memory, and the listing has the hand-written kernels too."""
     recorder = Recorder(places, whole)
-    with choices.fixed(lambda offer: recorder.decided(offer.decision)), all_wrapped(recorder.hooks()):
+    with (
+        choices.fixed(lambda offer: recorder.decided(offer.decision)),
+        all_wrapped(recorder.hooks()),
+        recorder.launches.recording(),
+    ):
         yield recorder
 
 

@@ -82,6 +82,8 @@ class ScheduleRecorder:
         self._owned = replay.OwnedTensors()
         self._run = _Run()
         self._traced = 0
+        self.passed_on: set[str] = set()
+        """The names of the hand-written kernels that are part of a graph."""
 
     def hooks(self) -> Iterator[Hook]:
         yield find("torch._inductor.compile_fx:compile_fx"), self._compile_traced
@@ -104,6 +106,7 @@ class ScheduleRecorder:
         except Exception as error:  # The compiler may be what is under test, and its code can still be compared.
             unread = Step("control", f"a graph whose schedule cannot be read ({error!r:.100})", graph.device_type, name)
             schedule, replayed = Schedule(name, [unread]), Replay()
+        self.passed_on |= {step.name for step in schedule.steps if step.kind == "hand-written"}
         inputs = [node.meta.get("val") for node in graph.module.graph.find_nodes(op="placeholder")]
         schedule = replace(schedule, operators=0 if graph.is_backward else self._traced)
         self._latest = _Graph(schedule, inputs, graph.is_backward, graph.sizevars.shape_env, replayed)

@@ -1,0 +1,1 @@
+"""These modules touch Triton's private interfaces."""

@@ -1,0 +1,67 @@
+"""Read a kernel's assembly, for any vendor: what each instruction does, and the place in the source that it is for."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+InstructionClass = Literal[
+    "tensor core",
+    "global load",
+    "tile copy",
+    "global store",
+    "atomic",
+    "shared memory",
+    "spill",
+    "shuffle",
+    "barrier",
+    "special function",
+    "float64",
+    "floating point",
+    "integer and control",
+]
+_PLACE = re.compile(r"\s*\.loc\s+\d+ \d+ (\d+)(?:.*inlined_at \d+ \d+ (\d+))?")
+_CALLER = re.compile(r"@\[ \S+:(\d+)")
+
+
+class Emitted(NamedTuple):
+    opcode: str
+    kind: InstructionClass
+    bits: int
+    """How much it moves for a thread, if it accesses global memory."""
+    columns: tuple[int, ...]
+    """The columns of its place in the source and of the calls that lead there, the innermost first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    stage: str
+    """Triton's name for the stage that holds it."""
+    statement: re.Pattern[str]
+    """It matches a line that holds an instruction, and gives its opcode and its operands."""
+    classes: tuple[tuple[str, InstructionClass], ...]
+    """The first of these patterns that matches the start of an opcode gives its class."""
+    bits: Callable[[str, str], int]
+    debugging: re.Pattern[str]
+    """It matches all that line information adds to the text."""
+
+    def instructions(self, text: str) -> Iterator[Emitted]:
+        columns: tuple[int, ...] = ()
+        chains: dict[int, tuple[int, ...]] = {}
+        for line in text.splitlines():
+            if place := _PLACE.match(line):
+                # Some releases of LLVM list all the callers. Others name the nearest, which they have placed before.
+                callers = tuple(map(int, _CALLER.findall(line)))
+                if place[2] and not callers:
+                    callers = chains.get(int(place[2]), (int(place[2]),))
+                columns = chains[int(place[1])] = (int(place[1]), *callers)
+            elif statement := self.statement.match(line):
+                opcode, kind = statement[1], _class_of(self, statement[1])
+                moves = kind in ("global load", "global store", "atomic")
+                yield Emitted(opcode, kind, self.bits(opcode, statement[2] or "") if moves else 0, columns)
+
+
+@cache
+def _class_of(dialect: Dialect, opcode: str) -> InstructionClass:
+    return next((kind for pattern, kind in dialect.classes if re.match(pattern, opcode)), "integer and control")
