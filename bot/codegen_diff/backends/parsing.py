@@ -40,7 +40,9 @@ def parse(capture: Capture) -> Listing:
         digests = {name: digest for source in sources for name, digest in source.digests.items()}
         units.append(replace(unit, calls=tuple(sources[0].calls), digests=digests, listed=sources[0].listed))
     estimate = Estimate(capture.timeline) if capture.timeline else None
-    listing = Listing(capture=capture, units=tuple(link(with_facts(units, capture.kernels))), notes=notes, estimate=estimate)
+    listing = Listing(
+        capture=capture, units=tuple(link(with_facts(units, capture.kernels))), notes=notes, estimate=estimate
+    )
     return replace(listing, metrics=measure(listing))
 
 

@@ -41,7 +41,17 @@ class _Answer(msgspec.Struct):
 class Session:
     """Many threads may share a session. At most `jobs` of them have a worker's process running at once."""
 
-    def __init__(self, folder: Path, *, cached: bool, target: Target, timeout: float, jobs: int, warm: bool, cards: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        cached: bool,
+        target: Target,
+        timeout: float,
+        jobs: int,
+        warm: bool,
+        cards: Sequence[str] = (),
+    ) -> None:
         self.target = target
         self.cards = cards or [target.gpu]
         """The first is that of `target`."""

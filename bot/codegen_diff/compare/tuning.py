@@ -91,7 +91,9 @@ def unshared_configs(base: Capture, head: Capture) -> list[str]:
 
 def _digests(decision: Decision) -> dict[str, str]:
     """Give the digest of each config that may be chosen. One that was not compiled has an empty one."""
-    return {candidate.name: candidate.digest for candidate in decision.candidates} | dict.fromkeys(decision.left_out, "")
+    return {candidate.name: candidate.digest for candidate in decision.candidates} | dict.fromkeys(
+        decision.left_out, ""
+    )
 
 
 def _all(decision: Decision) -> set[str]:

@@ -140,7 +140,9 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
         "name": "".join(names.one(case)),
         "status": case.status,
         "flag": "fails" if failing else "worse" if worse else None,
-        "target": brief(f"{case.backend} on {case.device}" + (f", for a virtual {case.card.upper()}" if case.card else "")),
+        "target": brief(
+            f"{case.backend} on {case.device}" + (f", for a virtual {case.card.upper()}" if case.card else "")
+        ),
         "place": place_text(case.file, case.line),
         "findings": [
             {
@@ -228,7 +230,9 @@ def _machine_code(kernel: KernelCode) -> Data:
     def beyond(one: dict[str, int] | None, other: dict[str, int] | None) -> list[str]:
         return [f"{times:,} × {brief(opcode)}" for opcode, times in (Counter(one) - Counter(other)).most_common()]
 
-    classes = sorted(kernel.base | kernel.head, key=lambda name: -abs(kernel.head.get(name, 0) - kernel.base.get(name, 0)))
+    classes = sorted(
+        kernel.base | kernel.head, key=lambda name: -abs(kernel.head.get(name, 0) - kernel.base.get(name, 0))
+    )
     return {
         "name": visible(kernel.name),
         "mix": [[brief(name), *(f"{side.get(name, 0):,}" for side in (kernel.base, kernel.head))] for name in classes],

@@ -95,7 +95,10 @@ def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: b
     """Import a side's files. `strict` refuses malformed assertions, and is off for base so that a fix can land."""
     suite = Suite(side, {}, {}, [])
     several = len(session.cards) > 1
-    copies = [[replace(file, card=card) for card in session.cards] if several and file.tests is None else [file] for file in files]
+    copies = [
+        [replace(file, card=card) for card in session.cards] if several and file.tests is None else [file]
+        for file in files
+    ]
     every = [file for each in copies for file in each]
     found = dict(zip(every, session.in_parallel(lambda file: session.open(side, file), every), strict=True))
     for each in copies:

@@ -5,8 +5,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, redirect_stderr
-from dataclasses import replace
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from typing import Literal
 
-from codegen_diff.compare.findings import host, libraries, lowering, machine_code, resources, schedule, tracing, traffic, widths
+from codegen_diff.compare.findings import (
+    host,
+    libraries,
+    lowering,
+    machine_code,
+    resources,
+    schedule,
+    tracing,
+    traffic,
+    widths,
+)
 from codegen_diff.compare.findings.change import Change, Claim
 
 
@@ -49,7 +59,9 @@ KINDS = {
         _NOWHERE,
         invalidates={"graph-size", "fusion", "fallback", "pattern", *_RESHAPED},
     ),
-    "specialization": FindingKind([tracing.specialization, tracing.kernel_variants, machine_code.assumptions], "code", _NOWHERE, _NOWHERE),
+    "specialization": FindingKind(
+        [tracing.specialization, tracing.kernel_variants, machine_code.assumptions], "code", _NOWHERE, _NOWHERE
+    ),
     "graph-size": FindingKind([tracing.graph_size], "timelines", _NOWHERE, symptoms={"fusion", "pattern", *_RESHAPED}),
     "cuda-graph": FindingKind([host.cuda_graph], "timelines", _NOWHERE, _NOWHERE),
     "sync": FindingKind([host.sync], "timelines", _NOWHERE, _NOWHERE),
@@ -60,7 +72,9 @@ KINDS = {
         explains=_BOTH,
         symptoms={"tensor-cores", "pattern", "spills", "fusion", *_RESHAPED},
     ),
-    "tensor-cores": FindingKind([libraries.tensor_cores, machine_code.tensor_cores], "timelines", symptoms={"fusion", "pipelining", *_RESHAPED}),
+    "tensor-cores": FindingKind(
+        [libraries.tensor_cores, machine_code.tensor_cores], "timelines", symptoms={"fusion", "pipelining", *_RESHAPED}
+    ),
     "pipelining": FindingKind([machine_code.pipelining], symptoms=_DETAILS),
     "pattern": FindingKind(
         [lowering.attention, lowering.pattern],
@@ -83,7 +97,9 @@ KINDS = {
     "layout": FindingKind([traffic.layout], explains=_BOTH, symptoms=_DETAILS, minor=True),
     "memory": FindingKind([traffic.memory], explains=_BOTH, minor=True),
     "vectorization": FindingKind(
-        [schedule.vectorization, schedule.access_width, machine_code.access_width], priced_on=_ON_A_CARD, symptoms=_DETAILS
+        [schedule.vectorization, schedule.access_width, machine_code.access_width],
+        priced_on=_ON_A_CARD,
+        symptoms=_DETAILS,
     ),
     "launch-config": FindingKind([schedule.launch_config]),
     "spills": FindingKind([resources.spills], "code", at_any_size=True, symptoms={"registers"}),

@@ -109,7 +109,9 @@ def launch_config(change: Change) -> Iterator[Claim]:
     alike = all(moved == next(iter(moves.values())) for moved in moves.values())
     figures.append(f"in {count(len(moves), 'kernel')}{'' if alike else ', not all alike'}")
     functions = {kernel.facts.function for pair in moves for kernel in pair if kernel.facts}
-    base, head = ([step for step in side.timeline.steps if step.name in functions] for side in (change.base, change.head))
+    base, head = (
+        [step for step in side.timeline.steps if step.name in functions] for side in (change.base, change.head)
+    )
     evidence = replace(of_steps(base, head), otherwise=change.evidence(moves))
     yield Claim("launch-config", "neutral", "Launch settings change", figures, evidence)
 
