@@ -10,7 +10,7 @@ from codegen_diff.records.hand_written import HandWrittenKernel
 def with_facts(units: list[Unit], described: list[HandWrittenKernel]) -> list[Unit]:
     """Inductor numbers a function's variants in its own way, so those are matched in the order of their launches."""
     by_name = {facts.name: facts for facts in described if not facts.in_graph}
-    in_graphs = defaultdict(list)
+    in_graphs: dict[str, list[HandWrittenKernel]] = defaultdict(list)
     for facts in described:
         in_graphs[facts.function] += [facts] * facts.in_graph
 

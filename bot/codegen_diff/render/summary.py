@@ -134,7 +134,7 @@ def _commit(side: SideInfo) -> Phrase:
     return (code(side.commit[:7]), " with uncommitted edits") if side.dirty else (code(side.commit[:7]),)
 
 
-def _transition(old: str | None, new: str | None, width: int = 40) -> str:
+def _transition(old: str | None, new: str | None, *, width: int = 40) -> str:
     return " → ".join(brief(value, width) for value in dict.fromkeys(contrasted(old or "none", new or "none", width)))
 
 

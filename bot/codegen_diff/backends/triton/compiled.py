@@ -87,9 +87,12 @@ class CompiledConfig:
         return {id(use.instruction): self._operation(use, loads) for use in uses}
 
     def build(self) -> KernelBuild:
-        operations = list(self.operations.values())
-        operations += self._accumulators() if self.ir else self._from_assembly()
-        return KernelBuild(self.label, self.threads, tuple(dict.fromkeys(operations)))
+        if not self.ir:
+            return KernelBuild(self.label, self.threads, tuple(dict.fromkeys(self._from_assembly())))
+        # An unrolled loop repeats an operation, at one place in the source.
+        own = (op for function in self.ir.functions.values() for op in function.walk() if id(op) in self.operations)
+        distinct = dict.fromkeys((self._site(op), self.operations[id(op)]) for op in own)
+        return KernelBuild(self.label, self.threads, (*(each for _, each in distinct), *self._accumulators()))
 
     def lines(self) -> list[CompiledLine]:
         """Count each source line's opcodes. Those of Triton's own library count for the line that calls it."""

@@ -163,7 +163,7 @@ def overflow(change: Change) -> Iterator[Claim]:
 
 
 def assumptions(change: Change) -> Iterator[Claim]:
-    """Report what a kernel is compiled to rely on. It decides the width of accesses, and shows nowhere in the source."""
+    """Report what a kernel is compiled to rely on. It decides the width of accesses, and is not in the source."""
     for edit in _edits(change):
         before = {edit.renamed.get(name, name): known for name, known in edit.old.assumptions.items()}
         moved = [

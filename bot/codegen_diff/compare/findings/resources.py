@@ -49,7 +49,7 @@ def spills(change: Change) -> Iterator[Claim]:
 
 
 def occupancy(change: Change) -> Iterator[Claim]:
-    """Report a hand-written kernel that fills another share of a multiprocessor. Only an estimate says what that costs."""
+    """Report a hand-written kernel that fills another share of a multiprocessor. Only an estimate can judge that."""
     shifts = [
         shift
         for shift in _shifts(change, lambda used: used.occupancy or 0)

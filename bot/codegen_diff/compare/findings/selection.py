@@ -42,7 +42,7 @@ def _claims(change: Change) -> list[Claim]:
 
 
 def _judged(claim: Claim, judgement: Judgement | None) -> Claim:
-    """Make a claim neutral if the estimates cover its kind and do not bear it out, or if nothing shows its direction."""
+    """Make a claim neutral if the estimates cover its kind and do not bear it out, or if its direction is in doubt."""
     stands = claim.certain
     if judgement and _is_covered(claim, judgement):
         stands = judgement.allows(claim, KINDS[claim.kind].explains)

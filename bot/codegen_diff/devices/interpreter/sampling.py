@@ -64,10 +64,9 @@ class Sampler:
         blocks = [_spread(self.grid, number) for number in range(min(_BLOCKS, prod(self.grid)))]
         tally: Tally = Counter()
         # The last block has the largest offsets, but it is often part empty.
-        for self._block, weight in [
-            (tuple(size - 1 for size in self.grid), 0.0),
-            *((b, 1 / len(blocks)) for b in blocks),
-        ]:
+        last = tuple(size - 1 for size in self.grid)
+        for block, weight in [(last, 0.0), *((each, 1 / len(blocks)) for each in blocks)]:
+            self._block = block
             try:
                 self._region(self.kernel.entry.regions[0], given, tally, weight)
             except CannotEmulateError:
@@ -128,8 +127,10 @@ class Sampler:
         try:
             if op.name == "tt.addptr":
                 result = torch.add(lanes[0], lanes[1], alpha=arithmetic.element_size(kind))
+            elif op.name in shapes.OPERATIONS:
+                result = shapes.OPERATIONS[op.name](op, *lanes)
             else:
-                result = shapes.OPERATIONS.get(op.name, lambda op, *all: arithmetic.compute(op, list(all)))(op, *lanes)
+                result = arithmetic.compute(op, lanes)
         except CannotEmulateError:
             return Value()
         assert isinstance(result, Tensor)

@@ -261,7 +261,7 @@ class TimelineRecorder:
 
 
 def _with_launches(schedule: Schedule, launches: list[Step]) -> Schedule:
-    """Give a schedule's hand-written kernels the work that they were seen to do. Those of custom operators are added."""
+    """Give a schedule's hand-written kernels the work that they were seen to do, and add those of custom operators."""
     if not launches:
         return schedule
     waiting, steps = list(launches), []

@@ -201,7 +201,7 @@ class Recorder:
 
 @contextmanager
 def recording(places: Places, whole: bool = True) -> Iterator[Recorder]:
-    """Unless `whole`, the timeline leaves out eager work and memory, and the listing has the hand-written kernels too."""
+    """Unless `whole`, the timeline leaves out eager work and memory, and the listing has hand-written kernels too."""
     recorder = Recorder(places, whole)
     with (
         choices.fixed(lambda offer: recorder.decided(offer.decision)),

@@ -113,7 +113,7 @@ def _numbering() -> Iterator[Sites]:
     hooks = [(target, place) for name in ("set_loc", "create_loc") if (target := probe(f"{_BUILDER}.{name}"))]
     # With line information, Triton would name each temporary after the variable that its statement sets.
     if naming := probe(f"{_GENERATOR}:CodeGenerator._name_loc_prefix"):
-        hooks.append((naming, lambda *_: nullcontext()))  # type: ignore[arg-type]
+        hooks.append((naming, lambda *_: nullcontext()))
     with all_wrapped(hooks):
         yield sites
 
