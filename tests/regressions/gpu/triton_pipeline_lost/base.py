@@ -11,7 +11,7 @@ def product(left, right, out, depth, width, hop, TILE: tl.constexpr, SLAB: tl.co
     lefts = left + rows[:, None] * depth + inner[None, :]
     rights = right + inner[:, None] * width + cols[None, :]
     total = tl.zeros((TILE, TILE), tl.float32)
-    for turn in range(depth // SLAB):
+    for _ in range(depth // SLAB):
         total = tl.dot(tl.load(lefts), tl.load(rights), total)
         lefts += SLAB
         rights += SLAB * width
