@@ -123,8 +123,7 @@ class LaunchRecorder:
         found = [self._work(variant, configs[label], trial) for label, trial in trials.items()]
         tensors = [each for each in map(_tensor_of, launch.arguments.values()) if memory.is_dense(each)]
         device = tensors[0].device.type if tensors else "cuda"
-        # An autotuner may choose any config, so all must be known.
-        known = device != "cpu" and all(found) and not (launch.tuned and launch.tuned.left_out)
+        known = device != "cpu" and all(found)  # An autotuner may choose any config.
         inputs = {str(at): operators.operand(tensor) for at, tensor in enumerate(tensors)}
         priced = tuple(filter(None, found)) if known else ()
         self._timeline.launched(

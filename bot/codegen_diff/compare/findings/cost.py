@@ -54,7 +54,8 @@ class Judgement:
     def allows(self, claim: Claim, totals: Set[str]) -> bool:
         """Say whether one of these totals bears out a claim, or lacks the price of a step that might."""
         doubted = claim.certain and self._unknown["head" if claim.effect == "worse" else "base"]
-        return not self.change.resized and (any(self.bears_out(claim, total) for total in totals) or doubted)
+        hidden = claim.certain and "cost" in totals and claim.effect == self._time_without_launches
+        return not self.change.resized and (any(self.bears_out(claim, total) for total in totals) or doubted or hidden)
 
     def bears_out(self, claim: Claim, total: str) -> bool:
         """Say whether a total moves as the claim says, and by no more than the claim could explain."""
@@ -75,7 +76,18 @@ class Judgement:
         counts = not self.head.speeds or abs(after - before) >= least
         return _direction(before, after, self.change.tolerance.time) if counts else "neutral"
 
-    @property
+    @cached_property
+    def _time_without_launches(self) -> Effect:
+        """Judge hand-written kernels that take little more than their launch. They are written for other sizes too."""
+        if not (self._rewritten_weight and self.head.speeds and self._time == "neutral"):
+            return "neutral"
+        launch = self.head.speeds.launch_ns
+        before, after = (
+            side.weight - launch * side.total(lambda each: each.price.launches) for side in (self.base, self.head)
+        )
+        return _direction(before, after, max(self.change.tolerance.time, _HAND_WRITTEN_ERROR))
+
+    @cached_property
     def _rewritten_weight(self) -> float:
         """Return the weight of the hand-written kernels whose work differs, on the side where it is less."""
         own = [group for group in self._groups if group.step.kind == "hand-written" and round(group.growth)]
