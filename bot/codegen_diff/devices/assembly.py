@@ -45,6 +45,25 @@ class Dialect:
     bits: Callable[[str, str], int]
     debugging: re.Pattern[str]
     """It matches all that line information adds to the text."""
+    lexer: str
+    """The name of its language in Pygments."""
+    unlisted: re.Pattern[str]
+    """It matches what a listing leaves out."""
+    comment: re.Pattern[str]
+    """It matches a string, or else a comment as the group `comment`."""
+    derived: re.Pattern[str]
+    """It matches a line that is listed but not compared, since it follows from the instructions."""
+    own_name: str
+    """With the kernel's name in place of `{0}`, this pattern matches that name wherever it stands for the kernel."""
+    variable: re.Pattern[str]
+    """It matches a register or a label whose number, the group `name`, means nothing."""
+
+    def lines(self, text: str, kernel: str) -> tuple[list[str], list[str]]:
+        """Return the lines to list, and those to compare. The latter do not hold the kernel's name."""
+        bare = self.comment.sub(lambda found: "" if found["comment"] else found[0], self.unlisted.sub("", text))
+        listed = [line.rstrip().expandtabs(4) for line in bare.split("\n") if line.strip()]
+        own = re.compile(self.own_name.format(re.escape(kernel)))
+        return listed, [own.sub("kernel", " ".join(line.split())) for line in listed if not self.derived.match(line)]
 
     def instructions(self, text: str) -> Iterator[Emitted]:
         columns: tuple[int, ...] = ()

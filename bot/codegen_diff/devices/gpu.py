@@ -73,10 +73,19 @@ def can_fork() -> bool:
     return os.waitpid(child, 0)[1] == 0
 
 
-def require() -> None:
-    """Skip the case, with the reason, if there is no GPU."""
+def require(any_vendor: bool = False) -> None:
+    """Skip the case, with the reason, if there is no GPU that its compiler can generate code for."""
     if not is_present():
         raise UnavailableError(_state.missing or "it needs a CUDA build of torch, and this one has no CUDA")
+    if not any_vendor and (reason := why_only_hand_written()):
+        raise UnavailableError(reason)
+
+
+def why_only_hand_written() -> str | None:
+    """Return the reason, if torch cannot generate code for this card."""
+    if not (is_virtual() and (lack := devices.vendor(_state.name).TORCH_LACKS)):
+        return None
+    return f"a virtual {_state.name.upper()} takes only hand-written Triton kernels, since {lack}"
 
 
 @contextmanager

@@ -1,14 +1,16 @@
-"""Parse a `@triton.jit` kernel: `name.launch` from the worker, then the compiler's `name.ttgir` and `name.ptx`."""
+"""Parse a `@triton.jit` kernel: `name.launch` from the worker, then the compiler's `name.ttgir` and assembly."""
 
 import re
 from dataclasses import dataclass, replace
 
+from codegen_diff.devices import DIALECTS
+from codegen_diff.devices.assembly import Dialect
 from codegen_diff.listing.code import Code, Line
 from codegen_diff.listing.context import GraphContext, extended, without_names
 from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Format, Kernel, Parameter, Stage, Unit
 from codegen_diff.listing.sizes import dtype_named
-from codegen_diff.listing.tokens import ParseError, code_lines, split_items, strip_paths
+from codegen_diff.listing.tokens import ParseError, split_items, strip_paths
 from codegen_diff.records.captures import Source
 
 _FUNCTION = re.compile(r"tt\.func public @([\w$.]+)(?=\()")
@@ -16,10 +18,6 @@ _LOCATION = re.compile(r""" loc\((?:[^()"]|"(?:\\.|[^"\\])*"|\((?:[^()"]|"(?:\\.
 # This matches values, blocks and the aliases of layouts. A dialect's attribute, such as `#ttg.blocked`, has a dot.
 _MLIR = re.compile(r"(?:[%^]|#(?=\w+(?![\w.<])))(?P<name>[\w$.]+)")
 _DEFINITION = re.compile(r"(?::\d+)?(?:, %[\w$.]+)* = |: (?!\d)")
-_PTX = re.compile(r"(?:%(?:r[a-z]?|p|f|fd|h|hh)|\$L__[A-Za-z_]+)(?P<name>\d+(?:_\d+)?)\b")
-# These lines follow from the instructions, and would change with each one that is added.
-_DERIVED = re.compile(r"\s*(?:\.reg\s.*%\w+<\d+>;|\.loc\s|\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:)")
-_DEBUG_SECTION = re.compile(r"^\s*\.section\s+\.debug_.*?\}", re.MULTILINE | re.DOTALL)
 _SETTING = re.compile(r"(\w+)=(.*?)(?= \w+=|$)")
 _POINTER = re.compile(r"!tt\.ptr<(\w+)")
 # Triton's IR writes a tensor's type as one word, such as `128xf64`.
@@ -40,7 +38,8 @@ class TritonKernel(Kernel):
 
 def parse(sources: list[Source], graph: str) -> Unit:
     texts = {source.name.rpartition(".")[2]: strip_paths(source.text) for source in sources}
-    if texts.keys() != {"launch", "ttgir", "ptx"} or not (function := _FUNCTION.search(texts["ttgir"])):
+    stage = next((stage for stage in DIALECTS if stage in texts), "")
+    if texts.keys() != {"launch", "ttgir", stage} or not (function := _FUNCTION.search(texts["ttgir"])):
         raise ParseError("it has no public function")
     name, own = sources[0].title, function[1]
     kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
@@ -53,7 +52,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
     config = "" if kernel.tuning or not kernel.resources else kernel.resources[0].config
     launch = {**dict(_SETTING.findall(config)), **kernel.launch}
     kernel = replace(kernel, lines=(*figures, *kernel.lines), launch=launch)
-    return Unit(sections=(kernel, _ptx(name, own, texts["ptx"])))
+    return Unit(sections=(kernel, _assembly(name, own, texts[stage], DIALECTS[stage])))
 
 
 def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
@@ -99,15 +98,10 @@ def _defines(line: str, found: re.Match[str]) -> bool:
     return found[0][0] == "%" and bool(_DEFINITION.match(line, found.end()))
 
 
-def _ptx(name: str, own: str, text: str) -> Stage:
-    lines = [line.expandtabs(4) for line in code_lines(_DEBUG_SECTION.sub("", text), "cpp")[1]]
-    bare = [
-        re.sub(rf"(?<![\w.%]){re.escape(own)}(?=_param_|\()", "kernel", " ".join(line.split()))
-        for line in lines
-        if not _DERIVED.match(line)
-    ]
-    code = numbered(bare, _PTX, minor=lambda line: line in ("{", "}", ")"))
-    return Stage(name=f"kernel {name} ptx", language="ptx", lines=tuple(lines), code=code)
+def _assembly(name: str, own: str, text: str, dialect: Dialect) -> Stage:
+    listed, compared = dialect.lines(text, own)
+    code = numbered(compared, dialect.variable, minor=lambda line: line in ("{", "}", ")"))
+    return Stage(name=f"kernel {name} {dialect.stage}", language=dialect.lexer, lines=tuple(listed), code=code)
 
 
 FORMAT = Format(parse, unit=lambda name: name.rpartition(".")[0])

@@ -6,7 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from codegen_diff.devices.nvidia.cards import CARDS as CARDS
+from codegen_diff.devices.nvidia.dialect import PTX
 from codegen_diff.devices.nvidia.speeds import SPEEDS as SPEEDS
+
+ASSEMBLY = PTX
+TORCH_LACKS = None
 
 
 def has_gpu() -> bool:

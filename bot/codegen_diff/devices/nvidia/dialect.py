@@ -33,4 +33,10 @@ PTX = Dialect(
         r"|^\t\.section\t\.debug_(?s:.*?)\}\n",
         re.MULTILINE,
     ),
+    lexer="ptx",
+    unlisted=re.compile(r"^\s*\.section\s+\.debug_.*?\}", re.MULTILINE | re.DOTALL),
+    comment=re.compile(r'"(?:\\.|[^"\\\n])*"|(?P<comment>//[^\n]*|/\*.*?\*/)', re.DOTALL),
+    derived=re.compile(r"\s*(?:\.reg\s.*%\w+<\d+>;|\.loc\s|\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:)"),
+    own_name=r"(?<![\w.%]){0}(?=_param_|\()",
+    variable=re.compile(r"(?:%(?:r[a-z]?|p|f|fd|h|hh)|\$L__[A-Za-z_]+)(?P<name>\d+(?:_\d+)?)\b"),
 )

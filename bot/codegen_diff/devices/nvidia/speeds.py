@@ -44,7 +44,7 @@ _ADA = {
 }
 
 
-def _scaled(memory: int, cache: int, teraflops: dict[str, float], **others: Any) -> Speeds:
+def scaled_from_h100(memory: int, cache: int, teraflops: dict[str, float], **others: Any) -> Speeds:
     """Assume that a card reaches the same share of its data sheet as the H100 does."""
     card = replace(_H100, measured=False, **others)
     cycles = card.multiprocessors * card.cycles_per_ns / (_H100.multiprocessors * _H100.cycles_per_ns)
@@ -59,7 +59,7 @@ def _scaled(memory: int, cache: int, teraflops: dict[str, float], **others: Any)
 
 
 SPEEDS = {
-    "a100": _scaled(
+    "a100": scaled_from_h100(
         2039,
         40,
         {"half": 312, "tf32": 156, "float32": 19.5, "float64": 19.5, "float8": 312, "int8": 624},
@@ -73,8 +73,8 @@ SPEEDS = {
         host_bytes_per_ns=25,
     ),
     "h100": _H100,
-    "h200": _scaled(4800, 60, {}),
-    "b200": _scaled(
+    "h200": scaled_from_h100(4800, 60, {}),
+    "b200": scaled_from_h100(
         7700,
         126,
         {"half": 2250, "tf32": 1100, "float32": 75, "float64": 37, "float8": 4500, "int8": 4500},
@@ -83,7 +83,7 @@ SPEEDS = {
         portable_flops_per_ns=690e3,
         link_bytes_per_ns=900,
     ),
-    "l4": _scaled(
+    "l4": scaled_from_h100(
         300,
         48,
         {"half": 121, "tf32": 60, "float32": 30.3, "float64": 0.47, "float8": 242, "int8": 242},
@@ -92,7 +92,7 @@ SPEEDS = {
         portable_flops_per_ns=121e3,
         **_ADA,
     ),
-    "rtx4090": _scaled(
+    "rtx4090": scaled_from_h100(
         1008,
         72,
         {"half": 165, "tf32": 82.6, "float32": 82.6, "float64": 1.29, "float8": 330, "int8": 661},
@@ -101,7 +101,7 @@ SPEEDS = {
         portable_flops_per_ns=165e3,
         **_ADA,
     ),
-    "rtx5090": _scaled(
+    "rtx5090": scaled_from_h100(
         1792,
         96,
         {"half": 210, "tf32": 105, "float32": 105, "float64": 1.64, "float8": 419, "int8": 838},

@@ -20,7 +20,6 @@ from codegen_diff.records.captures import Resources
 from codegen_diff.records.machine_code import Instructions, MachineCode
 
 ASSEMBLY = dialect.PTX
-LARGEST_GRID = (2**31 - 1, 65535, 65535)
 OPTIONS = "triton.backends.nvidia.compiler:CUDAOptions"
 _BACKEND = "triton.backends.nvidia.compiler:CUDABackend"
 _READER = hashlib.sha256(Path(ptx.__file__).read_bytes()).hexdigest()
@@ -66,6 +65,11 @@ def resources(kernel: Any, config: str) -> Resources:
     # Triton has added the warps of any specialised partitions to `num_warps` by now.
     filled = occupancy(multiprocessor, kernel.metadata.num_warps, registers, static + kernel.metadata.shared)
     return Resources(config, registers, max(0, words - declared), kernel.metadata.shared, filled)
+
+
+def largest_grid(metadata: Any) -> tuple[int, ...]:
+    """Return the most blocks that each axis may have. CUDA's limits are the same for every kernel."""
+    return 2**31 - 1, 65535, 65535
 
 
 def machine_code(kernel: Any, used: Resources, configs: list[dict[str, int]]) -> MachineCode:
