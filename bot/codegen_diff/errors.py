@@ -42,6 +42,10 @@ class UnavailableError(Exception):
     """The case's backend or device is missing here, so the case is skipped."""
 
 
+class SkipCase(BaseException):
+    """This acts as `UnavailableError`, from within a compiler, which would wrap or swallow any `Exception`."""
+
+
 def lead_with(error: E, text: str, whole: bool = False) -> E:
     """Put `text` before an error's first line wherever it is reported, or with `whole` in its place.
 

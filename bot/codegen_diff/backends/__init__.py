@@ -25,6 +25,8 @@ class Traits:
     """Of `COMPILER_KEYWORDS`, a fixture may give only these."""
     always_needs_card: bool = False
     """It compiles for a card even where the case's device is the CPU."""
+    any_vendor: bool = False
+    """It compiles for every vendor's cards, even those that torch itself cannot generate code for."""
     builds_cpp: bool = False
     """Its CPU code is built against Inductor's precompiled headers."""
     distribution: str | None = None

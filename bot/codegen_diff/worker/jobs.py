@@ -16,7 +16,7 @@ from pathlib import Path
 
 from codegen_diff import backends
 from codegen_diff.devices import approximation, gpu, machine
-from codegen_diff.errors import FixtureError, MachineError, NoCodeError, TooManyCasesError, UnavailableError
+from codegen_diff.errors import FixtureError, MachineError, NoCodeError, SkipCase, TooManyCasesError, UnavailableError
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.subject import Subject, seed
 from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Source, Verification, generated_by
@@ -98,7 +98,7 @@ class Runner:
         places = Places(job, self._config)
         if _is_skip(error):
             reason = places.scrub(str(error)) or "the fixture skipped itself"
-            return Skipped(reason, unavailable=isinstance(error, UnavailableError))
+            return Skipped(reason, unavailable=isinstance(error, (UnavailableError, SkipCase)))
         if isinstance(error, TooManyCasesError):
             return TooManyCases(str(error))
         if isinstance(error, NoCodeError):
@@ -137,7 +137,7 @@ class Runner:
             if getattr(subject.fixture, keyword) and keyword not in backends.traits(backend).keywords:
                 raise FixtureError(f"The {backend} backend does not take `{keyword}`. Remove it.")
         if backends.needs_card(backend, subject.case.device):
-            gpu.require()
+            gpu.require(backends.traits(backend).any_vendor)
         with gpu.skipping_what_needs_hardware():
             capture: Capture = backends.module(backend, "capture").capture(subject)
         if not capture.uncompiled and not any(source.text.strip() for source in capture.sources):
@@ -204,7 +204,7 @@ def _thread_count() -> int:
 def _is_skip(error: BaseException) -> bool:
     # pytest is not imported to ask: the project may not have it.
     by_pytest = type(error).__name__ == "Skipped" and type(error).__module__ in ("builtins", "_pytest.outcomes")
-    return by_pytest or isinstance(error, (unittest.SkipTest, UnavailableError))
+    return by_pytest or isinstance(error, (unittest.SkipTest, UnavailableError, SkipCase))
 
 
 def _check_size(sources: list[Source]) -> None:

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import torch
 
-from codegen_diff.backends.inductor.hooks import choices, pins, stopping
+from codegen_diff.backends.inductor.hooks import choices, pins, refusing, stopping
 from codegen_diff.devices import gpu
 from codegen_diff.probing import get
 from codegen_diff.records.protocol import WorkerConfig
@@ -17,7 +17,9 @@ begin_case = pins.start_threads
 
 def load(config: WorkerConfig) -> None:
     pins.pin(config)
-    if config.warm:
+    if reason := gpu.why_only_hand_written():
+        refusing.refuse_the_card(reason)
+    elif config.warm:
         import_module(f"{__package__}.capture")
         try:
             if config.target.gpu == "real":

@@ -2,4 +2,4 @@
 
 from codegen_diff.backends import Traits
 
-TRAITS = Traits(keywords=("train",), always_needs_card=True, distribution="(pytorch_)?triton")
+TRAITS = Traits(keywords=("train",), always_needs_card=True, any_vendor=True, distribution="(pytorch_)?triton")

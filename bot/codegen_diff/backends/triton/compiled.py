@@ -35,7 +35,7 @@ _BY_CLASS: dict[str, OperationKind] = {
     "tensor core": "dot",
 }
 _ADDITIONS = ("4", "5")
-_THREE_PASSES = "1"
+_PRECISIONS = {"0": "tf32", "1": "tf32x3"}
 """This and the line before are values of Triton's `InputPrecision` and `RMWOp`."""
 _ACCESS = re.compile(r"(?m)^.*\b(?:tt|ttg|ttng|amdg\w*)\.(\w*(?:load|store|atomic|copy)\w*) (.*) loc\((#loc\d*)\)$")
 _FROM_MEMORY = re.compile(r"(buffer_|descriptor_)?load.*|.*global_to_local")
@@ -123,7 +123,7 @@ class CompiledConfig:
         dtype, stack, elements = dtype_named(operand.pointee or operand.element), self.stack(op), prod(operand.shape)
         if op.name not in MASKS:
             if kind == "dot" and own and dtype == "float32":
-                dtype = "tf32x3" if op.attributes.get("inputPrecision") == _THREE_PASSES else "tf32"
+                dtype = _PRECISIONS.get(op.attributes.get("inputPrecision", ""), dtype)  # Some cards take float32.
             return KernelOperation(kind, dtype, stack, elements, tensor_cores=bool(own))
         # A pipelined load stands again before its loop, unless warps of their own issue it.
         ahead = self._laid_out[0][site] > loads[site] or (not own and "warp_specialize(" in self.kernel.asm["ttgir"])

@@ -16,7 +16,8 @@ from codegen_diff.records.hand_written import KernelOperation, KernelWork, Stack
 from codegen_diff.records.machine_code import Instructions
 
 _SECTOR, _LINE, _WARP = 32, 128, 32
-_RATES = {"float16": "half", "bfloat16": "half", "tf32": "tf32", "tf32x3": "tf32", "float64": "float64", "int8": "int8"}
+_RATES = {"float16": "half", "bfloat16": "half", "tf32x3": "tf32"}
+_RATES |= {kind: kind for kind in ("tf32", "float32", "float64", "int8")}
 _FREE = ("arith.constant", "arith.bitcast", "tt.bitcast", "tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape")
 # Beside its one special instruction, each of these takes so many ordinary ones.
 _SPECIAL = {"math.exp2": 0, "math.rsqrt": 0, "math.sqrt": 0, "math.exp": 1, "arith.divf": 2, "tt.precise_divf": 6}

@@ -12,7 +12,7 @@ from codegen_diff.report.schema import Effect
 from codegen_diff.words import count, names
 
 _ACCESSES = ("load", "store", "atomic", "atomic sum")
-_SLOWER_PRODUCTS = {"tf32x3": 1, "tf32": 2}
+_SLOWER_PRODUCTS = {"float32": 1, "tf32x3": 1, "tf32": 2}
 _WIDER_SUMS = ("float16", "bfloat16", "float32", "float64")
 
 

@@ -65,7 +65,8 @@ def _built(compile: Callable[..., Any], source: Any, given: dict[str, Any], fold
             get(f"{compiler}:get_cache_key")(prepared, backend, options, variables).encode()
         ).hexdigest()
         # These put other code in place of the compiler's, and the key does not cover it.
-        overridden = options.ir_override or knobs.compilation.override or knobs.runtime.add_stages_inspection_hook
+        overridden = getattr(options, "ir_override", None) or knobs.compilation.override
+        overridden = overridden or knobs.runtime.add_stages_inspection_hook
         archive = Path(tempfile.mkdtemp() if overridden else folder, f"{key}.zip")
         try:
             files = _unpacked(archive, lambda: compile(prepared, **given).metadata_group)

@@ -188,7 +188,8 @@ def _require_room(launch: KernelLaunch) -> None:
 
 
 def _require_a_grid(launch: KernelLaunch, grid: tuple[int, ...]) -> None:
-    for axis, (size, most) in enumerate(zip(grid, gpu.toolchain().LARGEST_GRID, strict=False)):
+    largest = gpu.toolchain().largest_grid(launch.kernel.metadata)
+    for axis, (size, most) in enumerate(zip(grid, largest, strict=False)):
         if not 0 <= size <= most:
             reason = f"its grid {grid} has {size:,} blocks on axis {axis}, and the card allows {most:,}"
             raise _refusal(RuntimeError(reason), launch, reason)
