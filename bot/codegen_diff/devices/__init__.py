@@ -1,7 +1,7 @@
 """Describe the machines that code is generated for. Each vendor of GPUs is a folder here, with these files:
 
-__init__.py     `CARDS`, `SPEEDS`, the dialect `ASSEMBLY` and `variables`. Both processes import it. `TORCH_LACKS` is the
-                reason why torch cannot generate code for these cards, or None. If it can: `has_gpu` and `gpu_name`.
+__init__.py     `CARDS`, `SPEEDS`, the dialect `ASSEMBLY` and `variables`. Both processes import it. `TORCH_LACKS` says
+                why torch cannot generate code for these cards, or None. If it can: `has_gpu` and `gpu_name`.
 library.py      In the worker, before torch: loads a stand-in for the vendor's runtime.
 virtual.py      In the worker: makes torch and Triton take a virtual card for a real one.
 toolchain.py    In the worker: reads a kernel's resources from its machine code.
