@@ -42,6 +42,8 @@ def install(card: AmdCard, runtime: ctypes.CDLL) -> None:
     torch.version.hip, torch.version.cuda = _HIP, None
     override("torch.version:rocm", _ROCM)
     override("torch.cuda:_device_count_amdsmi", lambda: 1)
+    # Under HIP a fake tensor starts the card with an operator, which would make a fake tensor in its turn.
+    override("torch._subclasses.fake_tensor:init_gpu_context", lambda _: None)
     start_torch(card, runtime)
     properties = get("torch._C:_CudaDeviceProperties")
     properties.gcnArchName = card.architecture
