@@ -41,12 +41,12 @@ AMDGCN = Dialect(
     ),
     lexer="amdgpu",
     unlisted=re.compile(
-        r"^\t\.amdgpu_metadata\n(?s:.*?)\.end_amdgpu_metadata|^[ \t]*\.(set|type|globl|ident)\b.*"
+        r"^\t\.amdgpu_metadata\n(?s:.*?)\.end_amdgpu_metadata|^[ \t]*\.(set|type|globl|ident|text|fill)\b.*"
         r"|^\t\.section\t\"?\.(AMDGPU|note)\..*",
         re.MULTILINE,
     ),
     comment=re.compile(r'"(?:\\.|[^"\\\n])*"|(?P<comment>;.*)'),
-    derived=re.compile(r"\s*\.(text|p2align|fill)"),
+    derived=re.compile(r"\s*\.p2align"),
     own_name=r"^{0}(?=:)|(?<=\.amdhsa_kernel ){0}$",
     # Registers are the card's own and overlap, as `v4` and `v[4:5]` do, so only labels are renumbered.
     variable=re.compile(r"\.L[A-Za-z_]+(?P<name>\d+(?:_\d+)?)\b"),
