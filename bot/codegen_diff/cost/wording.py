@@ -86,6 +86,8 @@ def timeline(estimate: Estimate) -> Iterator[str]:
         yield f"{time:>10}{size(each.price.moved_bytes):>10}{held:>10}  {text}{source}"
     if missing := unpriced(estimate):
         yield f"The estimate is partial. Not priced (?): {'; '.join(missing)}"
+    if estimate.speeds and not estimate.speeds.measured:
+        yield f"The speeds of the {recorded.card} were never measured. They are scaled from another card's."
 
 
 def _heading(call: GraphCall) -> str:
