@@ -21,10 +21,11 @@ from codegen_diff import devices, working_tree
 from codegen_diff.cost.hand_written import hand_written
 from codegen_diff.records.captures import Capture, Resources
 from codegen_diff.records.hand_written import KernelWork
-from codegen_diff.settings.options import Options, rank
+from codegen_diff.settings.options import Options, Progress, rank
 
 FIXTURES = Path(__file__).with_name("hand_written")
 RECORDING = FIXTURES / "h100.json"
+MAX_CONFIGS = 3
 SPEEDS = devices.SPEEDS[devices.CARDS["h100"].name]
 
 
@@ -66,18 +67,15 @@ def project(root: Path, libraries: Path | None) -> Path:
 
 
 def captures(root: Path, python: str | None, **options) -> dict[str, Capture]:
-    overrides = {"gpu": "h100", "max_configs": 3, "timeout": 1500}
+    overrides = {"gpu": "h100", "max_configs": MAX_CONFIGS, "timeout": 1500}
     return working_tree.dump(Options(repo=root, overrides=overrides, head_python=python, **options))
 
 
-def record(root: Path, captured: dict[str, Capture]) -> None:
+def record(root: Path) -> None:
     from hand_written_oracle import launches
 
-    configs = {case: defaultdict(list) for case, capture in captured.items() if capture.sources}
-    for case, own in configs.items():
-        for kernel in captured[case].kernels:
-            own[kernel.function] += [build.config for build in kernel.builds]
-    lines = (f"{json.dumps(case)}: {json.dumps(found)}" for case, found in launches(root, configs).items())
+    cases = [entry.case.id for entry in working_tree.entries(Options(repo=root), Progress())]
+    lines = (f"{json.dumps(case)}: {json.dumps(found)}" for case, found in launches(root, cases, MAX_CONFIGS))
     RECORDING.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
@@ -115,10 +113,11 @@ def main() -> None:
     parser.add_argument("--record", action="store_true", help="measure again, on this machine's card")
     parser.add_argument("--rows", metavar="WORD", help="list the launches of the cases that have this in their id")
     flags = parser.parse_args()
-    with tempfile.TemporaryDirectory() as root:
-        captured = captures(project(Path(root), flags.libraries), flags.python)
+    with tempfile.TemporaryDirectory() as folder:
+        root = project(Path(folder), flags.libraries)
         if flags.record:
-            record(Path(root), captured)
+            return record(root)
+        captured = captures(root, flags.python)
     parts = defaultdict(list)
     for each in samples(captured):
         parts[each.part].append(each)

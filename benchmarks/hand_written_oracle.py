@@ -10,7 +10,8 @@ import os
 import runpy
 import statistics
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -18,24 +19,24 @@ from unittest import mock
 REPEATS = 8
 
 
-def launches(project: Path, configs: dict[str, dict[str, list[str]]]) -> dict[str, list[list[dict]]]:
-    """Return each case's launches, each as its figures under every config. `configs` names those of each kernel.
+def launches(project: Path, cases: list[str], most: int) -> Iterator[tuple[str, list[list[dict]]]]:
+    """Yield each case with its launches, each as its figures under the configs that `max-configs = most` takes.
 
-    All processes compile at once. One then measures, with nothing else on the card.
+    All processes compile at once, each a single config. One then measures, with nothing else on the card.
     """
-    context, cases = multiprocessing.get_context("spawn"), list(configs)
-    arguments = [project] * len(cases), cases, configs.values()
+    context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(len(os.sched_getaffinity(0)), context) as pool:
-        list(pool.map(_run, *arguments, [False] * len(cases)))
+        wait([pool.submit(measure, project, case, 1, skipped) for case in cases for skipped in range(most)])
     with ProcessPoolExecutor(1, context) as pool:
-        return dict(zip(cases, pool.map(_run, *arguments, [True] * len(cases)), strict=True))
+        for case in cases:
+            yield case, pool.submit(measure, project, case, most, timed=True).result()
 
 
-def _run(project, case, configs, timed):
+def measure(project, case, most, skipped=0, timed=False):
     import torch
     from triton.runtime import Autotuner, JITFunction, OutOfResources
 
-    from codegen_diff.backends.triton.hooks.watching import config_name
+    from codegen_diff.backends.triton.hooks.watching import config_name, in_order_of_compiling
     from codegen_diff.harness import calls
 
     found, trials, run = [], [], JITFunction.run
@@ -50,11 +51,15 @@ def _run(project, case, configs, timed):
     def tune(tuner, *args, **kwargs):
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
         pruned = {config_name(config): config for config in tuner.prune_configs(kwargs)}
-        trials.append([])
-        for name in sorted(pruned.keys() & configs[tuner.base_fn.__name__]):
+        order, fitting = in_order_of_compiling(pruned), {}
+        for tried, name in enumerate(order[skipped:] + order[:skipped]):
+            if fitting and tried >= most:
+                break
+            trials.append([])
             with suppress(OutOfResources):
                 tuner.fn.run(*args, **kwargs, **pruned[name].all_kwargs())
-        found.append(trials.pop())
+            fitting |= {name: figures for figures in trials.pop()}
+        found.append([fitting[name] for name in sorted(fitting)])
 
     try:
         with mock.patch.object(JITFunction, "run", launch), mock.patch.object(Autotuner, "run", tune):
@@ -90,7 +95,9 @@ def _resources(kernel):
 
     blocks, threads = ctypes.c_int(), 32 * kernel.metadata.num_warps
     fitting = ctypes.CDLL("libcuda.so.1").cuOccupancyMaxActiveBlocksPerMultiprocessor
-    if fitting(ctypes.byref(blocks), ctypes.c_void_p(kernel.function), threads, ctypes.c_size_t(kernel.metadata.shared)):
+    if fitting(
+        ctypes.byref(blocks), ctypes.c_void_p(kernel.function), threads, ctypes.c_size_t(kernel.metadata.shared)
+    ):
         raise RuntimeError(f"The driver gives no occupancy for {kernel.name}.")
     occupancy = 100 * blocks.value * threads / torch.cuda.get_device_properties().max_threads_per_multi_processor
     return kernel.n_regs, kernel.n_spills, kernel.metadata.shared, round(occupancy)

@@ -39,14 +39,14 @@ def gate(*shape):
 def liger_rms_norm():
     from liger_kernel.ops.rms_norm import LigerRMSNormFunction
 
-    return LigerRMSNormFunction.apply, (leaf(8192, 4096), leaf(4096), 1e-6, 0.0, 'llama', False)
+    return LigerRMSNormFunction.apply, (leaf(8192, 4096), leaf(4096), 1e-6, 0.0, "llama", False)
 
 
 @fixture(**TRAIN)
 def liger_rms_norm_heads():
     from liger_kernel.ops.rms_norm import LigerRMSNormFunction
 
-    return LigerRMSNormFunction.apply, (leaf(8192, 32, 128), leaf(128), 1e-6, 0.0, 'llama', False)
+    return LigerRMSNormFunction.apply, (leaf(8192, 32, 128), leaf(128), 1e-6, 0.0, "llama", False)
 
 
 @fixture(**TRAIN)
@@ -67,7 +67,14 @@ def liger_layer_norm():
 def liger_group_norm():
     from liger_kernel.ops.group_norm import LigerGroupNormFunction
 
-    return LigerGroupNormFunction.apply, (leaf(32, 256, 4096, dtype=torch.float32), leaf(256, dtype=torch.float32), leaf(256, dtype=torch.float32), 256, 32, 1e-6)
+    return LigerGroupNormFunction.apply, (
+        leaf(32, 256, 4096, dtype=torch.float32),
+        leaf(256, dtype=torch.float32),
+        leaf(256, dtype=torch.float32),
+        256,
+        32,
+        1e-6,
+    )
 
 
 @fixture(**TRAIN)
@@ -95,7 +102,12 @@ def liger_geglu():
 def liger_rope():
     from liger_kernel.ops.rope import LigerRopeFunction
 
-    return LigerRopeFunction.apply, (leaf(2, 4096, 32, 128).transpose(1, 2), leaf(2, 4096, 8, 128).transpose(1, 2), rand(1, 4096, 128), rand(1, 4096, 128))
+    return LigerRopeFunction.apply, (
+        leaf(2, 4096, 32, 128).transpose(1, 2),
+        leaf(2, 4096, 8, 128).transpose(1, 2),
+        rand(1, 4096, 128),
+        rand(1, 4096, 128),
+    )
 
 
 @fixture(**TRAIN)
@@ -179,49 +191,81 @@ def fla_layer_norm():
 def fla_cumsum():
     from fla.ops.utils.cumsum import chunk_global_cumsum, chunk_local_cumsum
 
-    return (lambda s, v: (chunk_local_cumsum(s, 64), chunk_local_cumsum(v, 64), chunk_global_cumsum(s), chunk_global_cumsum(v))), (rand(8, 8192, 32), rand(2, 4096, 16, 128))
+    return (
+        lambda s, v: (
+            chunk_local_cumsum(s, 64),
+            chunk_local_cumsum(v, 64),
+            chunk_global_cumsum(s),
+            chunk_global_cumsum(v),
+        )
+    ), (rand(8, 8192, 32), rand(2, 4096, 16, 128))
 
 
 @fixture(**TRAIN)
 def fla_short_convolution():
     from fla.modules.conv.causal_conv1d import causal_conv1d
 
-    return (lambda x, w: causal_conv1d(x, w, activation='silu')[0]), (leaf(2, 4096, 4096), leaf(4096, 4))
+    return (lambda x, w: causal_conv1d(x, w, activation="silu")[0]), (leaf(2, 4096, 4096), leaf(4096, 4))
 
 
 @fixture(**TRAIN)
 def fla_chunk_simple_gla():
     from fla.ops.simple_gla import chunk_simple_gla
 
-    return (lambda q, k, v, gamma: chunk_simple_gla(q, k, v, g_gamma=gamma)[0]), (leaf(2, 4096, 16, 128), leaf(2, 4096, 16, 128), leaf(2, 4096, 16, 128), -rand(16, dtype=torch.float32).abs() / 16)
+    return (lambda q, k, v, gamma: chunk_simple_gla(q, k, v, g_gamma=gamma)[0]), (
+        leaf(2, 4096, 16, 128),
+        leaf(2, 4096, 16, 128),
+        leaf(2, 4096, 16, 128),
+        -rand(16, dtype=torch.float32).abs() / 16,
+    )
 
 
 @fixture(**TRAIN)
 def fla_fused_recurrent_simple_gla():
     from fla.ops.simple_gla import fused_recurrent_simple_gla
 
-    return (lambda *a: fused_recurrent_simple_gla(*a)[0]), (leaf(2, 1024, 16, 128), leaf(2, 1024, 16, 128), leaf(2, 1024, 16, 128), decay(2, 1024, 16))
+    return (lambda *a: fused_recurrent_simple_gla(*a)[0]), (
+        leaf(2, 1024, 16, 128),
+        leaf(2, 1024, 16, 128),
+        leaf(2, 1024, 16, 128),
+        decay(2, 1024, 16),
+    )
 
 
 @fixture(**TRAIN)
 def fla_chunk_gla():
     from fla.ops.gla import chunk_gla
 
-    return (lambda *a: chunk_gla(*a)[0]), (leaf(2, 4096, 16, 128), leaf(2, 4096, 16, 128), leaf(2, 4096, 16, 128), decay(2, 4096, 16, 128))
+    return (lambda *a: chunk_gla(*a)[0]), (
+        leaf(2, 4096, 16, 128),
+        leaf(2, 4096, 16, 128),
+        leaf(2, 4096, 16, 128),
+        decay(2, 4096, 16, 128),
+    )
 
 
 @fixture(**TRAIN)
 def fla_chunk_delta_rule():
     from fla.ops.delta_rule import chunk_delta_rule
 
-    return (lambda *a: chunk_delta_rule(*a)[0]), (unit(2, 4096, 16, 128), unit(2, 4096, 16, 128), leaf(2, 4096, 16, 128), gate(2, 4096, 16))
+    return (lambda *a: chunk_delta_rule(*a)[0]), (
+        unit(2, 4096, 16, 128),
+        unit(2, 4096, 16, 128),
+        leaf(2, 4096, 16, 128),
+        gate(2, 4096, 16),
+    )
 
 
 @fixture(**TRAIN)
 def fla_fused_recurrent_delta_rule():
     from fla.ops.delta_rule import fused_recurrent_delta_rule
 
-    return (lambda *a: fused_recurrent_delta_rule(*a)[0]), (unit(2, 1024, 16, 128), unit(2, 1024, 16, 128), leaf(2, 1024, 16, 128), gate(2, 1024, 16))
+    return (lambda *a: fused_recurrent_delta_rule(*a)[0]), (
+        unit(2, 1024, 16, 128),
+        unit(2, 1024, 16, 128),
+        leaf(2, 1024, 16, 128),
+        gate(2, 1024, 16),
+    )
 
 
 @fixture(**TRAIN)

@@ -1,7 +1,7 @@
 """Read a kernel's assembly, for any vendor: what each instruction does, and the place in the source that it is for."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
@@ -19,9 +19,11 @@ InstructionClass = Literal[
     "special function",
     "float64",
     "floating point",
+    "move",
     "integer and control",
 ]
 _PLACE = re.compile(r"\s*\.loc\s+\d+ \d+ (\d+)(?:.*inlined_at \d+ \d+ (\d+))?")
+_LABEL = re.compile(r"\s*([\w$.]+):(?!:)")
 _CALLER = re.compile(r"@\[ \S+:(\d+)")
 
 
@@ -32,6 +34,8 @@ class Emitted(NamedTuple):
     """How much it moves for a thread, if it accesses global memory."""
     columns: tuple[int, ...]
     """The columns of its place in the source and of the calls that lead there, the innermost first."""
+    depth: int = 0
+    """How many loops it stands in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +69,13 @@ class Dialect:
         own = re.compile(self.own_name.format(re.escape(kernel)))
         return listed, [own.sub("kernel", " ".join(line.split())) for line in listed if not self.derived.match(line)]
 
-    def instructions(self, text: str) -> Iterator[Emitted]:
+    def instructions(self, text: str) -> list[Emitted]:
+        """Read the instructions. A loop runs from a label to the last jump back to it."""
+        found: list[Emitted] = []
         columns: tuple[int, ...] = ()
         chains: dict[int, tuple[int, ...]] = {}
+        labels: dict[str, int] = {}
+        loops: dict[int, int] = {}
         for line in text.splitlines():
             if place := _PLACE.match(line):
                 # Some releases of LLVM list all the callers. Others name the nearest, which they have placed before.
@@ -75,10 +83,17 @@ class Dialect:
                 if place[2] and not callers:
                     callers = chains.get(int(place[2]), (int(place[2]),))
                 columns = chains[int(place[1])] = (int(place[1]), *callers)
+            elif label := _LABEL.match(line):
+                labels[label[1]] = len(found)
             elif statement := self.statement.match(line):
-                opcode, kind = statement[1], _class_of(self, statement[1])
+                opcode, operands, kind = statement[1], statement[2] or "", _class_of(self, statement[1])
                 moves = kind in ("global load", "global store", "atomic")
-                yield Emitted(opcode, kind, self.bits(opcode, statement[2] or "") if moves else 0, columns)
+                found.append(Emitted(opcode, kind, self.bits(opcode, operands) if moves else 0, columns))
+                if operands.strip() in labels:
+                    loops[labels[operands.strip()]] = len(found)
+        for start, end in loops.items():
+            found[start:end] = (each._replace(depth=each.depth + 1) for each in found[start:end])
+        return found
 
 
 @cache

@@ -91,3 +91,5 @@ class KernelWork:
     """How often its busiest loop runs."""
     waiting_share: float
     """The share of `requests` that the block waits for. The others are issued ahead."""
+    contended: int
+    """The sectors that all blocks update atomically, over the root of the cache lines that those fall on."""

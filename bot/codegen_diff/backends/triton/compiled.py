@@ -3,13 +3,15 @@
 import linecache
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from statistics import mean
 from typing import Any, Literal
 
 from codegen_diff.devices import gpu
-from codegen_diff.devices.assembly import Emitted
+from codegen_diff.devices.assembly import Dialect, Emitted, InstructionClass
 from codegen_diff.devices.budget import CannotEmulateError
 from codegen_diff.devices.interpreter import dataflow, frontend, ir
 from codegen_diff.devices.interpreter.ir import MASKS, Instruction, KernelIR
@@ -67,8 +69,8 @@ class CompiledConfig:
 
     @cached_property
     def instructions(self) -> list[Emitted]:
-        dialect = gpu.toolchain().ASSEMBLY
-        return list(dialect.instructions(self.kernel.asm[dialect.stage]))
+        dialect: Dialect = gpu.toolchain().ASSEMBLY
+        return dialect.instructions(self.kernel.asm[dialect.stage])
 
     @cached_property
     def ir(self) -> KernelIR | None:
@@ -80,9 +82,13 @@ class CompiledConfig:
             return None
 
     @cached_property
+    def traced(self) -> list[dataflow.TracedInstruction]:
+        return list(dataflow.uses(self.ir)) if self.ir else []
+
+    @cached_property
     def operations(self) -> dict[int, KernelOperation]:
         """Describe the accesses, dots and sums, each under the `id` of its instruction."""
-        uses = [use for use in dataflow.uses(self.ir) if use.instruction.name in _KINDS] if self.ir else []
+        uses = [use for use in self.traced if use.instruction.name in _KINDS]
         loads = Counter(self._site(use.instruction) for use in uses if use.instruction.name == "tt.load")
         return {id(use.instruction): self._operation(use, loads) for use in uses}
 
@@ -90,7 +96,7 @@ class CompiledConfig:
         if not self.ir:
             return KernelBuild(self.label, self.threads, tuple(dict.fromkeys(self._from_assembly())))
         # An unrolled loop repeats an operation, at one place in the source.
-        own = (op for function in self.ir.functions.values() for op in function.walk() if id(op) in self.operations)
+        own = (use.instruction for use in self.traced if id(use.instruction) in self.operations)
         distinct = dict.fromkeys((self._site(op), self.operations[id(op)]) for op in own)
         return KernelBuild(self.label, self.threads, (*(each for _, each in distinct), *self._accumulators()))
 
@@ -107,6 +113,23 @@ class CompiledConfig:
             for at, opcodes in sorted(counted.items())
         ]
 
+    def runs(self, times: Mapping[int, float]) -> dict[InstructionClass, float]:
+        """Count what a thread runs, given how often each instruction of the IR and each loop's body does, by `id`.
+
+        An instruction of the assembly runs as often as the IR that has its place in the source. If it stands in fewer
+        loops than that IR, it was hoisted or unrolled, and the turns of the inner loops do not count.
+        """
+        by_place = defaultdict(list)
+        for use in self.traced:
+            turns = [1.0, *(times.get(id(loop.regions), 0) for loop in use.loops)]
+            share = times.get(id(use.instruction), 0) / (turns[-1] or 1)
+            by_place[self._own(self._columns(use.instruction))].append([share * each for each in turns])
+        counts = Counter((self._own(each.columns), each.depth, each.kind) for each in self.instructions)
+        total: dict[InstructionClass, float] = defaultdict(float)
+        for (place, depth, kind), count in counts.items():
+            total[kind] += count * mean(each[: depth + 1][-1] for each in by_place.get(place, [[1.0]]))
+        return total
+
     def stack(self, op: Instruction) -> Stack:
         return self._stack(self._columns(op))
 
@@ -116,7 +139,7 @@ class CompiledConfig:
         chosen = self._laid_out[1].get(self._site(op), ())
         return chosen if len(chosen) == rank else tuple(reversed(range(rank)))
 
-    def _operation(self, use: dataflow.Use, loads: Counter[int]) -> KernelOperation:
+    def _operation(self, use: dataflow.TracedInstruction, loads: Counter[int]) -> KernelOperation:
         op, pointer = use.instruction, use.first
         kind, operand, site = _KINDS[op.name], op.operand_types[0], self._site(op)
         own = [each for each in self._at[site] if _BY_CLASS.get(each.kind) == kind]
@@ -136,13 +159,13 @@ class CompiledConfig:
             if pointer.parameter is not None
             else "",
             max((each.bits for each in own), default=0),
-            ahead if kind == "load" and use.in_loop else None,
+            ahead if kind == "load" and use.loops else None,
             narrow_product=self.stack(pointer.narrow_product) if pointer.narrow_product else None,
             wide_product=pointer.wide_product,
         )
 
     def _accumulators(self) -> list[KernelOperation]:
-        dots = (op for op in (self.ir.entry.walk() if self.ir else ()) if _KINDS.get(op.name) == "dot")
+        dots = (use.instruction for use in self.traced if _KINDS.get(use.instruction.name) == "dot")
         return [KernelOperation("sum", dtype_named(op.types[0].element), self.stack(op)) for op in dots]
 
     def _from_assembly(self) -> list[KernelOperation]:
@@ -178,5 +201,9 @@ class CompiledConfig:
     def _site(self, op: Instruction) -> int:
         return next(iter(self._columns(op)), 0)
 
-    def _stack(self, columns: Any) -> Stack:
-        return tuple(self.places.location(*self.kernel.sites[each]) for each in columns if each in self.kernel.sites)
+    def _stack(self, columns: Iterable[int]) -> Stack:
+        return tuple(self.places.location(*self.kernel.sites[each]) for each in self._own(columns))
+
+    def _own(self, columns: Iterable[int]) -> tuple[int, ...]:
+        """Leave out the places in Triton's library."""
+        return tuple(each for each in columns if each in self.kernel.sites)

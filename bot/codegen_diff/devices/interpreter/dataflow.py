@@ -18,34 +18,35 @@ class Derivation(NamedTuple):
     wide_product: bool = False
 
 
-class Use(NamedTuple):
+class TracedInstruction(NamedTuple):
     instruction: Instruction
     first: Derivation
     """That of the first operand, which is the pointer of an access."""
-    in_loop: bool
+    loops: tuple[Instruction, ...]
+    """The loops around it, the outermost first."""
 
 
-def uses(kernel: KernelIR) -> Iterator[Use]:
+def uses(kernel: KernelIR) -> Iterator[TracedInstruction]:
     """Yield every instruction. Only the entry's parameters are known, and not those of a function that it calls."""
     for function in kernel.functions.values():
         parameters = function.regions[0][ENTRY].parameters if function is kernel.entry else {}
         given = [Derivation(at if kind.element == POINTER else None) for at, kind in enumerate(parameters.values())]
-        yield from _inside(function, given, {}, in_loop=False)
+        yield from _inside(function, given, {}, loops=())
 
 
 def _inside(
-    outer: Instruction, arguments: Sequence[Derivation], known: dict[str, Derivation], in_loop: bool
-) -> Iterator[Use]:
+    outer: Instruction, arguments: Sequence[Derivation], known: dict[str, Derivation], loops: tuple[Instruction, ...]
+) -> Iterator[TracedInstruction]:
     for region in outer.regions:
         for label, block in region.items():
             known.update(zip(block.parameters, arguments if label == ENTRY else (), strict=False))
             for op in block.instructions:
                 given = [known.get(name, Derivation()) for name in op.operands]
-                yield Use(op, given[0] if given else Derivation(), in_loop)
+                yield TracedInstruction(op, given[0] if given else Derivation(), loops)
                 known.update(dict.fromkeys(op.results, _derived(op, given)))
-                loops = op.name in ("scf.for", "scf.while")
+                inner = (*loops, op) if op.name in ("scf.for", "scf.while") else loops
                 carried = [Derivation(grows=True), *given[3:]] if op.name == "scf.for" else given
-                yield from _inside(op, carried, known, in_loop or loops)
+                yield from _inside(op, carried, known, inner)
                 if op.name == "scf.yield":
                     known.update(zip(outer.results, given, strict=False))
 

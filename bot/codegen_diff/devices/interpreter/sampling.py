@@ -5,7 +5,7 @@ costlier way, and a gather to take whole rows. A loop whose length depends on on
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import prod
@@ -41,8 +41,8 @@ class Reach(NamedTuple):
 
 
 Tally = Counter[Any]
-Meter = Callable[[Instruction, Tensor | None, Tensor | None], dict[Any, float]]
-"""It says what one run of an instruction takes. It is given an access's addresses and mask, or else the result."""
+Meter = Callable[[Instruction, Tensor | None, Tensor | None], Mapping[Any, float]]
+"""It says what one run of an access takes, given its addresses and its mask."""
 
 
 @dataclass
@@ -58,7 +58,10 @@ class Sampler:
     _counted: bool = True
 
     def average(self, arguments: Sequence[int | float]) -> Tally | None:
-        """Return what an average block takes, with each loop's turns under its `id`. Return None if that is unknown."""
+        """Return what an average block takes, or None if that is unknown.
+
+        Under the `id` of each instruction stands how often it runs, and under that of a loop's regions its turns.
+        """
         kinds = self.kernel.entry.regions[0][ENTRY].parameters.values()
         given = [Value(arithmetic.scalar(value, kind)) for value, kind in zip(arguments, kinds, strict=True)]
         blocks = [_spread(self.grid, number) for number in range(min(_BLOCKS, prod(self.grid)))]
@@ -95,6 +98,7 @@ class Sampler:
         return given
 
     def _run(self, op: Instruction, given: list[Value], tally: Tally, weight: float) -> list[Value]:
+        _add(tally, {id(op): 1}, weight)
         if op.name == "scf.for":
             return self._for(op, given, tally, weight)
         if op.name == "scf.while":
@@ -106,16 +110,12 @@ class Sampler:
             results = self._region(function.regions[0], given, tally, weight)
             self._values = outer
             return results
-        result, mask = Value(), None
-        if op.name in MASKS:
-            mask = given[MASKS[op.name]].lanes if len(given) > MASKS[op.name] else None
-            self._look_for_overflow(op, given[0], mask)
-        elif len(op.results) == 1:
-            result = self._computed(op, given)
-        if weight:
-            for key, amount in self.meter(op, (given[0] if op.name in MASKS else result).lanes, mask).items():
-                tally[key] += weight * amount  # type: ignore[assignment]
-        return [result] * len(op.results)
+        if op.name not in MASKS:
+            return [self._computed(op, given)] if len(op.results) == 1 else []
+        mask = given[MASKS[op.name]].lanes if len(given) > MASKS[op.name] else None
+        self._look_for_overflow(op, given[0], mask)
+        _add(tally, self.meter(op, given[0].lanes, mask) if weight else {}, weight)
+        return []
 
     def _computed(self, op: Instruction, given: list[Value]) -> Value:
         if op.name in ("tt.get_program_id", "tt.get_num_programs"):
@@ -153,7 +153,7 @@ class Sampler:
             self._counted = False
             return []
         turns = len(range(*map(int, bounds)))
-        tally[id(op)] += weight * turns  # type: ignore[assignment]
+        _add(tally, {id(op.regions): turns}, weight)
         shares = (
             dict.fromkeys(range(turns), 1) if turns <= _TURNS else {0: 1, 1: 1, turns // 2: turns - 3, turns - 1: 1}
         )
@@ -175,8 +175,12 @@ class Sampler:
             self._counted &= condition.lanes is not None
             if not condition.lanes:
                 return carried
-            tally[id(op)] += weight  # type: ignore[assignment]
+            _add(tally, {id(op.regions): 1}, weight)
             carried = self._region(op.regions[1], carried, tally, weight)
+
+
+def _add(tally: Tally, amounts: Mapping[Any, float], weight: float) -> None:
+    tally.update({key: weight * amount for key, amount in amounts.items()})
 
 
 def _spread(grid: tuple[int, ...], number: int) -> tuple[int, ...]:

@@ -23,6 +23,7 @@ PTX = Dialect(
         (r"(atom|red)\.", "atomic"),
         (r"shfl|redux", "shuffle"),
         (r"m?bar|fence|cp\.async.*(wait|commit)|wgmma|tcgen05", "barrier"),
+        (r"mov|ld\.param|cvta|cvt\.[su]\d+\.[su]\d+", "move"),
         (r".*\.f64", "float64"),
         (r"ex2|lg2|sin|cos|tanh|rcp|rsqrt|sqrt|div.*\.f32", "special function"),
         (r"(?!mov|ld|st|selp).*\.(b?f16|t?f32)", "floating point"),

@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -111,7 +111,7 @@ class _Watcher:
         error: Exception = ValueError(f"No config of {tuner.base_fn.__name__} is left after pruning.")
         most = self.places.config.target.max_configs or len(configs)
         with mock.patch.object(self, "_tuning", tuning):
-            for name in sorted(configs, key=self._priority):
+            for name in in_order_of_compiling(configs, self.places.job.unshared_configs):
                 if tuning.trials and len(tuning.trials) + len(tuning.unfit) >= most:
                     tuning.left_out.append(name)
                     continue
@@ -127,10 +127,6 @@ class _Watcher:
                 if len(pruned) > 1 and self.launching:  # The autotuner resets after its timings.
                     tuner.pre_hook({**tuner.nargs, **kwargs, **chosen.all_kwargs()}, reset_only=True)
                 return original(tuner, *args, **kwargs)
-
-    def _priority(self, name: str) -> tuple[bool, bytes, str]:
-        """Order the configs by a hash, so that the first few are a fair sample, and the same few on both sides."""
-        return name in self.places.job.unshared_configs, hashlib.sha256(without_names(name).encode()).digest(), name
 
     def _try(self, tuner: Any, name: str, config: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if config.pre_hook:  # It may set a tensor descriptor's block shape, which the kernel is specialised for.
@@ -165,6 +161,11 @@ def label_of(settings: dict[str, Any]) -> str:
 
 def config_name(config: Any) -> str:
     return label_of({name: value for name, value in config.all_kwargs().items() if (name, value) != ("num_ctas", 1)})
+
+
+def in_order_of_compiling(configs: Iterable[str], last: Collection[str] = ()) -> list[str]:
+    """Order configs by a hash, so that the first few are a fair sample, and the same few on both sides."""
+    return sorted(configs, key=lambda name: (name in last, hashlib.sha256(without_names(name).encode()).digest(), name))
 
 
 def _parameters(tuner: Any, names: list[str]) -> list[tuple[int, str]]:
