@@ -34,8 +34,8 @@ def tuned(x, out, FACTOR: tl.constexpr, BLOCK: tl.constexpr):
 
 @triton.jit
 def scaled(x, out, factor: tl.float64):
-    at = tl.arange(0, 128)
-    tl.store(out + at, tl.load(x + at) * factor)
+    at = tl.arange(0, 1024)
+    tl.store(out + at, tl.sin(tl.load(x + at) * factor))
 
 @triton.jit
 def named(x, out):
@@ -70,6 +70,10 @@ def regridded():
     return launch(rows, (1 + HEAD,), WIDTH=128)
 
 @fixture(backends=["triton"], devices=["cuda"])
+def grid_padded():
+    return launch(rows, (2, 1, 1) if HEAD else (2,), WIDTH=128)
+
+@fixture(backends=["triton"], devices=["cuda"])
 def restaged():
     return launch(products, (1,), num_stages=2 + HEAD)
 
@@ -87,11 +91,11 @@ def pruned_and_edited():
 
 @fixture(**BOTH)
 def accumulated():
-    return launch(gathered, (1,))
+    return launch(gathered, (8192,))
 
 @fixture(**BOTH)
 def narrowed():
-    return launch(scaled, (1,), 0.3)
+    return launch(scaled, (8192,), 0.3)
 
 @fixture(backends=["triton"], devices=["cuda"])
 def named_like_a_type():
@@ -139,14 +143,14 @@ def said(run, name, *kinds):
     return [(one["kind"], one["effect"], one["text"]) for one in findings if not kinds or one["kind"] in kinds]
 
 
+RETILED = "`WIDTH` from `4096` to `1024`; `num_warps` from `16` to `4`; `grid` from `(4,)` to `(4, 4)`"
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("retiled@inductor", "`WIDTH` from `4096` to `1024`; `num_warps` from `16` to `4`"),
-        (
-            "retiled@triton",
-            "`WIDTH` from `4096` to `1024`; `num_warps` from `16` to `4`; `grid` from `(4,)` to `(4, 4)`",
-        ),
+        ("retiled@inductor", RETILED),
+        ("retiled@triton", RETILED),
         ("regridded", "`grid` from `(1,)` to `(2,)`"),
         ("restaged", "`num_stages` from `2` to `3`"),
     ],
@@ -156,8 +160,9 @@ def test_other_launch_settings_are_named(run, name, settings):
     assert said(run, name, "launch-config") == [("launch-config", "neutral", text)]
 
 
-def test_a_renamed_constexpr_is_no_change(run):
-    assert run.case("renamed")["status"] == "unchanged"
+@pytest.mark.parametrize("name", ["renamed", "grid_padded"])
+def test_another_spelling_is_no_change(run, name):
+    assert run.case(name)["status"] == "unchanged"
 
 
 @pytest.mark.parametrize("backend", ["triton", "inductor"])
@@ -176,7 +181,7 @@ def test_another_finding_does_not_hide_a_lost_config(run):
     ("backend", "effect", "text"),
     [
         ("triton", "better", "Less is computed in float64: base had it in 1 kernel"),
-        ("inductor", "neutral", "A kernel's float64 arguments are now cast to float32: `factor` in 1 kernel"),
+        ("inductor", "better", "A kernel's float64 arguments are now cast to float32: `factor` in 1 kernel"),
     ],
 )
 def test_a_float64_argument_that_is_narrowed_at_once(run, backend, effect, text):

@@ -30,8 +30,9 @@ ERRORS = {
 }
 # Head's time over base's on a real H100 with torch 2.11, where the kernels take more than their launch.
 MEASURED = {"fewer_warps": 0.97, "pipeline_lost": 2.27, "spills_mended": 0.34, "tensor_cores": 7.0}
+UNDER_INDUCTOR = ("autotune_key", "compile_error", "half_sum", "offset_overflow", "other_kernel", "pipeline_lost")
 FIXTURE = """
-@fixture(backends=["triton"], devices=["cuda"])
+@fixture(backends={backends}, devices=["cuda"])
 def {name}(device):
     from pairs.{name} import build
 
@@ -39,9 +40,17 @@ def {name}(device):
 """
 
 
+def backends(name):
+    return ["triton", "inductor"] if name in UNDER_INDUCTOR else ["triton"]
+
+
+def under_each_backend(names):
+    return pytest.mark.parametrize(("name", "backend"), [(name, each) for name in names for each in backends(name)])
+
+
 @pytest.fixture(scope="module")
 def run(module_project):
-    fixtures = "".join(FIXTURE.format(name=name) for name in NAMES)
+    fixtures = "".join(FIXTURE.format(name=name, backends=backends(name)) for name in NAMES)
     module_project.write({"fixtures/cases.py": f"from codegen_diff import fixture\n{fixtures}"})
     for side in ("base", "head"):
         module_project.commit({f"pairs/{name}.py": (FOLDER / name / f"{side}.py").read_text() for name in NAMES})
@@ -56,9 +65,9 @@ def test_every_pair_has_an_expectation():
     assert sorted([*FINDINGS, *ERRORS, "beside_raw_cuda", "other_kernel"]) == NAMES
 
 
-@pytest.mark.parametrize("name", FINDINGS)
-def test_an_edit_is_named_and_blamed(run, name):
-    (kind, effect, words, culprit), case = FINDINGS[name], run.case(name)
+@under_each_backend(FINDINGS)
+def test_an_edit_is_named_and_blamed(run, name, backend):
+    (kind, effect, words, culprit), case = FINDINGS[name], run.case(f"{name}@{backend}")
     assert case["status"] == "changed", case["head"]["error"]
     (finding,) = [each for each in case["findings"] if each["kind"] == kind]
     assert words in finding["text"]
@@ -67,28 +76,29 @@ def test_an_edit_is_named_and_blamed(run, name):
     assert culprit is None or culprit in line_of(name, finding["line"])
 
 
-@pytest.mark.parametrize("name", ERRORS)
-def test_what_a_card_refuses_leads_with_its_line_and_cause(run, name):
-    (cause, culprit), case = ERRORS[name], run.case(name)
+@under_each_backend(ERRORS)
+def test_what_a_card_refuses_leads_with_its_line_and_cause(run, name, backend):
+    (cause, culprit), case = ERRORS[name], run.case(f"{name}@{backend}")
     file, line, rest = case["head"]["error"].split(":", 2)
     assert (case["status"], file) == ("broken", f"pairs/{name}.py")
     assert rest.startswith(f" {cause}") and culprit in line_of(name, int(line))
 
 
-@pytest.mark.parametrize("name", MEASURED)
-def test_the_estimate_is_near_the_real_cards_ratio(run, name):
-    assert 1 / 1.6 < run.case(name)["cost"]["ratio"] / MEASURED[name] < 1.6
+@under_each_backend(MEASURED)
+def test_the_estimate_is_near_the_real_cards_ratio(run, name, backend):
+    assert 1 / 1.6 < run.case(f"{name}@{backend}")["cost"]["ratio"] / MEASURED[name] < 1.6
 
 
 def test_a_launch_that_is_not_captured_is_noted(run):
     assert "launches a CUDA kernel that is not captured" in run.case("beside_raw_cuda")["notes"][0]
 
 
-def test_an_unrelated_kernel_is_added_and_the_other_removed(run):
-    case = run.case("other_kernel")
-    kernels = [(each["base"], each["head"]) for each in case["sections"] if each["language"] == "mlir"]
-    assert sorted(kernels, key=str) == [("kernel double ttgir", None), (None, "kernel softmax ttgir")]
-    assert "registers" not in [finding["kind"] for finding in case["findings"]]
+@under_each_backend(["other_kernel"])
+def test_an_unrelated_kernel_is_added_and_the_other_removed(run, name, backend):
+    case = run.case(f"{name}@{backend}")
+    assert {each["head"] for each in case["sections"] if "double" in (each["base"] or "")} == {None}
+    assert any(each["base"] is None and "softmax" in each["head"] for each in case["sections"])
+    assert [finding["text"] for finding in case["findings"]] == ["Other kernels are launched: removed `double`"]
 
 
 def test_the_machine_code_is_compared_by_class_and_by_line(run):

@@ -44,7 +44,11 @@ def between(
     # A generated kernel whose change has a finding gets other launch configs as a matter of course.
     written = {kernel.name.rpartition("_")[0] for kernel in head.kernels if kernel.tuning}
     explained = bool(findings)
+    edited = {kernel.name for _, kernel in change.kernels if kernel.is_users}
     for decision in decisions:
+        # An edit to a kernel changes the code of all its configs, and the diff shows that of one.
+        if decision.head.operator in edited and decision.keeps_its_configs:
+            continue
         if not explained or decision.head.kind != "launch-config" or decision.head.operator in written:
             findings.append(decision.finding)
     findings += tuning.settings(base.capture, head.capture)

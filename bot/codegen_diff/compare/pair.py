@@ -14,6 +14,7 @@ Features = frozenset[Hashable]
 
 _NUMBER = re.compile(r"\b\d+L?\b|\b(?:\d+x)+")  # The second form is as in Triton's `tensor<64x32xf32>`.
 _NAMED_OPERATORS = re.compile(r"(?:cpp|triton_[a-z]{3})_fused_(.*?)_?\d+")
+_DOTTED = re.compile(r"\.[a-z_]+")
 _RENAMED = 0.6
 """Hand-written kernels with different names are one kernel if they share this much. Any two share their loads."""
 _FEW = 24
@@ -138,9 +139,11 @@ def _is_users(section: Section) -> bool:
 
 
 def _outline(section: Section) -> Features:
-    """Return the section's lines without their sizes. A line counts as often as it occurs."""
-    lines = Counter(_without_sizes(line.shape) for line in section.code.lines if not line.minor)
-    return frozenset((line, nth) for line, times in lines.items() for nth in range(times))
+    """Return a kernel's operations, such as `tl.load`, alone and by line. Each counts as often as it occurs."""
+    body = section.body if isinstance(section, Kernel) else ()
+    lines = [tuple(_DOTTED.findall(line)) for line in body if not line.startswith("@")]
+    found = Counter(each for line in lines if line for each in (line, *line))
+    return frozenset((each, nth) for each, times in found.items() for nth in range(times))
 
 
 def _features(section: Section) -> Features:

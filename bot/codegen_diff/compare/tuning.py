@@ -31,6 +31,11 @@ class DecisionPair:
         )
 
     @property
+    def keeps_its_configs(self) -> bool:
+        tuning = self.tuning
+        return not (tuning.added or tuning.removed or tuning.unfit)
+
+    @property
     def finding(self) -> Finding:
         tuning = self.tuning
         removed = [name for name in tuning.removed if name not in tuning.unfit]
@@ -40,10 +45,11 @@ class DecisionPair:
             counts.append(f"{count(len(tuning.unfit), 'does', 'do')} not fit the card (`{name}`: {reason})")
         launch = self.head.kind == "launch-config"
         what = "launch configs" if launch else "autotune candidates"
+        subject = f"`{tuning.operator}`" if self.head.kind == "hand-written" else named(tuning)
         return Finding(
             kind="launch-config" if launch else "autotune",
             effect="neutral",
-            text=f"The {what} of {named(tuning)} differ: {', '.join(counts)}",
+            text=f"The {what} of {subject} differ: {', '.join(counts)}",
             topic=f"The {what} {'no longer all fit the card' if tuning.unfit else 'differ'}",
         )
 
@@ -103,7 +109,8 @@ def _all(decision: Decision) -> set[str]:
 def _by_subject(decisions: list[Decision]) -> defaultdict[tuple[str, str, str], list[Decision]]:
     groups: defaultdict[tuple[str, str, str], list[Decision]] = defaultdict(list)
     for decision in decisions:
-        groups[decision.kind, decision.operator, decision.shapes].append(decision)
+        # A hand-written kernel keeps its autotuner when it takes one more tensor.
+        groups[decision.kind, decision.operator, decision.shapes * (decision.kind != "hand-written")].append(decision)
     return groups
 
 

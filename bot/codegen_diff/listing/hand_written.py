@@ -1,10 +1,16 @@
 """Give each hand-written kernel of a listing what the worker found in its machine code and its launches."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
 from codegen_diff.listing.model import Kernel, Section, Unit
 from codegen_diff.records.hand_written import HandWrittenKernel
+
+
+def without_unit_axes(grid: str) -> str:
+    """Drop a grid's last axes while they have one block, so that `(4, 1, 1)` reads as `(4,)`."""
+    return re.sub(r"\((\d+)\)", r"(\1,)", re.sub(r"(, 1)+\)", ")", grid))
 
 
 def with_facts(units: list[Unit], described: list[HandWrittenKernel]) -> list[Unit]:

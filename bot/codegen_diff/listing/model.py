@@ -126,7 +126,9 @@ class Kernel(Section):
         """Say whether it names float64 other than in a test of a type, which Inductor writes for any `%`."""
         tokens = self.tokens
         uses = (at for at, token in enumerate(tokens) if token == "float64")
-        return "double" in tokens or any(tokens[at - 3 : at] != ("is", "tl", ".") for at in uses)
+        return ("double" in tokens and self.language != "python") or any(
+            tokens[at - 3 : at] != ("is", "tl", ".") for at in uses
+        )
 
     @property
     def has_int64_addresses(self) -> bool:

@@ -26,10 +26,10 @@ class KernelOperation:
     pipelined: bool | None = None
     """Whether a load in a loop is issued ahead of its turn. It is None for any other operation."""
     tensor_cores: bool = False
-    narrow_product: Stack | None = None
-    """Where an access's offset multiplies a block's number, or a loaded index, in 32 bits."""
-    wide_product: bool = False
-    """Its offset has such a product in 64 bits."""
+    narrow_products: tuple[Stack, ...] = ()
+    """Where an access's offset multiplies a block's number, a loop's counter or a loaded index, in 32 bits."""
+    wide_products: int = 0
+    """How many such products its offset has in 64 bits."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class HandWrittenKernel:
     builds: list[KernelBuild]
     """The listed one comes first."""
     launch: dict[str, str] = field(default_factory=dict)
-    """The values that its `grid` and each of its scalar parameters are launched with."""
+    """The values that its `grid`, its compiler's `options` and each of its scalar parameters are launched with."""
     assumptions: dict[str, str] = field(default_factory=dict)
     """What it is compiled to rely on for each parameter, such as `a multiple of 16`. The text may be empty."""
     overflow: Stack | None = None
@@ -68,6 +68,8 @@ class HandWrittenKernel:
     mix: dict[str, int] = field(default_factory=dict)
     """How many instructions of each class the listed build has."""
     lines: list[CompiledLine] = field(default_factory=list)
+    left_out: int = 0
+    """How many of its configs `max-configs` kept from being compiled."""
     in_graph: bool = False
     """Inductor passes it on, so the listing has its source and not its own sections."""
 

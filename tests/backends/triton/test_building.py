@@ -70,10 +70,10 @@ def test_an_unchanged_kernel_is_compiled_once_for_all_sides_cases_and_verificati
     assert len(compiled) == len(set(compiled)) + 1
 
 
-def test_a_kernel_that_was_not_compiled_again_has_heads_lines(run):
+def test_the_machine_code_is_placed_at_heads_lines(module_project, run):
     (kernel,) = run.case("both")["machine_code"]
-    head = KERNELS.replace("<<|", "").replace("\n>>", "\n").lstrip("\n").splitlines()
-    assert [head[line["line"] - 1].endswith("<<2|3>>") for line in kernel["lines"]] == [True]
+    head = (module_project.root / "fixtures/k.py").read_text().splitlines()
+    assert [head[line["line"] - 1].endswith("* 3)") for line in kernel["lines"]] == [True]
 
 
 def test_max_configs_takes_the_same_configs_on_both_sides(run):

@@ -26,7 +26,7 @@ def scale(x, out, factor):
 def launch(kernel, *more, **settings):
     def run(x):
         kernel[(1,)](x, torch.empty_like(x), *more, **settings)
-    return run, (torch.ones(1 << 17, device="cuda", dtype=torch.float16),)
+    return run, (torch.ones(2**17, device="cuda", dtype=torch.float16),)
 
 @fixture(backends=["triton"], devices=["cuda"])
 def staged():

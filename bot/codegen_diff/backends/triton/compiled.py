@@ -160,8 +160,8 @@ class CompiledConfig:
             else "",
             max((each.bits for each in own), default=0),
             ahead if kind == "load" and use.loops else None,
-            narrow_product=self.stack(pointer.narrow_product) if pointer.narrow_product else None,
-            wide_product=pointer.wide_product,
+            narrow_products=tuple(self.stack(each) for each in pointer.products if each.types[0].element == "i32"),
+            wide_products=sum(each.types[0].element == "i64" for each in pointer.products),
         )
 
     def _accumulators(self) -> list[KernelOperation]:

@@ -24,6 +24,7 @@ from codegen_diff.harness.inputs import InputTracker, scalar
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.timeline import memory, operators
 from codegen_diff.harness.timeline.recorder import TimelineRecorder
+from codegen_diff.listing.hand_written import without_unit_axes
 from codegen_diff.records.captures import Binding, Candidate, Capture, Decision, Source
 from codegen_diff.records.hand_written import HandWrittenKernel, KernelWork, Stack
 from codegen_diff.records.origins import Origin
@@ -55,6 +56,14 @@ class _Variant:
     def function(self) -> str:
         return str(self.jit.fn.__name__)
 
+    @property
+    def left_out(self) -> set[str]:
+        return {name for decision in self.decisions.values() for name in decision.left_out} - self.configs.keys()
+
+    @property
+    def unfit(self) -> dict[str, str]:
+        return {name: why for decision in self.decisions.values() for name, why in decision.unfit.items()}
+
 
 class LaunchRecorder:
     def __init__(self, places: Places, inputs: InputTracker, timeline: TimelineRecorder, listed: bool) -> None:
@@ -64,6 +73,8 @@ class LaunchRecorder:
         self._configs: dict[tuple[Any, str], CompiledConfig] = {}
         self._measure = cache(work.measure)
         self._unseen: list[str] = []
+        self.doubles: dict[str, frozenset[str]] = {}
+        """For each function that is part of a graph, the parameters that the graph's compiler passes as float64."""
         self._native = stream.native_launches()
 
     @contextmanager
@@ -81,7 +92,7 @@ class LaunchRecorder:
             in_graph = variant.in_graph and variant.function in passed_on
             kernels.append(_described(variant, in_graph))
             if in_graph:
-                decisions = [_with_unfit(decision, variant) for decision in decisions]
+                decisions = [_completed(decision, variant) for decision in decisions]
             else:
                 sources += (replace(source, listed=self._listed) for source in self._sources(variant))
                 decisions += variant.decisions.values()
@@ -93,11 +104,10 @@ class LaunchRecorder:
             yield f"It launches {names(self._unseen)} without `@triton.jit`, {unseen.format('that code')}."
         if stream.native_launches() > self._native:
             yield f"It launches a CUDA kernel that is not captured, from an extension or NVRTC, {unseen.format('it')}."
-        for variant in self._variants.values():
-            for decision in variant.decisions.values():
-                if left := len(decision.left_out):
-                    every = left + len(decision.candidates) + len(decision.unfit)
-                    yield f"`max-configs` left out {left:,} of the {every:,} configs of `{variant.function}`."
+        if cut := {variant.function: variant for variant in self._variants.values() if variant.left_out}:
+            left = sum(len(variant.left_out) for variant in cut.values())
+            every = left + sum(len(variant.configs) + len(variant.unfit) for variant in cut.values())
+            yield f"`max-configs` left out {left:,} of the {every:,} configs of {names(cut)}."
 
     def _launched(self, launch: KernelLaunch | str) -> None:
         if isinstance(launch, str):
@@ -105,6 +115,8 @@ class LaunchRecorder:
             return
         if not self._listed and launch.jit.fn.__code__.co_filename.startswith(_TORCH):
             return  # It implements one of torch's operators, which is a step already.
+        if self._timeline.is_in_graph and (doubles := self.doubles.get(launch.jit.fn.__name__)):
+            launch = _with_doubles(launch, doubles)
         variant = self._variant(launch)
         trials = launch.tuned.trials if launch.tuned else {variant.listed.label: launch}
         configs = {label: self._config(trial, label) for label, trial in trials.items()}
@@ -117,6 +129,7 @@ class LaunchRecorder:
         if launch.grid is None:
             return
         variant.grids[launch.grid] += 1
+        variant.scalars.setdefault("options", {})[label_of(launch.options) or "none"] = None
         for name, value in launch.arguments.items():
             if isinstance(value, (int, float)) and name not in launch.constants:
                 variant.scalars.setdefault(name, {})[repr(value)] = None
@@ -194,6 +207,12 @@ def shapes(launch: KernelLaunch) -> str:
     return ", ".join("x".join(map(str, tensor.shape)) for tensor in tensors if isinstance(tensor, torch.Tensor))
 
 
+def _with_doubles(launch: KernelLaunch, doubles: frozenset[str]) -> KernelLaunch:
+    if tuned := launch.tuned:
+        tuned = replace(tuned, trials={name: _with_doubles(each, doubles) for name, each in tuned.trials.items()})
+    return replace(launch, kernel=building.with_doubles(launch.kernel, doubles), tuned=tuned)
+
+
 def _tensor_of(value: Any) -> Any:
     """A tensor descriptor keeps its tensor as `base`."""
     return getattr(value, "base", value)
@@ -211,7 +230,7 @@ def _described(variant: _Variant, in_graph: bool) -> HandWrittenKernel:
     listed = variant.listed
     builds = {listed.label: listed, **variant.configs}.values()
     values = {
-        "grid": list(map(str, sorted(variant.grids))),
+        "grid": sorted({without_unit_axes(str(grid)) for grid in variant.grids}),
         **{name: sorted(each) for name, each in variant.scalars.items()},
     }
     return HandWrittenKernel(
@@ -223,6 +242,7 @@ def _described(variant: _Variant, in_graph: bool) -> HandWrittenKernel:
         variant.overflow,
         dict(Counter[str](each.kind for each in listed.instructions)),
         listed.lines(),
+        len(variant.left_out),
         in_graph,
     )
 
@@ -230,9 +250,11 @@ def _described(variant: _Variant, in_graph: bool) -> HandWrittenKernel:
 def _assumptions(jit: Any, source: Any) -> Iterator[tuple[str, str]]:
     for position, param in enumerate(jit.params):
         constant = source.constants.get((position,))
-        if not param.is_constexpr and type(constant) is int:
+        if param.is_constexpr:
+            yield param.name, "a `constexpr`"
+        elif type(constant) is int:
             yield param.name, str(constant)
-        elif not param.is_constexpr and (position,) not in source.constants:
+        elif (position,) not in source.constants:
             divisor = dict(source.attrs.get((position,), ())).get("tt.divisibility")
             yield param.name, f"a multiple of {divisor}" if divisor else ""
 
@@ -245,12 +267,12 @@ def _decision(name: str, launch: KernelLaunch, configs: dict[str, CompiledConfig
     return Decision("hand-written", name, shapes(launch), candidates, candidates[0].name, *extras)
 
 
-def _with_unfit(decision: Decision, variant: _Variant) -> Decision:
-    """Inductor lists a kernel's configs without building them all. Take out those that turned out not to fit."""
-    unfit = {name: why for own in variant.decisions.values() for name, why in own.unfit.items()}
-    if decision.operator != variant.function or not unfit:
+def _completed(decision: Decision, variant: _Variant) -> Decision:
+    """Inductor lists a kernel's configs without building them all. Add which do not fit, and the tuner's settings."""
+    if decision.operator != variant.function or not (own := next(iter(variant.decisions.values()), None)):
         return decision
-    return replace(decision, candidates=[each for each in decision.candidates if each.name not in unfit], unfit=unfit)
+    fitting = [each for each in decision.candidates if each.name not in variant.unfit]
+    return replace(decision, candidates=fitting, unfit=variant.unfit, settings=own.settings)
 
 
 @cache

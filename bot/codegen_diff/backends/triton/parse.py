@@ -7,6 +7,7 @@ from codegen_diff.devices import DIALECTS
 from codegen_diff.devices.assembly import Dialect
 from codegen_diff.listing.code import Code, Line
 from codegen_diff.listing.context import GraphContext, extended, without_names
+from codegen_diff.listing.hand_written import without_unit_axes
 from codegen_diff.listing.ir import numbered
 from codegen_diff.listing.model import Format, Kernel, Parameter, Stage, Unit
 from codegen_diff.listing.sizes import dtype_named
@@ -78,7 +79,7 @@ def _ttgir(name: str, text: str, launches: list[str]) -> Kernel:
 
 
 def _launch_line(text: str) -> Line:
-    return Line(without_names(text) if text.startswith("listed: ") else text, (), text)
+    return Line(without_names(text) if text.startswith("listed: ") else without_unit_axes(text), (), text)
 
 
 def _parameters(line: str, start: int) -> tuple[list[str], int]:

@@ -126,7 +126,10 @@ def _definition(
     if isinstance(node, ast.ClassDef):
         _read(statement, node.bases)
     else:
-        statement.parameters = {child.arg for child in ast.walk(node.args) if isinstance(child, ast.arg)}
+        parameters = [child for child in ast.walk(node.args) if isinstance(child, ast.arg)]
+        statement.parameters = {parameter.arg for parameter in parameters}
+        if any(path.endswith("jit") for decorator in statement.decorators for path in decorator.reads):
+            _read(statement, [each.annotation for each in parameters if each.annotation])  # A kernel's types count.
         _read(statement, list(filter(None, [*node.args.defaults, *node.args.kw_defaults])))
     return statement
 

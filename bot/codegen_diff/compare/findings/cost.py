@@ -61,7 +61,8 @@ class Judgement:
         """Say whether a total moves as the claim says, and by no more than the claim could explain."""
         if total != "cost":
             return claim.effect == self._memory
-        return claim.effect == self._time and claim.weight >= _LEAST_SHARE * abs(self.head.weight - self.base.weight)
+        is_large = claim.weight >= _LEAST_SHARE * abs(self.head.weight - self.base.weight)
+        return claim.effect == self._time and is_large and not self._may_tune_better
 
     def totals(self) -> Iterator[MovedTotal]:
         if self._time != "neutral":
@@ -93,6 +94,13 @@ class Judgement:
         own = [group for group in self._groups if group.step.kind == "hand-written" and round(group.growth)]
         base = sum(each.weight for group in own for each in group.base)
         return min(base, sum(each.weight for group in own for each in group.head))
+
+    @cached_property
+    def _may_tune_better(self) -> bool:
+        """Say whether the costlier side has configs that were not compiled, and the sides were priced with others."""
+        pairs = [(old.facts, new.facts) for old, new in self.change.hand_written if old.facts and new.facts]
+        unlike = [pair for pair in pairs if len({frozenset(each.config for each in own.builds) for own in pair}) > 1]
+        return any(pair[self._time == "worse"].left_out for pair in unlike)
 
     @cached_property
     def _memory(self) -> Effect:
@@ -144,6 +152,7 @@ class Judgement:
         # An unknown step counts at its least, so the side that has one may cost more than it seems to.
         cheaper = "base" if more else "head"
         obstacle = self._obstacle or f"{cheaper} has a step that is not priced" * self._unknown[cheaper]
+        obstacle = obstacle or "`max-configs` left out configs that may be faster" * self._may_tune_better
         ranked = sorted(self._groups, key=lambda group: group.growth, reverse=more)
         largest = _largest(ranked[0], durations(abs(ranked[0].growth)) if self.head.speeds else "", more)
         claim = Claim("cost", self._time, topic, [], self._evidence(ranked))

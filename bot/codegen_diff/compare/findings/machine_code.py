@@ -38,6 +38,11 @@ class _Edit:
     def same_config(self) -> bool:
         return self.builds[0].config == self.builds[1].config
 
+    @property
+    def same_choice(self) -> bool:
+        """Say whether the builds stand for each other. Any two configs of an autotuner do not."""
+        return self.same_config or not any(kernel.tuning for kernel in self.kernels)
+
     def operations(self, *kinds: str) -> tuple[list[KernelOperation], list[KernelOperation]]:
         old, new = ([each for each in build.operations if each.kind in kinds] for build in self.builds)
         return old, new
@@ -92,7 +97,7 @@ def tensor_cores(change: Change) -> Iterator[Claim]:
 
 def pipelining(change: Change) -> Iterator[Claim]:
     def lost(edit: _Edit) -> Iterator[_Loss]:
-        for old, new in edit.accesses("load"):
+        for old, new in edit.accesses("load") if edit.same_choice else ():
             ahead, waited = [each for each in old if each.pipelined], [each for each in new if each.pipelined is False]
             if ahead and waited and not any(each.pipelined for each in new):
                 topics = "A load in a loop is no longer pipelined", "A load in a loop is now pipelined"
@@ -105,7 +110,7 @@ def access_width(change: Change) -> Iterator[Claim]:
     """Report narrower accesses. That is certain to cost only if each thread has as many elements as it had."""
 
     def lost(edit: _Edit) -> Iterator[_Loss]:
-        for accesses in edit.accesses("load", "store"):
+        for accesses in edit.accesses("load", "store") if edit.same_choice else ():
             old, new = (max(side, key=lambda each: each.bits) for side in accesses)
             if old.bits > new.bits > 0:
                 topics = f"Global {new.kind}s are narrower", f"Global {new.kind}s are wider"
@@ -151,12 +156,12 @@ def overflow(change: Change) -> Iterator[Claim]:
         if edit.new.overflow is not None and edit.old.overflow is None:
             topics = "A 32-bit offset overflows at these sizes", "An offset no longer overflows"
             yield _Loss(topics, ([], [edit.new.overflow]), certain=True)
-        for old, new in edit.accesses(*_ACCESSES):
-            narrow = [each for each in new if each.narrow_product is not None and not each.wide_product]
-            if narrow and any(each.wide_product for each in old) and not any(each.wide_product for each in new):
+        for accesses in edit.accesses(*_ACCESSES):
+            old, new = (max(side, key=lambda each: each.wide_products) for side in accesses)
+            if new.wide_products < old.wide_products and len(new.narrow_products) > len(old.narrow_products):
                 topics = "An offset is now 32 bits wide, and can overflow", "An offset is now 64 bits wide"
-                stacks = _stacks(old), [each.narrow_product or each.stack for each in narrow]
-                yield _Loss(topics, stacks, _through(narrow[0]), certain=True)
+                # While a product keeps its 64 bits, the one that lost them may be a small one.
+                yield _Loss(topics, ([old.stack], new.narrow_products), _through(new), certain=not new.wide_products)
 
     for claim in _claims(change, "index-width", exposed, ["int64", "int32"]):
         yield replace(claim, effect="worse" if claim.effect == "worse" else "neutral", priced=False)
@@ -176,6 +181,23 @@ def assumptions(change: Change) -> Iterator[Claim]:
             figures = [*moved[:3], f"in `{edit.new.function}`"]
             yield Claim("specialization", "neutral", topic, figures, change.evidence([edit.kernels]))
             return
+
+
+def replaced(change: Change) -> Iterator[Claim]:
+    """Report the kernels that only one side launches."""
+    kernels = [
+        [each if isinstance(each, Kernel) and each.facts else None for each in pair[:2]] for pair in change.pairs
+    ]
+
+    def alone(side: int) -> list[Kernel]:
+        paired = {own.facts.function for pair in kernels if all(pair) and (own := pair[side]) and own.facts}
+        return [own for pair in kernels if (own := pair[side]) and own.facts and own.facts.function not in paired]
+
+    gone, new = ({each.facts.function for each in alone(side) if each.facts} for side in (0, 1))
+    if gone or new:
+        figures = [f"{verb} {names(sorted(own))}" for verb, own in (("removed", gone), ("added", new)) if own]
+        evidence = change.evidence([*((each, None) for each in alone(0)), *((None, each) for each in alone(1))])
+        yield Claim("launch-config", "neutral", "Other kernels are launched", figures, evidence)
 
 
 def _edits(change: Change) -> list[_Edit]:

@@ -101,7 +101,7 @@ KINDS = {
         priced_on=_ON_A_CARD,
         symptoms=_DETAILS,
     ),
-    "launch-config": FindingKind([schedule.launch_config]),
+    "launch-config": FindingKind([schedule.launch_config, machine_code.replaced]),
     "spills": FindingKind([resources.spills], "code", at_any_size=True, symptoms={"registers"}),
     "occupancy": FindingKind([resources.occupancy], "code", minor=True),
     "registers": FindingKind([resources.registers], "code"),

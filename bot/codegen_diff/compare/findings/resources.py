@@ -1,6 +1,6 @@
 """Find changes in what GPU kernels need. The assembler decides this, so it can change while the text does not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -105,20 +105,22 @@ def _claim(
 
 
 def _shifts(change: Change, measure: _Measure, new: bool = False) -> list[_Shift]:
-    """Return each kernel's largest move under a config that both sides have, or else that of its highest figure."""
+    """Return each kernel's largest move under a config that both sides have, or else that of its highest figure.
+
+    An autotuner avoids its worst configs. So of its other configs only the lowest figure counts, and only with `new`.
+    """
     found = []
     for pair in change.pairs:
         before, after = (side.resources if isinstance(side, Kernel) else () for side in pair[:2])
-        if pair.head and after and (before or (new and not pair.base)):
-            moves = _moves(before, after, measure)
-            old, now = max(moves, key=lambda move: abs(move[1] - move[0]))
-            if old != now:
-                found.append(_Shift(pair.head.name, pair, old, now))
+        if not (pair.head and after and (before or (new and not pair.base))):
+            continue
+        earlier = {used.config: measure(used) for used in before}
+        moves = [(earlier[used.config], measure(used)) for used in after if used.config in earlier]
+        tuned = any(isinstance(side, Kernel) and side.tuning for side in pair[:2])
+        if not len(moves) == len(before) == len(after) and (new or not tuned):
+            pick = min if tuned else max
+            moves.append((pick(earlier.values(), default=0), pick(map(measure, after))))
+        old, now = max(moves, key=lambda move: abs(move[1] - move[0]), default=(0, 0))
+        if old != now:
+            found.append(_Shift(pair.head.name, pair, old, now))
     return found
-
-
-def _moves(before: Sequence[Resources], after: Sequence[Resources], measure: _Measure) -> list[tuple[int, int]]:
-    old = {used.config: measure(used) for used in before}
-    shared = [(old[used.config], measure(used)) for used in after if used.config in old]
-    highest = (max(old.values(), default=0), max(map(measure, after)))
-    return shared if len(shared) == len(before) == len(after) else [*shared, highest]

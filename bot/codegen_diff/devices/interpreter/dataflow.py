@@ -13,9 +13,8 @@ class Derivation(NamedTuple):
     parameter: int | None = None
     grows: bool = False
     """It depends on the block's number, on a loop's counter or on a loaded value."""
-    narrow_product: Instruction | None = None
-    """The first 32-bit multiplication of a value that grows."""
-    wide_product: bool = False
+    products: tuple[Instruction, ...] = ()
+    """The multiplications of a value that grows."""
 
 
 class TracedInstruction(NamedTuple):
@@ -57,7 +56,6 @@ def _derived(op: Instruction, given: list[Derivation]) -> Derivation:
     if op.name in BOUNDING:
         return Derivation()
     grows = any(each.grows for each in given)
-    width = op.types[0].element if grows and op.name == "arith.muli" else None
-    narrow = next((each.narrow_product for each in given if each.narrow_product), op if width == "i32" else None)
+    products = {id(product): product for each in given for product in each.products}
     parameter = next((each.parameter for each in given if each.parameter is not None), None)
-    return Derivation(parameter, grows, narrow, width == "i64" or any(each.wide_product for each in given))
+    return Derivation(parameter, grows, (*products.values(), *[op] * (grows and op.name == "arith.muli")))

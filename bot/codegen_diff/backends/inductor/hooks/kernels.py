@@ -26,6 +26,8 @@ class Measured:
     decision: Decision | None
     dependencies: list[dependencies.Named]
     code: MachineCode
+    doubles: frozenset[str]
+    """The scalar parameters that Inductor passes as float64."""
 
 
 def keep_binaries(folder: Path) -> None:
@@ -77,10 +79,12 @@ def measure(definition: str) -> Measured | None:
         if not built:
             raise RuntimeError(f"No launch config of {autotuner.fn.__name__} builds: {refusal}")
         listed, code = built[0], codes[0]
+    doubles = frozenset(name for name, kind in autotuner.triton_meta["signature"].items() if kind == "fp64")
     if autotuner.heuristic_type.name == "TEMPLATE":  # Its config was chosen with the template.
-        return Measured(built, None, needs, code)
+        return Measured(built, None, needs, code, doubles)
     candidates = [Candidate(name) for name in dict.fromkeys(map(config_name, configs))]
-    return Measured(built, Decision("launch-config", *subject(autotuner), candidates, listed.config), needs, code)
+    decision = Decision("launch-config", *subject(autotuner), candidates, listed.config)
+    return Measured(built, decision, needs, code, doubles)
 
 
 def subject(autotuner: Any) -> tuple[str, str]:

@@ -145,6 +145,7 @@ class Recorder:
                 self._depend(measured.dependencies)
                 if measured.decision:
                     self.decided(measured.decision)
+                    self.launches.doubles[measured.decision.operator] = measured.doubles
         return resources
 
     def _depend(self, found: Iterable[dependencies.Named]) -> None:

@@ -15,6 +15,7 @@ import traceback
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -50,6 +51,14 @@ def without_places(kernel: Any, stage: str) -> str:
     return str(frontend.read(_NUMBERED.sub(_NO_FILE, kernel.asm[stage]), kernel.metadata.target).str())
 
 
+@cache
+def with_doubles(kernel: Any, parameters: frozenset[str]) -> Any:
+    """Return the kernel as it is compiled if these parameters, which Triton takes as float32, are float64."""
+    source = copy.copy(kernel.src)
+    source.signature = {name: "fp64" if name in parameters else kind for name, kind in source.signature.items()}
+    return kernel if source.signature == kernel.src.signature else kernel.rebuild(source)
+
+
 def _built(compile: Callable[..., Any], source: Any, given: dict[str, Any], folder: Path) -> Any:
     knobs, compiler = get("triton:knobs"), "triton.compiler.compiler"
     backend = get(f"{compiler}:make_backend")(given["target"])
@@ -76,7 +85,7 @@ def _built(compile: Callable[..., Any], source: Any, given: dict[str, Any], fold
                 error, f"{code.co_filename}:{code.co_firstlineno}: {source.name} does not compile"
             ) from None
     kernel = get(f"{compiler}:CompiledKernel")(source, files, key)
-    kernel.sites = sites
+    kernel.sites, kernel.rebuild = sites, lambda other: _built(compile, other, given, folder)
     return kernel
 
 

@@ -26,6 +26,7 @@ _UNFIT = (
     "triton.runtime.errors:PTXASError",
     "triton.compiler.errors:CompileTimeAssertionFailure",
 )
+_IN_A_LABEL = ("num_warps", "num_stages")
 _SETTINGS = {"key": "keys", "reset_to_zero": "reset_to_zero", "restore_value": "restore_value"}
 
 
@@ -38,6 +39,8 @@ class KernelLaunch:
     grid: tuple[int, ...] | None
     """It is None if the kernel was only warmed up."""
     tuned: "Autotuning | None" = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """What it tells the compiler beside the warps and the stages, such as `maxnreg`."""
 
     @property
     def constants(self) -> dict[str, Any]:
@@ -72,7 +75,8 @@ class _Watcher:
         bound.apply_defaults()
         arguments = dict(bound.arguments)
         sizes = None if warmup else tuple(map(int, grid(arguments) if callable(grid) else grid))
-        launch = KernelLaunch(jit, kernel, arguments, sizes, None if self._trial else self._tuning)
+        options = {} if self._tuning else {name: kwargs[name] for name in kwargs.keys() - {*arguments, *_IN_A_LABEL}}
+        launch = KernelLaunch(jit, kernel, arguments, sizes, None if self._trial else self._tuning, options)
         _require_room(launch)
         if self._tuning and self._trial:
             self._tuning.trials[self._trial] = launch
