@@ -62,7 +62,8 @@ class Runner:
                     serve(channel, self.run)
                 return
             for preload in backends.modules("preload"):
-                preload.begin_case()
+                if hasattr(preload, "begin_case"):
+                    preload.begin_case()
             if job.action == "capture":
                 self._write(job, self._capture(job, opened))
             elif job.action == "verify":
