@@ -146,6 +146,11 @@ def native_launches() -> int:
     return _launches.value
 
 
+def count_native_launch() -> None:
+    """Count a kernel that is launched by some other way than the stand-in, and that no backend captures."""
+    _launches.value += 1
+
+
 def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = OperatorCall(operator, args, kwargs)
     if supervisors and (result := supervisors[-1].dispatch(call)) is not NotImplemented:

@@ -36,12 +36,13 @@ class Usage(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def usage(cubin: bytes) -> Usage:
-    """Return what Triton would report once a real driver had loaded the kernel."""
+def usage(cubin: bytes, *only: str) -> Usage:
+    """Return what Triton would report once a real driver had loaded the kernel. `only` names one of several."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
-        listed = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
+        flags = ["-res-usage", *(word for name in only for word in ("-fun", name))]
+        listed = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, *flags, file.name], text=True)
     registers, stack, shared, local = max(tuple(map(int, figures)) for figures in _USAGE.findall(listed))
     return Usage(registers, (stack + local) // 4, shared)
 
@@ -70,6 +71,16 @@ def resources(kernel: Any, config: str) -> Resources:
 def largest_grid(metadata: Any) -> tuple[int, ...]:
     """Return the most blocks that each axis may have. CUDA's limits are the same for every kernel."""
     return 2**31 - 1, 65535, 65535
+
+
+def entry_resources(cubin: bytes, entry: str, text: str, config: str, threads: int, shared_memory: int) -> Resources:
+    """Do as `resources` does for a kernel that Triton did not compile. `shared_memory` is what its launch asks for."""
+    registers, words, static = usage(cubin, entry)
+    device = torch.cuda.get_device_properties()
+    multiprocessor = multiprocessor_of(device)
+    shared_memory += static - multiprocessor.reserved_shared_memory * bool(static and device.major >= 9)
+    filled = occupancy(multiprocessor, -(-threads // multiprocessor.warp_size), registers, shared_memory)
+    return Resources(config, registers, max(0, words - local_arrays(text)), shared_memory, filled)
 
 
 def machine_code(kernel: Any, used: Resources, configs: list[dict[str, int]]) -> MachineCode:
