@@ -1,6 +1,7 @@
 """Find what a statement of one side depends on: the blocks around it, and the definitions of the names it reads."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -23,6 +24,7 @@ class Flow:
         self._needs: dict[Statement, list[Statement]] = {}
         self._modules: dict[str, Module] = {}
         self._room = _MAX_EXPLORED
+        self._imported = cache(self._import)
 
     def text(self, file: str) -> str:
         if file not in self._texts:
@@ -145,7 +147,7 @@ class Flow:
             return [] if own else self._variable(module, function, name)
         return [found for found in definitions if not found.within("function")]
 
-    def _imported(self, importer: str, source: str, mentioning: str = "") -> Module:
+    def _import(self, importer: str, source: str, mentioning: str = "") -> Module:
         folders = list(PurePosixPath(importer).parents)
         level = len(source) - len(source.lstrip("."))
         stem = source.lstrip(".").replace(".", "/")
