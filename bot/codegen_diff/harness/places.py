@@ -22,6 +22,7 @@ _PACKAGE = str(Path(__file__).parents[1])
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 # A path follows a character that no path holds, a flag such as `-I`, a URL's scheme or an escaped line break.
 _BEFORE_A_PATH = re.compile(r"(?:(?<![\w/.-])(?:-[\w-]*)?|://|\\[nrt])\Z")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MAX_ERROR = 12_000
 # A virtual environment often lies inside the checkout, and its packages belong to no side.
 ENVIRONMENT = [
@@ -107,7 +108,8 @@ class Places:
         detail = "".join(traceback.format_exception(type(error), error, frames)) if frames else "\n".join(lines[1:])
         if len(detail) > _MAX_ERROR:
             detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
-        return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(f"{summary}\n{detail}".rstrip()))
+        text = _COLOUR.sub("", f"{summary}\n{detail}").rstrip()
+        return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(text))
 
 
 def _missing_module(error: ImportError) -> str | None:
