@@ -30,7 +30,8 @@ MAX_SOURCE_BYTES = 256 << 20
 """This limits all the code that one case generates."""
 COMPILER_VARIABLE = re.compile(
     r"TORCHINDUCTOR_.*|TORCHDYNAMO_.*|TORCH_(COMPILE|DYNAMO|INDUCTOR|LOGS|TRACE).*|INDUCTOR_.*|AOT_?I.*|AOT_.*|"
-    r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*"
+    r"TRITON_(?!.*_PATH$).*|NVFUSER_.*|PYTORCH_(JIT|TENSOREXPR).*|ATEN_.*|G?OMP_.*|MKL_.*|(ONE)?DNNL?_.*|"
+    r"CUTE_DSL_(?!LIBS$).*|HELION_.*"
 )
 """This matches the environment variables that hold settings of the compiler and its libraries."""
 HARMLESS_VARIABLE = re.compile(

@@ -30,7 +30,7 @@ def _search(suite: Path, folder: Path, prefix: str) -> Iterator[FixtureFile]:
     top, paths = (folder.parent, [folder]) if folder.is_file() else (folder, sorted(_python_files(folder)))
     for path in filter(_Reader(suite, top).uses_decorator, paths):
         name = path.relative_to(top).with_suffix("").as_posix()
-        gpu = re.search(rb"(?i)cuda|triton|nvfuser", _head(path)) is not None
+        gpu = re.search(rb"(?i)cuda|triton|\bcute\b|nvfuser", _head(path)) is not None
         yield FixtureFile(suite, path.relative_to(suite).as_posix(), prefix + name, gpu)
 
 
