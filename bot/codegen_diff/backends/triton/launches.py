@@ -16,7 +16,7 @@ import torch
 
 from codegen_diff.backends.triton import work
 from codegen_diff.backends.triton.compiled import CompiledConfig
-from codegen_diff.backends.triton.hooks import building
+from codegen_diff.backends.triton.hooks import building, helion
 from codegen_diff.backends.triton.hooks.watching import KernelLaunch, label_of, watching
 from codegen_diff.devices import gpu, stream
 from codegen_diff.devices.interpreter.launch import InterpretedKernel
@@ -92,7 +92,9 @@ class LaunchRecorder:
         if self._unseen:
             yield f"It launches {names(self._unseen)} without `@triton.jit`, {unseen.format('that code')}."
         if stream.native_launches() > self._native:
-            yield f"It launches a CUDA kernel that is not captured, from an extension or NVRTC, {unseen.format('it')}."
+            sources = "an extension, NVRTC or CuTe DSL"
+            yield f"It launches a CUDA kernel that is not captured, from {sources}, {unseen.format('it')}."
+        yield from helion.notes
         for variant in self._variants.values():
             for decision in variant.decisions.values():
                 if left := len(decision.left_out):
@@ -173,6 +175,10 @@ class LaunchRecorder:
                 isinstance(value, tuple) and all(type(each) in (int, float) for each in value)
             ):
                 bindings[f"argument {position}"] = scalar(value)
+        for position, value in enumerate(value for name, value in launch.arguments.items() if name not in constants):
+            if hasattr(value, "block_shape"):  # A tensor descriptor's bounds are not in the kernel's code.
+                bounds = tuple(value.shape), tuple(value.strides), value.padding
+                bindings[f"the descriptor of argument {position}"] = scalar(bounds)
         return bindings
 
     def _sources(self, variant: _Variant) -> list[Source]:

@@ -207,9 +207,8 @@ def _require_pointers(launch: KernelLaunch) -> None:
 
 def _refusal(error: Exception, launch: KernelLaunch, reason: str) -> Exception:
     """Lead the error with the line that makes the launch."""
-    libraries = tuple(
-        f"{Path(sys.modules[name].__file__ or '').parent}/" for name in ("torch", "triton", "codegen_diff")
-    )
+    loaded = filter(None, map(sys.modules.get, ("torch", "triton", "helion", "codegen_diff")))
+    libraries = tuple(f"{Path(module.__file__ or '').parent}/" for module in loaded)
     code, frame = launch.jit.fn.__code__, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(libraries):
         frame = frame.f_back
