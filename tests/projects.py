@@ -96,6 +96,13 @@ class Project:
             self.commit({name: re.sub(r"(?s)<<(.*?)\|(.*?)>>", rf"\{side}", text) for name, text in files.items()})
 
 
+def is_installed(package):
+    """Whether the worker's interpreter has it."""
+    return not subprocess.call(
+        [PYTHON, "-c", f"from importlib.util import find_spec; exit(not find_spec({package!r}))"]
+    )
+
+
 def environment(folder):
     """A virtual environment that sees the test interpreter's torch. Returns its interpreter and site folder."""
     subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder], check=True)
