@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from projects import is_installed
+
 pytestmark = pytest.mark.compiler
 
-BACKENDS = ["aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom"]
+BACKENDS = ["aoti", "triton", "cute", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom"]
 SELECTION = ["--builtin", "--gpu", "h100", *(word for backend in BACKENDS for word in ("--backend", backend))]
+LANGUAGES = [("@cute", "cutlass", "CuTe DSL"), ("::helion", "helion", "Helion")]
 WRONG = """
 import torch
 from codegen_diff import fixture
@@ -37,17 +40,18 @@ def outcomes(run, of):
     return found
 
 
-def test_every_assertion_passes_and_only_nvfuser_is_skipped(project):
+def test_every_assertion_passes_and_only_what_is_missing_is_skipped(project):
     project.commit()
     run = project.run("compare", "HEAD", "HEAD", "--verify", "none", *SELECTION)
     assert run.status == 0, run.stdout
-    statuses = outcomes(run, lambda case: case["status"])
-    assert {name.partition(":")[0] for name in statuses} == set(BACKENDS)
-    assert {name: found for name, found in statuses.items() if found != {"unchanged"}} == {"nvfuser:cuda": {"skipped"}}
+    assert {case["backend"] for case in run.report["cases"]} == set(BACKENDS)
+    missing = {"nvfuser": "nvFuser"} | {part: name for part, package, name in LANGUAGES if not is_installed(package)}
     for case in run.report["cases"]:
-        if case["status"] == "skipped":
-            assert "nvFuser" in case["head"]["skipped"]
+        if names := [name for part, name in missing.items() if part in case["id"]]:
+            assert case["status"] == "skipped"
+            assert names[0] in case["head"]["skipped"]
         else:
+            assert case["status"] == "unchanged", case["id"]
             assert {check["head"] for check in case["checks"]} == {"pass"}, case["id"]
             assert not case["notes"]
 

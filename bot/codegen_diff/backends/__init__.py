@@ -3,7 +3,7 @@
 __init__.py         `TRAITS`. Both processes import it, so it imports no compiler.
 capture.py          In the worker: `capture(subject)`, and optionally `build` and `offer_choices`.
 hooks.py            In the worker: all that touches the compiler's private interfaces.
-preload.py          In the worker, before it forks: `load` and `begin_case` pin and warm the compiler. Optional.
+preload.py          In the worker, before it forks: `load` and any `begin_case` hook or warm the compiler. Optional.
 in_tests.py         In the worker: `observing` records what an existing test compiles. Only the default has it.
 parse.py            In the controller: `FORMAT` reads the sources whose format is the folder's name. Optional.
 """
@@ -14,7 +14,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-NAMES = ("inductor", "aoti", "triton", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
+NAMES = ("inductor", "aoti", "triton", "cute", "jit-fuser", "nnc", "nvfuser", "torchgen", "executorch", "custom")
 DEFAULT = NAMES[0]
 COMPILER_KEYWORDS = ("options", "mode", "dynamic", "train")
 

@@ -1,0 +1,1 @@
+"""These modules touch the private interfaces of CuTe DSL."""
