@@ -12,13 +12,16 @@ import json
 import shutil
 import statistics
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
+from math import exp, log
 from pathlib import Path
 
 from codegen_diff import devices, working_tree
-from codegen_diff.cost.hand_written import hand_written
+from codegen_diff.cost import hand_written as model
+from codegen_diff.cost.roofline import memory_ns
 from codegen_diff.records.captures import Capture, Resources
 from codegen_diff.records.hand_written import KernelWork
 from codegen_diff.settings.options import Options, Progress, rank
@@ -54,7 +57,7 @@ class Sample:
 
     @property
     def ratio(self) -> float | None:
-        return hand_written((self.work,), SPEEDS).ns / self.real_ns if self.work else None
+        return model.hand_written((self.work,), SPEEDS).ns / self.real_ns if self.work else None
 
 
 def project(root: Path, libraries: Path | None) -> Path:
@@ -93,17 +96,38 @@ def samples(captured: dict[str, Capture]) -> Iterator[Sample]:
                 yield Sample(case, step.name, used, work, figures["resources"], figures["ns"])
 
 
-def error(found: list[Sample], share: float) -> float:
-    """Return the factor within which this share of the estimates lies."""
-    factors = sorted(max(each.ratio, 1 / each.ratio) for each in found if each.ratio)
-    return factors[int(share * len(factors))]
+def spread(ratios: list[float]) -> str:
+    factors = sorted(max(ratio, 1 / ratio) for ratio in ratios)
+    return f"half within {statistics.median(factors):.2f}×, 9 in 10 within {factors[len(factors) * 9 // 10]:.2f}×"
 
 
-def ratio_errors(found: list[Sample]) -> list[float]:
-    """Return the factor by which the estimated ratio is off, for each two launches of one kernel in one case."""
-    priced = [each for each in found if each.ratio]
-    pairs = ((a, b) for at, a in enumerate(priced) for b in priced[:at] if (a.case, a.kernel) == (b.case, b.kernel))
-    return sorted(max(a.ratio / b.ratio, b.ratio / a.ratio) for a, b in pairs if a.resources != b.resources)
+def summary(found: list[Sample]) -> Iterator[str]:
+    builds = {(each.kernel, each.resources): each.agrees for each in found}
+    kernels = {each.kernel for each in found}
+    yield f"{len(kernels)} kernels; the resources of {sum(builds.values())} of {len(builds)} builds agree"
+    priced = [each for each in found if each.work]
+    yield f"{len(priced)} of {len(found)} launches priced: {spread([each.ratio for each in priced])}"
+    roofline = [(SPEEDS.launch_ns + memory_ns(each.work.moved_bytes, SPEEDS)) / each.real_ns for each in priced]
+    yield f"the same by their traffic alone: {spread(roofline)}"
+    pairs = [(a, b) for a, b in combinations(priced, 2) if (a.case, a.kernel) == (b.case, b.kernel)]
+    ratios = [a.ratio / b.ratio for a, b in pairs if a.resources != b.resources]
+    yield f"{len(ratios)} ratios of one kernel's configs: {spread(ratios)}"
+
+
+def fit(found: list[Sample]) -> dict[str, float]:
+    """Return the model's constants that fit best. A launch of a few microseconds is mostly the gap to the next."""
+    from scipy.optimize import least_squares
+
+    found = [each for each in found if each.work and each.real_ns > 6000 and "fitted" in each.part]
+    launches = Counter(each.kernel for each in found)
+    start = {name: value for name, value in vars(model).items() if name.isupper() and isinstance(value, float)}
+
+    def errors(logarithms):
+        vars(model).update(zip(start, map(exp, logarithms), strict=True))
+        return [log(each.ratio) * launches[each.kernel] ** -0.3 for each in found]
+
+    errors(least_squares(errors, list(map(log, start.values())), loss="soft_l1", f_scale=0.1).x)
+    return {name: float(f"{vars(model)[name]:.3g}") for name in start}
 
 
 def main() -> None:
@@ -112,28 +136,24 @@ def main() -> None:
     parser.add_argument("--python")
     parser.add_argument("--record", action="store_true", help="measure again, on this machine's card")
     parser.add_argument("--rows", metavar="WORD", help="list the launches of the cases that have this in their id")
+    parser.add_argument("--fit", action="store_true", help="fit the model's constants first; it needs scipy")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         root = project(Path(folder), flags.libraries)
         if flags.record:
             return record(root)
         captured = captures(root, flags.python)
-    parts = defaultdict(list)
-    for each in samples(captured):
+    found, parts = list(samples(captured)), defaultdict(list)
+    if flags.fit:
+        print(fit(found))
+    for each in found:
         parts[each.part].append(each)
         if not each.agrees:
             print(f"differs: {each.kernel} {each.resources}, and really {each.real_resources}")
         if flags.rows and flags.rows in each.case:
             print(f"{each.real_ns / 1000:9.1f} µs {each.ratio or 0:5.2f}×  {each.kernel} {each.resources.config}")
-    for part, found in sorted(parts.items()):
-        builds = {(each.kernel, each.resources): each.agrees for each in found}
-        ratios = ratio_errors(found)
-        print(
-            f"{part}: {len({each.kernel for each in found})} kernels; resources agree for {sum(builds.values())} of "
-            f"{len(builds)} builds; {sum(bool(each.work) for each in found)} of {len(found)} launches priced, half "
-            f"within {error(found, 0.5):.2f}× and 9 in 10 within {error(found, 0.9):.2f}×; of {len(ratios)} ratios of "
-            f"configs, half within {statistics.median(ratios):.2f}× and 9 in 10 within {ratios[len(ratios) * 9 // 10]:.2f}×"
-        )
+    for part, own in sorted(parts.items()):
+        print(part, *summary(own), sep="\n  ")
 
 
 if __name__ == "__main__":

@@ -60,40 +60,25 @@ def _limits(loops: Loops, code: MachineCode, grid: _Grid, speeds: Speeds) -> tup
     reading = max(sum(bool(loop.loads) for loop in code.loops), 2 * _is_unrolled(code))
     moved = _traffic(loops, reading, min(1, resident / each), speeds)
 
-    caches = sum(_cache_cycles(access, loops, grid, reading) for access in loops.accesses)
-    caches += spill_cycles(code.spills, grid.passes, grid.threads)
-    waits += any(access.pattern != "direct" for access in loops.accesses)
-    chain = waits * wait_cycles(moved, speeds) + warp_cycles(run)
-    cycles = (each * grid.threads * issue_cycles(run, speeds), each * caches, max(1, each / resident) * chain)
-    card = memory_ns(moved, speeds), grid.blocks * BLOCK_START_NS, max(map(_contended_ns, loops.accesses), default=0)
-    return *card, *(count / speeds.cycles_per_ns for count in cycles)
-
-
-def issue_cycles(run: Instructions, speeds: Speeds) -> float:
-    """Return one thread's share of a multiprocessor's cycles, on the units that it uses most."""
-    return max(
-        sum(vars(run).values()) / ISSUE_LANES,
+    issued = sum(vars(run).values())
+    issue = grid.threads * max(
+        issued / ISSUE_LANES,
         run.float32 / speeds.float32_lanes,
         run.integer / INTEGER_LANES,
         run.float64 / speeds.float64_lanes / FLOAT64_SHARE,
         run.special / SPECIAL_LANES,
         run.shared / SHARED_LANES + (run.loads + run.stores + run.atomics) / MEMORY_LANES,
     )
-
-
-def warp_cycles(run: Instructions) -> float:
-    """Return how long one warp takes by itself, apart from its waits for memory."""
-    issued: int = sum(vars(run).values())
-    return issued * INSTRUCTION_CYCLES + run.shared * SHARED_CYCLES + run.barriers * BARRIER_CYCLES
-
-
-def wait_cycles(moved: float, speeds: Speeds) -> float:
-    return MEMORY_CYCLES if moved > 1.5 * speeds.cache_bytes else CACHE_CYCLES
-
-
-def spill_cycles(spills: int, passes: int, threads: int) -> float:
-    """A spilled register is stored and loaded in each pass, and each store is written through to the L2 cache."""
-    return spills * passes * threads / WARP * (2 * LINE_CYCLES + LINE_BYTES / SECTOR_BYTES * STORE_SECTOR_CYCLES)
+    caches = sum(_cache_cycles(access, loops, grid, reading) for access in loops.accesses)
+    # A spilled register is stored and loaded in each pass, and each store is written through to the L2 cache.
+    spilled = code.spills * grid.passes * grid.threads / WARP
+    caches += spilled * (2 * LINE_CYCLES + LINE_BYTES / SECTOR_BYTES * STORE_SECTOR_CYCLES)
+    waits += any(access.pattern != "direct" for access in loops.accesses)
+    wait = MEMORY_CYCLES if moved > 1.5 * speeds.cache_bytes else CACHE_CYCLES
+    chain = waits * wait + issued * INSTRUCTION_CYCLES + run.shared * SHARED_CYCLES + run.barriers * BARRIER_CYCLES
+    cycles = (each * issue, each * caches, max(1, each / resident) * chain)
+    card = memory_ns(moved, speeds), grid.blocks * BLOCK_START_NS, max(map(_contended_ns, loops.accesses), default=0)
+    return *card, *(count / speeds.cycles_per_ns for count in cycles)
 
 
 def _grid(loops: Loops, config: dict[str, int]) -> _Grid:

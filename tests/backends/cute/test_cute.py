@@ -239,7 +239,7 @@ def test_narrower_accesses_and_a_lower_occupancy_are_found(rarer):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("too_large", "it needs 300,000 of shared memory, and the card allows 232,448"),
+        ("too_large", "it needs 300,000 bytes of shared memory, and the card allows 232,448"),
         ("on_the_host", "its argument 1 is a tensor on the CPU"),
     ],
 )

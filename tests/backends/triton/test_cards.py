@@ -81,7 +81,7 @@ def test_a_kernel_that_outgrows_the_smaller_card_breaks_only_there(run):
     assert run.case("staged@triton:cuda/h100")["status"] == "changed"
     broken = run.case("staged@triton:cuda/rtx4090")
     assert broken["status"] == "broken"
-    assert "it needs 163,840 of shared memory, and the card allows 101,376" in broken["head"]["error"]
+    assert "it needs 163,840 bytes of shared memory, and the card allows 101,376" in broken["head"]["error"]
     assert run.status == 1
 
 
@@ -99,7 +99,8 @@ def test_what_all_cards_share_is_said_once_and_a_card_that_differs_is_named(run)
     ]
     comment = (run.out / "comment.md").read_text()
     assert "`by_capability` on `rtx4090`" in comment
-    assert comment.count("`everywhere`") == 1 and "`everywhere` on" not in comment
+    assert len(rows(run, "`factor` from")) == 1
+    assert "`everywhere`" in comment and "`everywhere` on" not in comment
     assert "virtual H100, RTX4090" in comment
 
 

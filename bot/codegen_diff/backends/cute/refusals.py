@@ -34,7 +34,7 @@ def _reasons(launch: EntryLaunch, used: Resources, unreachable: list[str]) -> It
     if not all(part and size % part == 0 for size, part in zip(launch.grid, cluster, strict=True)):
         yield f"its grid {launch.grid} is not a multiple of its cluster {cluster}"
     if used.shared_memory > (most := torch.cuda.get_device_properties().shared_memory_per_block_optin):
-        yield f"it needs {used.shared_memory:,} of shared memory, and the card allows {most:,}"
+        yield f"it needs {used.shared_memory:,} bytes of shared memory, and the card allows {most:,}"
     if used.occupancy == 0:
         yield f"{threads:,} threads of {used.registers} registers each do not fit a multiprocessor"
     for name in unreachable:

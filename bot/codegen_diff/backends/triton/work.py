@@ -1,8 +1,7 @@
 """Turn a sample of a launch's blocks into the instructions, the traffic and the arithmetic that price it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
 from math import ceil, prod, sqrt
 from typing import Any, NamedTuple
 
@@ -63,22 +62,31 @@ def measure(
         tensor = tensors.get(config.operations[id(op)].parameter)
         return tensor.reach if tensor else None
 
-    sampler = Sampler(config.ir, (*grid, 1, 1)[:3], partial(_access, config), reach)
+    updated: dict[str, list[int]] = defaultdict(list)
+
+    def meter(op: Instruction, addresses: Tensor | None, mask: Tensor | None) -> dict[Any, float]:
+        if op.name.startswith("tt.atomic") and addresses is not None:
+            updated[config.operations[id(op)].parameter] += map(int, addresses.aminmax())
+        return _access(config, op, addresses, mask)
+
+    sampler = Sampler(config.ir, (*grid, 1, 1)[:3], meter, reach)
     try:
         with torch.device("cpu"):
             tally = sampler.average([0 if name in tensors else value for name, value in given.items()])
     except (CannotEmulateError, TypeError, ValueError):  # It has an argument that the IR does not take as a number.
         return None, None
     overflow = config.stack(sampler.overflow) if sampler.overflow else None
-    return (None if tally is None else _work(config, prod(grid), tally, tensors)), overflow
+    spans = {name: tensor.span for name, tensor in tensors.items()}
+    spans |= {name: max(ends) - min(ends) + _SECTOR for name, ends in updated.items()}
+    return (None if tally is None else _work(config, prod(grid), tally, spans)), overflow
 
 
-def _work(config: CompiledConfig, blocks: int, tally: Tally, tensors: dict[str, PassedTensor]) -> KernelWork:
+def _work(config: CompiledConfig, blocks: int, tally: Tally, spans: dict[str, int]) -> KernelWork:
     def through(*ways: str) -> Iterator[tuple[float, float]]:
-        """Yield the bytes that all blocks ask of each parameter, and those that it has."""
+        """Yield the bytes that all blocks ask of each parameter, and the bytes that those lie in."""
         for key, amount in tally.items():
             if isinstance(key, tuple) and key[0] in ways:
-                yield blocks * amount, tensors[key[1]].span if key[1] in tensors else blocks * amount
+                yield blocks * amount, spans.get(key[1], blocks * amount)
 
     run = Counter({"waits": tally["waits"]})
     for kind, times in config.runs(tally).items():

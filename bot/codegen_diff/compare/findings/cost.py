@@ -20,7 +20,7 @@ _LEAST_BYTES = 1 << 18
 _LEAST_BYTES_ALONE = 1 << 25
 """This applies where both sides run the same steps. Naming a temporary keeps it longer, and is only a refactor."""
 _HAND_WRITTEN_ERROR = 0.25
-"""The prices of hand-written kernels were not fitted to measurements, so they must move by this share to count."""
+"""The price of a hand-written kernel must move by this share to count. That is about the error of one ratio in ten."""
 _LEAST_SHARE = 0.25
 _MOST_SUSPECTS = 5
 _LARGEST_FACTOR = 100

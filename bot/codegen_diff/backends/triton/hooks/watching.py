@@ -178,7 +178,8 @@ def _parameters(tuner: Any, names: list[str]) -> list[tuple[int, str]]:
 
 def _why_unfit(error: Any) -> str:
     if isinstance(error, get(_UNFIT[0])):
-        return f"it needs {error.required:,} of {error.name}, and the card allows {error.limit:,}"
+        unit = {"shared memory": "bytes of ", "tensor memory": "columns of "}.get(error.name, "")
+        return f"it needs {error.required:,} {unit}{error.name}, and the card allows {error.limit:,}"
     return "it does not assemble" if isinstance(error, get(_UNFIT[1])) else "it fails a `static_assert`"
 
 
