@@ -141,7 +141,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = project(Path(folder), flags.libraries)
         if flags.record:
-            return record(root)
+            record(root)
+            return
         captured = captures(root, flags.python)
     found, parts = list(samples(captured)), defaultdict(list)
     if flags.fit:

@@ -58,7 +58,8 @@ def measure(project, case, most, skipped=0, timed=False):
             trials.append([])
             with suppress(OutOfResources):
                 tuner.fn.run(*args, **kwargs, **pruned[name].all_kwargs())
-            fitting |= {name: figures for figures in trials.pop()}
+            if made := trials.pop():
+                fitting[name] = made[0]
         found.append([fitting[name] for name in sorted(fitting)])
 
     try:

@@ -1,6 +1,6 @@
 """codegen-diff beside the by-hand script, on the built-in Inductor cases.
 
-    python benchmarks/speed.py [targets] [compiler] [scale] [cores] [cuda]
+    python benchmarks/speed.py [targets] [compiler] [scale] [cores] [cuda] [cards]
 
 By hand, both sides run at once and share one Inductor cache, which is cold or warm as ours is. Each contender has a
 TMPDIR of its own, since precompiled headers live there. Ours runs with its default settings, verification included.
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -145,7 +146,22 @@ def cuda(folder):
     targets(folder, "cuda")
 
 
+def cards(folder):
+    """Compare the built-in suite cold, with one card and with two."""
+    project = Project(folder / "project", None)
+    project.commit({"README.md": "Before", "codegen-diff.toml": "builtin = true"})
+    project.commit({"README.md": "After"})
+    for part in ([], ["--device", "cuda"], ["--backend", "triton"]):
+        seconds = []
+        for gpu in ("h100", "h100,rtx4090"):
+            project.cache, start = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
+            run = project.run("compare", "HEAD~", "HEAD", "--gpu", gpu, *part)
+            seconds.append(time.perf_counter() - start)
+            print(f"{' '.join(part) or 'All'} on {gpu}: {dict(Counter(case['status'] for case in run.report['cases']))}")
+        print(f"  {seconds[0]:.1f} s and {seconds[1]:.1f} s: the second card adds {seconds[1] / seconds[0] - 1:.0%}")
+
+
 if __name__ == "__main__":
     for benchmark in sys.argv[1:] or ["targets", "compiler", "scale"]:
         with tempfile.TemporaryDirectory() as scratch:
-            {run.__name__: run for run in (targets, compiler, scale, cores, cuda)}[benchmark](Path(scratch))
+            {run.__name__: run for run in (targets, compiler, scale, cores, cuda, cards)}[benchmark](Path(scratch))

@@ -1,10 +1,12 @@
+"""Operators of Liger-Kernel and flash-linear-attention, at the sizes of training."""
+
 import torch
 import torch.nn.functional as F
 
 from codegen_diff import fixture
 
-TRAIN = dict(backends=["triton"], devices=["cuda"], train=True, verify=False)
-INFER = dict(backends=["triton"], devices=["cuda"], verify=False)
+INFER = {"backends": ["triton"], "devices": ["cuda"], "verify": False}
+TRAIN = {**INFER, "train": True}
 
 
 def rand(*shape, dtype=torch.bfloat16):

@@ -96,7 +96,8 @@ def columns(shape):
     settings = [(rows, block, atomic) for rows in (2, 64) for block in (128, width) for atomic in (0, 1, 2)]
     settings += [(height, 128, 0), (1024, width, 0)]
     grids = [(height // rows, width // block) for rows, block, _ in settings]
-    return launching([bound(column_sums, grid, *tensors, width, *own) for grid, own in zip(grids, settings)])  # noqa: B905
+    launches = zip(grids, settings, strict=True)
+    return launching([bound(column_sums, grid, *tensors, width, *own) for grid, own in launches])
 
 
 @triton.jit

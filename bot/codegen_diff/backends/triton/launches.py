@@ -203,7 +203,7 @@ class LaunchRecorder:
         text, calls = "".join(f"{line}\n" for line in lines), list(variant.calls.values())
         return [
             Source(f"{name}.launch", "triton", text, name, 1, {name: origin}, {name: resources}, calls),
-            Source(f"{name}.ttgir", "triton", building.without_places(listed.kernel, "ttgir"), name, 0),
+            Source(f"{name}.ttgir", "triton", listed.kernel.asm["ttgir"], name, 0),
             Source(f"{name}.{gpu.toolchain().ASSEMBLY.stage}", "triton", listed.assembly, name, 0),
         ]
 

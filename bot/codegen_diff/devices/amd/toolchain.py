@@ -17,7 +17,7 @@ _WAVES_A_SIMD = re.compile(r"(?m)^; Occupancy: (\d+)$")
 _NUMBER_SIZES = {0xCC: 1, 0xCD: 2, 0xCE: 4}
 
 
-class Usage(NamedTuple):
+class CodeObjectUsage(NamedTuple):
     registers: int
     """The vector registers of a thread, with those that accumulate matrix products."""
     scratch_words: int
@@ -25,12 +25,12 @@ class Usage(NamedTuple):
     has_spills: bool
 
 
-def usage(code_object: bytes) -> Usage:
+def usage(code_object: bytes) -> CodeObjectUsage:
     """Return what Triton would report once a real driver had loaded the kernel."""
     registers, scratch, spilt = (
         _noted(code_object, key) for key in (b".vgpr_count", b".private_segment_fixed_size", b".vgpr_spill_count")
     )
-    return Usage(registers, scratch // 4, bool(spilt))
+    return CodeObjectUsage(registers, scratch // 4, bool(spilt))
 
 
 def resources(kernel: Any, config: str) -> Resources:

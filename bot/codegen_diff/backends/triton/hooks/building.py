@@ -9,7 +9,6 @@ import copy
 import fcntl
 import hashlib
 import os
-import re
 import tempfile
 import traceback
 import zipfile
@@ -28,7 +27,6 @@ _BUILDER = "triton._C.libtriton:ir.builder"
 _GENERATOR = "triton.compiler.code_generator"
 _NO_FILE = "unknown"
 _LARGEST_COLUMN = 65_535
-_NUMBERED = re.compile(rf'"{_NO_FILE}":1:\d+')
 Sites = dict[int, tuple[str, int]]
 """The file and the line of each number, unless they are of Triton's own library."""
 
@@ -44,11 +42,6 @@ def building(folder: Path) -> Iterator[None]:
 
     with wrapped(find("triton.runtime.jit:JITFunction._do_compile"), compile_one), _placing_errors():
         yield
-
-
-def without_places(kernel: Any, stage: str) -> str:
-    """Return a stage of MLIR as Triton prints it when it is told to keep no line information."""
-    return str(frontend.read(_NUMBERED.sub(_NO_FILE, kernel.asm[stage]), kernel.metadata.target).str())
 
 
 @cache
