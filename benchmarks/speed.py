@@ -157,7 +157,9 @@ def cards(folder):
             project.cache, start = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
             run = project.run("compare", "HEAD~", "HEAD", "--gpu", gpu, *part)
             seconds.append(time.perf_counter() - start)
-            print(f"{' '.join(part) or 'All'} on {gpu}: {dict(Counter(case['status'] for case in run.report['cases']))}")
+            print(
+                f"{' '.join(part) or 'All'} on {gpu}: {dict(Counter(case['status'] for case in run.report['cases']))}"
+            )
         print(f"  {seconds[0]:.1f} s and {seconds[1]:.1f} s: the second card adds {seconds[1] / seconds[0] - 1:.0%}")
 
 

@@ -35,7 +35,7 @@ def tuned(x, out, FACTOR: tl.constexpr, BLOCK: tl.constexpr):
 @triton.jit
 def scaled(x, out, factor: tl.float64):
     at = tl.arange(0, 1024)
-    tl.store(out + at, tl.sin(tl.load(x + at) * factor))
+    tl.store(out + at, tl.sin(tl.exp(tl.load(x + at) * factor)))
 
 @triton.jit
 def named(x, out):

@@ -36,6 +36,8 @@ class Emitted(NamedTuple):
     """The columns of its place in the source and of the calls that lead there, the innermost first."""
     depth: int = 0
     """How many loops it stands in."""
+    rare: bool = False
+    """It is on a path within one operation that few values take, such as that for the sine of a huge angle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Dialect:
     classes: tuple[tuple[str, InstructionClass], ...]
     """The first of these patterns that matches the start of an opcode gives its class."""
     bits: Callable[[str, str], int]
+    rare: re.Pattern[str]
+    """It matches an opcode that shows the path which it is on to be rare."""
     debugging: re.Pattern[str]
     """It matches all that line information adds to the text."""
     lexer: str
@@ -75,7 +79,7 @@ class Dialect:
         columns: tuple[int, ...] = ()
         chains: dict[int, tuple[int, ...]] = {}
         labels: dict[str, int] = {}
-        loops: dict[int, int] = {}
+        operands: list[str] = []
         for line in text.splitlines():
             if place := _PLACE.match(line):
                 # Some releases of LLVM list all the callers. Others name the nearest, which they have placed before.
@@ -86,14 +90,21 @@ class Dialect:
             elif label := _LABEL.match(line):
                 labels[label[1]] = len(found)
             elif statement := self.statement.match(line):
-                opcode, operands, kind = statement[1], statement[2] or "", _class_of(self, statement[1])
+                opcode, kind = statement[1], _class_of(self, statement[1])
+                operands.append((statement[2] or "").strip())
                 moves = kind in ("global load", "global store", "atomic")
-                found.append(Emitted(opcode, kind, self.bits(opcode, operands) if moves else 0, columns))
-                if operands.strip() in labels:
-                    loops[labels[operands.strip()]] = len(found)
-        for start, end in loops.items():
-            found[start:end] = (each._replace(depth=each.depth + 1) for each in found[start:end])
+                found.append(Emitted(opcode, kind, self.bits(opcode, operands[-1]) if moves else 0, columns))
+        self._follow(found, [(at + 1, labels[each]) for at, each in enumerate(operands) if each in labels])
         return found
+
+    def _follow(self, found: list[Emitted], jumps: list[tuple[int, int]]) -> None:
+        """Set `depth` and `rare`, given the position after each jump and that of its target."""
+        for start, end in {target: after for after, target in jumps if target < after}.items():
+            found[start:end] = (each._replace(depth=each.depth + 1) for each in found[start:end])
+        for after, target in jumps:
+            skipped, own = found[after:target], (found[after - 1].columns, (0,), ())
+            if all(each.columns in own for each in skipped) and any(self.rare.match(each.opcode) for each in skipped):
+                found[after:target] = (each._replace(rare=True) for each in skipped)
 
 
 @cache

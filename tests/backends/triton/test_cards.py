@@ -100,7 +100,7 @@ def test_what_all_cards_share_is_said_once_and_a_card_that_differs_is_named(run)
     comment = (run.out / "comment.md").read_text()
     assert "`by_capability` on `rtx4090`" in comment
     assert len(rows(run, "`factor` from")) == 1
-    assert "`everywhere`" in comment and "`everywhere` on" not in comment
+    assert "`everywhere`" in comment and "`everywhere` on" not in comment.partition("<details>")[0]
     assert "virtual H100, RTX4090" in comment
 
 

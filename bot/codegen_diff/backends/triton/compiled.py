@@ -124,7 +124,9 @@ class CompiledConfig:
             turns = [1.0, *(times.get(id(loop.regions), 0) for loop in use.loops)]
             share = times.get(id(use.instruction), 0) / (turns[-1] or 1)
             by_place[self._own(self._columns(use.instruction))].append([share * each for each in turns])
-        counts = Counter((self._own(each.columns), each.depth, each.kind) for each in self.instructions)
+        counts = Counter(
+            (self._own(each.columns), each.depth, each.kind) for each in self.instructions if not each.rare
+        )
         total: dict[InstructionClass, float] = defaultdict(float)
         for (place, depth, kind), count in counts.items():
             total[kind] += count * mean(each[: depth + 1][-1] for each in by_place.get(place, [[1.0]]))

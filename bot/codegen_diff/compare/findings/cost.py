@@ -83,10 +83,12 @@ class Judgement:
         if not (self._rewritten_weight and self.head.speeds and self._time == "neutral"):
             return "neutral"
         launch = self.head.speeds.launch_ns
-        before, after = (
-            side.weight - launch * side.total(lambda each: each.price.launches) for side in (self.base, self.head)
+        base, head = (launch * side.total(lambda each: each.price.launches) for side in (self.base, self.head))
+        before, after = self.base.weight - base, self.head.weight - head
+        is_small = min(before - base, after - head) < 0
+        return (
+            _direction(before, after, max(self.change.tolerance.time, _HAND_WRITTEN_ERROR)) if is_small else "neutral"
         )
-        return _direction(before, after, max(self.change.tolerance.time, _HAND_WRITTEN_ERROR))
 
     @cached_property
     def _rewritten_weight(self) -> float:

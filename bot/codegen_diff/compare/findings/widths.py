@@ -79,7 +79,7 @@ def double_arguments(change: Change) -> Iterator[Claim]:
     """Report a change in which float64 arguments a user's kernel casts to float32.
 
     Inductor passes a Python float as float64, which widens all that it meets until it is cast.
-    Only the kernel's source is known here, and not which of its branches are compiled, so there is no direction.
+    The source does not show which of the kernel's branches are compiled, so only an estimate gives a direction.
     """
     for side, now in ((change, "now"), (change.reversed, "no longer")):
         moves = {
@@ -91,7 +91,8 @@ def double_arguments(change: Change) -> Iterator[Claim]:
             arguments = names(name for moved in moves.values() for name in sorted(moved))
             evidence = change.evidence([pair if side is change else pair[::-1] for pair in moves], _FLOAT_WORDS)
             topic = f"A kernel's float64 arguments are {now} cast to float32"
-            yield Claim("dtype", "neutral", topic, [f"{arguments} in {count(len(moves), 'kernel')}"], evidence)
+            figures = [f"{arguments} in {count(len(moves), 'kernel')}"]
+            yield Claim("dtype", "better" if side is change else "worse", topic, figures, evidence, certain=False)
 
 
 def _double_scalars(kernel: Kernel) -> set[str]:

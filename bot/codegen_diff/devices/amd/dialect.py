@@ -34,6 +34,7 @@ AMDGCN = Dialect(
         (r"v_.*_(b?f16|f32)", "floating point"),
     ),
     bits=_bits,
+    rare=re.compile(r"s_trap"),
     debugging=re.compile(
         r"^\t\.(loc|file|cfi_\w+|size)\b.*\n|^\.L(tmp|func_begin|func_end)\d+:\n"
         r"|^\t\.section\t\.debug_.*\n((?!\t\.(section|text)\b).*\n)*",

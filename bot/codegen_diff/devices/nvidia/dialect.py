@@ -25,10 +25,11 @@ PTX = Dialect(
         (r"m?bar|fence|cp\.async.*(wait|commit)|wgmma|tcgen05", "barrier"),
         (r"mov|ld\.param|cvta|cvt\.[su]\d+\.[su]\d+", "move"),
         (r".*\.f64", "float64"),
-        (r"ex2|lg2|sin|cos|tanh|rcp|rsqrt|sqrt|div.*\.f32", "special function"),
+        (r"ex2|lg2|sin|cos|tanh|rcp|rsqrt|sqrt|div|rem", "special function"),
         (r"(?!mov|ld|st|selp).*\.(b?f16|t?f32)", "floating point"),
     ),
     _bits,
+    ptx.RARE,
     re.compile(
         r"^\t\.(loc|file)\t.*\n|^\$L__(tmp|func_end)\d+:\n|^\$L__func_begin\d+:\n(\t\.loc\t.*\n\n)?"
         r"|^\t\.section\t\.debug_(?s:.*?)\}\n",

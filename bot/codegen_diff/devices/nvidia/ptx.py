@@ -12,7 +12,7 @@ _FUNCTION = re.compile(r"(?m)^(?:\.\w+ +)?\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([
 _STATEMENT = re.compile(r"(?m)^(\$L__\w+):|^[ \t{]*(@!?%?\w+\s+)?([a-z][\w.:]*)(\s[^;]*)?;")
 _WIDTH = re.compile(r"(?:\.v(\d))?\.[a-z]+(\d+)(?:x(2))?$")
 # libdevice keeps the digits of a huge angle in local memory, and reduces a float64 one in a function.
-_RARE = re.compile(r"ld\.local|trap|call.*(__assertfail|slowpath)", re.S)
+RARE = re.compile(r"ld\.local|trap|call.*(__assertfail|slowpath)", re.S)
 # The first pattern that matches an opcode says what the assembler makes of it.
 _EXPANSIONS: tuple[tuple[str, dict[str, int]], ...] = (
     (r"mov|cvta|createpolicy|ret|(ld|st)\.(param|local)|not\.pred|(neg|abs).*\.f\d|bra\.uni|cvt\.u32\.u64", {}),
@@ -111,7 +111,7 @@ def _blocks(body: str, functions: dict[str, Counter[str]]) -> list[_Block]:
         elif opcode == "mov.b32" and " 0f" in operands:  # A register's second constant is a selection, as in `erf`.
             block.counts["integer"] += (register := operands.partition(",")[0]) in constants
             constants.add(register)
-        block.rare |= bool(_RARE.match(opcode + operands))
+        block.rare |= bool(RARE.match(opcode + operands))
         if opcode.startswith("call"):
             block.counts.update(
                 sum((functions.get(name, Counter()) for name in re.findall(r"[\w$]+", operands)), Counter())
