@@ -78,6 +78,7 @@ class KernelMemory:
         return result
 
     def store(self, instruction: Instruction, pointer: Tensor, value: Tensor, mask: Tensor | None) -> None:
+        value = bits(value) if value.is_floating_point() else value  # With 16-bit floats, `scatter_` copies it all.
         for buffer, index, active in self._elements(instruction, pointer, mask):
             self.written.add(buffer.name)
             buffer.view(value.dtype).scatter_(0, *_active(active, index, value))
