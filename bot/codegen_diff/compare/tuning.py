@@ -21,6 +21,9 @@ class DecisionPair:
     def tuning(self) -> Tuning:
         base, head = self.base, self.head
         old, new = _digests(base), _digests(head)
+        if head.is_hand_written and not old.keys() & new.keys():  # A constexpr may have been renamed.
+            renamed = {without_names(name): name for name in new}
+            old = {renamed.get(without_names(name), name): digest for name, digest in old.items()}
         return Tuning(
             operator=head.operator,
             shapes=head.shapes,
@@ -39,10 +42,11 @@ class DecisionPair:
     def finding(self) -> Finding:
         tuning = self.tuning
         removed = [name for name in tuning.removed if name not in tuning.unfit]
-        parts = {"removed": removed, "added": tuning.added, "with other code": tuning.changed}
+        other = "with other code" + " or arguments" * (self.head.kind == "hand-written")
+        parts = {"removed": removed, "added": tuning.added, other: tuning.changed}
         counts = [f"{len(names)} {what}" for what, names in parts.items() if names]
         for name, reason in list(tuning.unfit.items())[:1]:
-            counts.append(f"{count(len(tuning.unfit), 'does', 'do')} not fit the card (`{name}`: {reason})")
+            counts.append(f"{count(len(tuning.unfit), 'no longer fits', 'no longer fit')} (`{name}`: {reason})")
         launch = self.head.kind == "launch-config"
         what = "launch configs" if launch else "autotune candidates"
         subject = f"`{tuning.operator}`" if self.head.kind == "hand-written" else named(tuning)
@@ -50,7 +54,7 @@ class DecisionPair:
             kind="launch-config" if launch else "autotune",
             effect="neutral",
             text=f"The {what} of {subject} differ: {', '.join(counts)}",
-            topic=f"The {what} {'no longer all fit the card' if tuning.unfit else 'differ'}",
+            topic=f"The {what} {'no longer all fit' if tuning.unfit else 'differ'}",
         )
 
 
@@ -60,7 +64,7 @@ def named(tuning: Tuning) -> str:
 
 def changes(base: Capture, head: Capture) -> Iterator[DecisionPair]:
     """Yield the decisions that differ. One that only one side makes is left out if the diff already shows it."""
-    earlier = _by_subject([*base.decisions, *_untried_padding(base, head)])
+    earlier = _by_subject([*_as_head_names_them(base, head), *_untried_padding(base, head)])
     for subject, later in _by_subject([*head.decisions, *_untried_padding(head, base)]).items():
         for before, after in zip(
             _unmatched(earlier[subject], later), _unmatched(later, earlier[subject]), strict=False
@@ -72,7 +76,7 @@ def changes(base: Capture, head: Capture) -> Iterator[DecisionPair]:
 
 def settings(base: Capture, head: Capture) -> Iterator[Finding]:
     """Report an autotuner whose `key` or the like names other parameters. To rename or to move one is no change."""
-    earlier = {decision.operator: decision.settings for decision in base.decisions}
+    earlier = {decision.operator: decision.settings for decision in _as_head_names_them(base, head)}
     for operator, now in {decision.operator: decision.settings for decision in head.decisions}.items():
         moves = []
         for setting, before in earlier.get(operator, {}).items():
@@ -88,11 +92,22 @@ def settings(base: Capture, head: Capture) -> Iterator[Finding]:
 
 def unshared_configs(base: Capture, head: Capture) -> list[str]:
     """Return the configs that only one side has, of the kernels for which `max-configs` left some out."""
-    earlier, found = _by_subject(base.decisions), set[str]()
+    earlier, found = _by_subject(_as_head_names_them(base, head)), set[str]()
     for subject, later in _by_subject(head.decisions).items():
         for before, after in zip(earlier[subject], later, strict=False):
             found |= _all(before) ^ _all(after) if before.left_out or after.left_out else set()
     return sorted(found)
+
+
+def _as_head_names_them(base: Capture, head: Capture) -> list[Decision]:
+    """Return base's decisions. An autotuned kernel that head lacks takes the name of a new one with a config of its."""
+    old, new = ({each.operator: each for each in side.decisions if each.is_hand_written} for side in (base, head))
+    fresh, renamed = [name for name in new if name not in old], {}
+    for name in (name for name in old if name not in new):
+        configs = set(map(without_names, _all(old[name])))
+        if twin := next((each for each in fresh if configs & set(map(without_names, _all(new[each])))), None):
+            renamed[name] = fresh.pop(fresh.index(twin))
+    return [replace(each, operator=renamed.get(each.operator, each.operator)) for each in base.decisions]
 
 
 def _digests(decision: Decision) -> dict[str, str]:
@@ -122,9 +137,8 @@ def _unmatched(decisions: list[Decision], others: list[Decision]) -> list[Decisi
 
 def _identity(decision: Decision) -> list[tuple[str, str]]:
     """Return a key for the candidates. That of a hand-written kernel stays the same when a constexpr is renamed."""
-    hand_written = decision.kind == "hand-written" or (decision.kind == "launch-config" and not decision.shapes)
     configs = _digests(decision) | dict.fromkeys(decision.unfit, "unfit")
-    return sorted((without_names(name) if hand_written else name, code) for name, code in configs.items())
+    return sorted((without_names(name) if decision.is_hand_written else name, code) for name, code in configs.items())
 
 
 def _untried_padding(side: Capture, other: Capture) -> Iterator[Decision]:

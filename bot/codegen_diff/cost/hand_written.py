@@ -6,17 +6,19 @@ from codegen_diff.devices.speeds import Speeds
 from codegen_diff.records.hand_written import KernelWork
 
 # Limits overlap less than in a generated kernel: two that are equal take 2 ** (1 / OVERLAP) times as long as one.
-OVERLAP = 1.8
+OVERLAP = 1.86
 # The cycles that a multiprocessor takes for one thread's instruction, and for one that accesses any memory.
-ISSUE_CYCLES, ACCESS_ISSUE_CYCLES = 0.0107, 0.084
+ISSUE_CYCLES, ACCESS_ISSUE_CYCLES = 0.0109, 0.09
 # The cycles that a warp by itself takes for an instruction, and further for one on shared memory.
-INSTRUCTION_CYCLES, SHARED_CYCLES = 1.9, 14.5
+INSTRUCTION_CYCLES, SHARED_CYCLES = 2.0, 14.3
 # The cycles that a warp waits for a load, from memory and from the L2 cache.
-MEMORY_CYCLES, CACHE_CYCLES = 720.0, 200.0
+MEMORY_CYCLES, CACHE_CYCLES = 720.0, 190.0
 # A spilled word is stored or loaded this many times in a pass, and each time holds up its warp for these cycles.
 SPILL_ACCESSES, SPILL_CYCLES = 4.3, 8.9
 # A multiprocessor's caches hold this much of its blocks' spills. The rest goes to memory.
 SPILL_ROOM_BYTES = 184_000.0
+# In a loop that is not pipelined, the tensor cores stand idle for this share of the time that fetching takes.
+STALLED_SHARE = 0.7
 # Atomics on one line take turns. This is the time for a sector, if all fall on the same line.
 CONTENDED_NS = 0.87
 # A multiprocessor has this many schedulers, each with its share of the tensor cores.
@@ -48,7 +50,8 @@ def _limits(work: KernelWork, speeds: Speeds) -> tuple[float, ...]:
     chain += work.waiting_share * caches * (work.passes > 1)
     chain += _issued(work) * INSTRUCTION_CYCLES + run.shared * SHARED_CYCLES
     chain += spills * SPILL_CYCLES + products * max(1, _SCHEDULERS * generated.WARP / work.threads)
-    cycles = each * work.threads * _issue_cycles(work, spills, speeds), each * caches, each * products
+    stalled = STALLED_SHARE * work.waiting_share * caches if products and work.passes > 1 else 0
+    cycles = each * work.threads * _issue_cycles(work, spills, speeds), each * caches, each * (products + stalled)
     card = memory_ns(moved, speeds), work.blocks * generated.BLOCK_START_NS, work.contended * CONTENDED_NS
     return *card, *(count / speeds.cycles_per_ns for count in (*cycles, each / resident * chain))
 

@@ -142,6 +142,11 @@ class Decision:
     settings: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
     """The parameters that an autotuner's `key` and the like name, each by its position and its name."""
 
+    @property
+    def is_hand_written(self) -> bool:
+        """Inductor's decision on a user's own kernel has no shapes."""
+        return self.kind == "hand-written" or (self.kind == "launch-config" and not self.shapes)
+
 
 @dataclass(frozen=True)
 class Capture:

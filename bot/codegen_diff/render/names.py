@@ -31,7 +31,7 @@ class Names:
 
     def quoted(self, row: CostRow) -> Phrase:
         """Name the case whose figures a row shows, and count the cases that it stands for."""
-        cards = self._cards(row.cases) if len({case.card for case in row.cases}) > 1 else ()
+        cards = self._cards(row.cases) if len(set(map(_without_card, row.cases))) == 1 else ()
         among = (f" (worst of {len(row.members):,}", *cards, ")") if len(row.members) > 1 else ()
         return self.one(row.worst.case) + among
 

@@ -88,7 +88,7 @@ def test_a_kernel_that_outgrows_the_smaller_card_breaks_only_there(run):
 def test_a_config_that_no_longer_fits_is_named_with_its_card(run):
     assert list(run.case("tuned_tiles@triton:cuda/rtx4090")["tunings"][0]["unfit"]) == ["num_stages=6 num_warps=4"]
     assert not run.case("tuned_tiles@triton:cuda/h100")["tunings"][0]["unfit"]
-    (row,) = rows(run, "not fit the card")
+    (row,) = rows(run, "1 no longer fits")
     assert "`tuned_tiles` on `rtx4090`" in row
 
 

@@ -4,8 +4,9 @@ from importlib.util import find_spec
 
 import torch
 
+from codegen_diff.backends.triton.arguments import shapes
 from codegen_diff.backends.triton.hooks import watching
-from codegen_diff.backends.triton.launches import LaunchRecorder, shapes
+from codegen_diff.backends.triton.launches import LaunchRecorder
 from codegen_diff.devices import gpu
 from codegen_diff.errors import NoCodeError, UnavailableError
 from codegen_diff.harness import calls

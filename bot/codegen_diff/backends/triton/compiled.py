@@ -113,6 +113,10 @@ class CompiledConfig:
             for at, opcodes in sorted(counted.items())
         ]
 
+    def may_write(self, parameter: str) -> bool:
+        writes = (each for each in self.operations.values() if each.kind in ("store", "atomic", "atomic sum"))
+        return not self.ir or any(each.parameter in (parameter, "") for each in writes)
+
     def runs(self, times: Mapping[int, float]) -> dict[InstructionClass, float]:
         """Count what a thread runs, given how often each instruction of the IR and each loop's body does, by `id`.
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,12 +14,13 @@ from typing import Any
 
 import torch
 
-from codegen_diff.backends.triton import work
+from codegen_diff.backends.triton import arguments, work
+from codegen_diff.backends.triton.arguments import Binder
 from codegen_diff.backends.triton.compiled import CompiledConfig
 from codegen_diff.backends.triton.hooks import building, helion
+from codegen_diff.backends.triton.hooks.building import Specialisation
 from codegen_diff.backends.triton.hooks.watching import KernelLaunch, label_of, watching
 from codegen_diff.devices import gpu, stream
-from codegen_diff.devices.interpreter.launch import InterpretedKernel
 from codegen_diff.harness.inputs import InputTracker, scalar
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.timeline import memory, operators
@@ -34,6 +35,7 @@ from codegen_diff.words import names
 _COMMENT = re.compile(r"//.*|; .*")
 _TORCH = f"{Path(torch.__file__).parent}/"
 _MOST_VALUES = 8
+_GRID = "the grid"
 
 
 @dataclass
@@ -56,6 +58,22 @@ class _Variant:
     def function(self) -> str:
         return str(self.jit.fn.__name__)
 
+    def note(self, launch: KernelLaunch, bindings: dict[str, Binding]) -> None:
+        """Keep what a launch is given. Equal launches are kept once, and counted by their grids."""
+        grid = without_unit_axes(str(launch.grid))
+        self.calls[(grid, *bindings.items())] = {**bindings, _GRID: Binding("other", grid)}
+        if launch.grid is not None:
+            self.grids[launch.grid] += 1
+            values = {name: repr(value) for name, value in arguments.numbers(launch).items()}
+            for name, value in {"options": label_of(launch.options) or "none", **values}.items():
+                self.scalars.setdefault(name, {})[value] = None
+
+    @property
+    def bindings(self) -> list[dict[str, Binding]]:
+        """Return the bindings of each distinct launch. A grid that all share stands elsewhere."""
+        shared = len({call[_GRID] for call in self.calls.values()}) == 1
+        return [{name: call[name] for name in call if not (shared and name == _GRID)} for call in self.calls.values()]
+
     @property
     def left_out(self) -> set[str]:
         return {name for decision in self.decisions.values() for name in decision.left_out} - self.configs.keys()
@@ -68,13 +86,13 @@ class _Variant:
 class LaunchRecorder:
     def __init__(self, places: Places, inputs: InputTracker, timeline: TimelineRecorder, listed: bool) -> None:
         """`listed`: the kernels are what the case is about, and do not just run beside another backend's code."""
-        self._places, self._inputs, self._timeline, self._listed = places, inputs, timeline, listed
+        self._places, self._binder, self._timeline, self._listed = places, Binder(inputs), timeline, listed
         self._variants: dict[tuple[Any, bool], _Variant] = {}
         self._configs: dict[tuple[Any, str], CompiledConfig] = {}
         self._measure = cache(work.measure)
         self._unseen: list[str] = []
-        self.doubles: dict[str, frozenset[str]] = {}
-        """For each function that is part of a graph, the parameters that the graph's compiler passes as float64."""
+        self.specialisations: dict[str, list[Specialisation]] = defaultdict(list)
+        """For each function that is part of a graph, what the graph's compiler has compiled it for."""
         self._native = stream.native_launches()
 
     @contextmanager
@@ -117,8 +135,8 @@ class LaunchRecorder:
             return
         if not self._listed and launch.jit.fn.__code__.co_filename.startswith(_TORCH):
             return  # It implements one of torch's operators, which is a step already.
-        if self._timeline.is_in_graph and (doubles := self.doubles.get(launch.jit.fn.__name__)):
-            launch = _with_doubles(launch, doubles)
+        if self._timeline.is_in_graph:
+            launch = _as_in_its_graph(launch, self.specialisations[launch.jit.fn.__name__])
         variant = self._variant(launch)
         trials = launch.tuned.trials if launch.tuned else {variant.listed.label: launch}
         configs = {label: self._config(trial, label) for label, trial in trials.items()}
@@ -126,24 +144,19 @@ class LaunchRecorder:
         if launch.tuned:
             decision = _decision(variant.name, launch, configs)
             variant.decisions[decision.shapes] = decision
-        bindings = self._bindings(launch, variant.in_graph)
-        variant.calls[tuple(bindings.items())] = bindings
-        if launch.grid is None:
+        variant.note(launch, self._binder.bind(launch) if not variant.in_graph else _scalars(launch))
+        if launch.grid is None or not all(launch.grid):
             return
-        variant.grids[launch.grid] += 1
-        variant.scalars.setdefault("options", {})[label_of(launch.options) or "none"] = None
-        for name, value in launch.arguments.items():
-            if isinstance(value, (int, float)) and name not in launch.constants:
-                variant.scalars.setdefault(name, {})[repr(value)] = None
         found = [self._work(variant, configs[label], trial) for label, trial in trials.items()]
-        tensors = [each for each in map(_tensor_of, launch.arguments.values()) if memory.is_dense(each)]
-        device = tensors[0].device.type if tensors else "cuda"
+        tensors = arguments.tensors(launch)
+        device = next((tensor.device.type for tensor in tensors.values()), "cuda")
         known = device != "cpu" and all(found)  # An autotuner may choose any config.
-        inputs = {str(at): operators.operand(tensor) for at, tensor in enumerate(tensors)}
+        inputs = {str(at): operators.operand(tensor) for at, tensor in enumerate(tensors.values())}
         priced = tuple(filter(None, found)) if known else ()
-        self._timeline.launched(
-            Step("hand-written", variant.function, device, inputs=inputs, kernel=variant.name, work=priced)
-        )
+        written = [tensor for name, tensor in tensors.items() if variant.listed.may_write(name)]
+        self._binder.wrote(written)
+        step = Step("hand-written", variant.function, device, inputs=inputs, kernel=variant.name, work=priced)
+        self._timeline.launched(step, written)
 
     def _variant(self, launch: KernelLaunch) -> _Variant:
         key = launch.kernel, self._timeline.is_in_graph
@@ -162,37 +175,17 @@ class LaunchRecorder:
     def _config(self, launch: KernelLaunch, label: str) -> CompiledConfig:
         if (launch.kernel, label) not in self._configs:
             self._configs[launch.kernel, label] = CompiledConfig(
-                launch.kernel, label, list(_flat(launch)), self._places
+                launch.kernel, label, list(arguments.flat(launch)), self._places
             )
         return self._configs[launch.kernel, label]
 
     def _work(self, variant: _Variant, config: CompiledConfig, launch: KernelLaunch) -> KernelWork | None:
-        given = tuple(work.passed(each) if memory.is_dense(each) else _number(each) for each in _flat(launch).values())
+        given = tuple(
+            work.passed(each) if memory.is_dense(each) else _number(each) for each in arguments.flat(launch).values()
+        )
         found, overflow = self._measure(config, launch.grid or (), given)
         variant.overflow = variant.overflow or overflow
         return found
-
-    def _bindings(self, launch: KernelLaunch, in_graph: bool) -> dict[str, Binding]:
-        """Bind the arguments by position, as the compiled kernel takes them. Constexprs are part of its code.
-
-        Inside a graph the tensors are those of its stand-in, and say nothing of the generated code's buffers.
-        """
-        bindings, constants = {}, launch.constants
-        given = [_tensor_of(value) for name, value in launch.arguments.items() if name not in constants]
-        for position, value in enumerate(given):
-            if isinstance(value, torch.Tensor) and not in_graph:
-                bindings[f"argument {position}"] = self._inputs.find_memory(value)
-                if value.storage_offset():
-                    bindings[f"the offset of argument {position}"] = scalar(value.storage_offset())
-            elif isinstance(value, (int, float)) or (
-                isinstance(value, tuple) and all(type(each) in (int, float) for each in value)
-            ):
-                bindings[f"argument {position}"] = scalar(value)
-        for position, value in enumerate(value for name, value in launch.arguments.items() if name not in constants):
-            if hasattr(value, "block_shape"):  # A tensor descriptor's bounds are not in the kernel's code.
-                bounds = tuple(value.shape), tuple(value.strides), value.padding
-                bindings[f"the descriptor of argument {position}"] = scalar(bounds)
-        return bindings
 
     def _sources(self, variant: _Variant) -> list[Source]:
         name, listed, code = variant.name, variant.listed, variant.jit.fn.__code__
@@ -200,7 +193,7 @@ class LaunchRecorder:
         origin = Origin([], [[self._places.location(code.co_filename, code.co_firstlineno)]])
         lines = [f"listed: {listed.label}"] if variant.tuned else []
         lines += [f"launches: {times} with grid {grid}" for grid, times in sorted(variant.grids.items())]
-        text, calls = "".join(f"{line}\n" for line in lines), list(variant.calls.values())
+        text, calls = "".join(f"{line}\n" for line in lines), variant.bindings
         return [
             Source(f"{name}.launch", "triton", text, name, 1, {name: origin}, {name: resources}, calls),
             Source(f"{name}.ttgir", "triton", listed.kernel.asm["ttgir"], name, 0),
@@ -208,28 +201,21 @@ class LaunchRecorder:
         ]
 
 
-def shapes(launch: KernelLaunch) -> str:
-    tensors = map(_tensor_of, launch.arguments.values())
-    return ", ".join("x".join(map(str, tensor.shape)) for tensor in tensors if isinstance(tensor, torch.Tensor))
-
-
-def _with_doubles(launch: KernelLaunch, doubles: frozenset[str]) -> KernelLaunch:
+def _as_in_its_graph(launch: KernelLaunch, known: list[Specialisation]) -> KernelLaunch:
+    """Compile a launch of a graph's stand-in as the graph's compiler did, whose latest specialisation fits it."""
     if tuned := launch.tuned:
-        tuned = replace(tuned, trials={name: _with_doubles(each, doubles) for name, each in tuned.trials.items()})
-    return replace(launch, kernel=building.with_doubles(launch.kernel, doubles), tuned=tuned)
+        tuned = replace(tuned, trials={name: _as_in_its_graph(each, known) for name, each in tuned.trials.items()})
+    fitting = next((each for each in reversed(known) if building.fits(each, launch.arguments)), None)
+    return replace(launch, kernel=building.specialised(launch.kernel, fitting), tuned=tuned) if fitting else launch
 
 
-def _tensor_of(value: Any) -> Any:
-    """A tensor descriptor keeps its tensor as `base`."""
-    return getattr(value, "base", value)
+def _scalars(launch: KernelLaunch) -> dict[str, Binding]:
+    """Bind only the numbers. Inside a graph the tensors are its stand-in's, and not the generated code's buffers."""
+    return {f"argument {at}": scalar(value) for at, value in enumerate(arguments.numbers(launch).values())}
 
 
 def _number(value: Any) -> int | float | None:
     return value if isinstance(value, (int, float)) else None
-
-
-def _flat(launch: KernelLaunch) -> dict[str, Any]:
-    return InterpretedKernel(launch.kernel.src, launch.kernel.metadata).arguments(list(launch.arguments.values()))
 
 
 def _described(variant: _Variant, in_graph: bool) -> HandWrittenKernel:
@@ -268,9 +254,12 @@ def _assumptions(jit: Any, source: Any) -> Iterator[tuple[str, str]]:
 def _decision(name: str, launch: KernelLaunch, configs: dict[str, CompiledConfig]) -> Decision:
     tuned = launch.tuned
     assert tuned
-    candidates = [Candidate(label, _digest(config)) for label, config in configs.items()]
+    candidates = [
+        Candidate(label, _digest(config, tuned.trials[label], label in tuned.hooked))
+        for label, config in configs.items()
+    ]
     extras = dict(sorted(tuned.unfit.items())), sorted(tuned.left_out), tuned.settings
-    return Decision("hand-written", name, shapes(launch), candidates, candidates[0].name, *extras)
+    return Decision("hand-written", name, arguments.shapes(launch), candidates, candidates[0].name, *extras)
 
 
 def _completed(decision: Decision, variant: _Variant) -> Decision:
@@ -281,8 +270,14 @@ def _completed(decision: Decision, variant: _Variant) -> Decision:
     return replace(decision, candidates=fitting, unfit=variant.unfit, settings=own.settings)
 
 
+def _digest(config: CompiledConfig, launch: KernelLaunch, has_hook: bool) -> str:
+    """Hash what a config runs: its code, its grid and its scalars, and whether it has a `pre_hook`."""
+    given = without_unit_axes(str(launch.grid)), list(arguments.numbers(launch).values()), has_hook
+    return hashlib.sha256(f"{_code(config)}{given}".encode()).hexdigest()[:16]
+
+
 @cache
-def _digest(config: CompiledConfig) -> str:
+def _code(config: CompiledConfig) -> str:
     """Hash the assembly, which holds no name from the source but the kernel's own."""
     code = re.sub(rf"(?<![\w.]){re.escape(config.kernel.name)}(?![^\W_])", "", _COMMENT.sub("", config.assembly))
-    return hashlib.sha256(" ".join(code.split()).encode()).hexdigest()[:16]
+    return hashlib.sha256(" ".join(code.split()).encode()).hexdigest()

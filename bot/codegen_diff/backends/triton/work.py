@@ -53,7 +53,7 @@ def measure(
     config: CompiledConfig, grid: tuple[int, ...], arguments: tuple[Any, ...]
 ) -> tuple[KernelWork | None, Stack | None]:
     """Return a launch's work, if it can be counted, and the place at which an offset overflows, if one does."""
-    if config.ir is None or not all(grid):
+    if config.ir is None:
         return None, None
     given = dict(zip(config.parameters, arguments, strict=True))
     tensors = {name: value for name, value in given.items() if isinstance(value, PassedTensor)}

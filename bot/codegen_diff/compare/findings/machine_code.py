@@ -12,7 +12,8 @@ from codegen_diff.report.schema import Effect
 from codegen_diff.words import count, names
 
 _ACCESSES = ("load", "store", "atomic", "atomic sum")
-_SLOWER_PRODUCTS = {"float32": 1, "tf32x3": 1, "tf32": 2}
+_SLOWER_PRODUCTS = {"float32": 1, "tf32x3": 1, "tf32": 2, "float16": 3, "bfloat16": 3}
+"""These rank the types of a dot. Those of 8 bits or fewer are faster than all."""
 _WIDER_SUMS = ("float16", "bfloat16", "float32", "float64")
 
 
@@ -77,14 +78,14 @@ class _Loss:
 
 def tensor_cores(change: Change) -> Iterator[Claim]:
     def rate(dot: KernelOperation) -> int:
-        return _SLOWER_PRODUCTS.get(dot.dtype, 3) * dot.tensor_cores
+        return _SLOWER_PRODUCTS.get(dot.dtype, 4) * dot.tensor_cores
 
     def lost(edit: _Edit) -> Iterator[_Loss]:
         old, new = edit.operations("dot")
         if any(map(rate, old)) and not new:
             topics = "A kernel no longer uses the tensor cores", "A kernel now uses the tensor cores"
             yield _Loss(topics, (_stacks(old), []))
-        for limit in (0, *_SLOWER_PRODUCTS.values()):
+        for limit in range(4):
             slow, fast = [dot for dot in new if rate(dot) <= limit], [dot for dot in old if rate(dot) > limit]
             if len(slow) > len(old) - len(fast) and len(fast) > len(new) - len(slow):
                 how = ("left", "moved to") if not limit else ("has a slower type on", "has a faster type on")
@@ -124,11 +125,11 @@ def access_width(change: Change) -> Iterator[Claim]:
 
 def atomics(change: Change) -> Iterator[Claim]:
     def gained(edit: _Edit) -> Iterator[_Loss]:
-        for kind, verb in (("atomic sum", "adds to"), ("atomic", "updates")):
-            old, new = edit.operations(kind)
-            if new and not old:
-                topics = f"A kernel now {verb} memory atomically", f"A kernel no longer {verb} memory atomically"
-                yield _Loss(topics, ([], _stacks(new)))
+        old, new = edit.operations("atomic", "atomic sum")
+        if new and not old:
+            verb = "adds to" if any(each.kind == "atomic sum" for each in new) else "updates"
+            topics = f"A kernel now {verb} memory atomically", f"A kernel no longer {verb} memory atomically"
+            yield _Loss(topics, ([], _stacks(new)))
 
     return _claims(change, "atomics", gained, ["atomic_add"])
 

@@ -187,10 +187,11 @@ class TimelineRecorder:
     def is_in_graph(self) -> bool:
         return threading.get_ident() in self._paused
 
-    def launched(self, step: Step) -> None:
+    def launched(self, step: Step, written: Sequence[Any] = ()) -> None:
         if self._is_recording:
             self._sweep()
             self._add(step)
+            self._writers.update(dict.fromkeys(self._storages(written), "a hand-written kernel"))
         elif (launches := self._launches.get(threading.get_ident())) is not None:
             launches.append(step)
 

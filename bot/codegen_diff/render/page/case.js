@@ -161,7 +161,7 @@ function machineCode(item) {
     el(base === head ? "tr" : "tr.differs", [name, base, head].map((text) => el("td", text)));
   const opcodes = (kind, texts) => el("td", texts.map((text) => el(`div.${kind}`, el("code", text))));
   const line = ({ place, text, removed, added }) =>
-    el("tr", el("td", el("code", text), " ", el("span.place", place)), opcodes("fall", removed), opcodes("rise", added));
+    el("tr", el("td", el("code", text), " ", el("span.place", place)), opcodes("del", removed), opcodes("ins", added));
   const one = (kernel, at) =>
     el(
       "details.fold",

@@ -10,7 +10,10 @@ from typing import Any
 import torch
 
 from codegen_diff.backends.inductor.hooks import dependencies
+from codegen_diff.backends.triton.hooks import building
+from codegen_diff.backends.triton.hooks.watching import why_unfit
 from codegen_diff.devices import gpu
+from codegen_diff.errors import lead_with
 from codegen_diff.probing import get
 from codegen_diff.records.captures import Candidate, Decision, Resources
 from codegen_diff.records.machine_code import MachineCode
@@ -26,8 +29,8 @@ class Measured:
     decision: Decision | None
     dependencies: list[dependencies.Named]
     code: MachineCode
-    doubles: frozenset[str]
-    """The scalar parameters that Inductor passes as float64."""
+    specialisation: building.Specialisation = ()
+    """For a user's own kernel, what Inductor compiles it for."""
 
 
 def keep_binaries(folder: Path) -> None:
@@ -77,14 +80,23 @@ def measure(definition: str) -> Measured | None:
             break
     else:
         if not built:
-            raise RuntimeError(f"No launch config of {autotuner.fn.__name__} builds: {refusal}")
+            raise _refused(autotuner.fn.__name__, refusal)
         listed, code = built[0], codes[0]
-    doubles = frozenset(name for name, kind in autotuner.triton_meta["signature"].items() if kind == "fp64")
     if autotuner.heuristic_type.name == "TEMPLATE":  # Its config was chosen with the template.
-        return Measured(built, None, needs, code, doubles)
+        return Measured(built, None, needs, code)
     candidates = [Candidate(name) for name in dict.fromkeys(map(config_name, configs))]
     decision = Decision("launch-config", *subject(autotuner), candidates, listed.config)
-    return Measured(built, decision, needs, code, doubles)
+    return Measured(built, decision, needs, code, building.specialisation(compiled) if autotuner.custom_kernel else ())
+
+
+def _refused(name: str, refusal: Any) -> Exception:
+    """Lead the error with the kernel's line, if the kernel is the project's own."""
+    error = RuntimeError(f"No launch config of {name} builds: {refusal}")
+    for kernel in get("torch._higher_order_ops.triton_kernel_wrap:kernel_side_table").id_to_kernel.values():
+        if (code := getattr(kernel, "base_fn", kernel.fn).__code__).co_name == name:
+            place = f"{code.co_filename}:{code.co_firstlineno}"
+            lead_with(error, f"{place}: the card would refuse to launch {name}: {why_unfit(refusal)}", whole=True)
+    return error
 
 
 def subject(autotuner: Any) -> tuple[str, str]:

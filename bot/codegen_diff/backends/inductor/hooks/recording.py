@@ -145,7 +145,8 @@ class Recorder:
                 self._depend(measured.dependencies)
                 if measured.decision:
                     self.decided(measured.decision)
-                    self.launches.doubles[measured.decision.operator] = measured.doubles
+                if measured.decision and measured.specialisation:
+                    self.launches.specialisations[measured.decision.operator].append(measured.specialisation)
         return resources
 
     def _depend(self, found: Iterable[dependencies.Named]) -> None:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 from codegen_diff.devices.interpreter import frontend
@@ -25,10 +25,22 @@ from codegen_diff.probing import all_wrapped, find, get, probe, wrapped
 
 _BUILDER = "triton._C.libtriton:ir.builder"
 _GENERATOR = "triton.compiler.code_generator"
+_MANGLE = "triton.runtime.jit:mangle_type"
 _NO_FILE = "unknown"
 _LARGEST_COLUMN = 65_535
 Sites = dict[int, tuple[str, int]]
 """The file and the line of each number, unless they are of Triton's own library."""
+
+
+class SpecialisedParameter(NamedTuple):
+    name: str
+    kind: str
+    """Its type in Triton's signature, such as `*fp16`, `i32` or `constexpr`."""
+    constant: Any
+    hints: tuple[tuple[str, int], ...]
+
+
+Specialisation = tuple[SpecialisedParameter, ...]
 
 
 @contextmanager
@@ -44,12 +56,42 @@ def building(folder: Path) -> Iterator[None]:
         yield
 
 
+def specialisation(kernel: Any) -> Specialisation:
+    """Read what a kernel is compiled for, of each parameter that is one number or pointer and no `constexpr`."""
+    source = kernel.src
+    return tuple(
+        SpecialisedParameter(
+            param.name, kind, source.constants.get((at,)), tuple(map(tuple, source.attrs.get((at,), ())))
+        )
+        for at, param in enumerate(source.fn.params)
+        if not param.is_constexpr and isinstance(kind := source.signature.get(param.name), str) and "<" not in kind
+    )
+
+
+def fits(known: Specialisation, arguments: dict[str, Any]) -> bool:
+    """Say whether a kernel that is compiled for `known` can take these arguments."""
+
+    def takes(parameter: SpecialisedParameter, value: Any) -> bool:
+        if parameter.kind == "constexpr":
+            return not hasattr(value, "dtype") and value == parameter.constant
+        if parameter.kind.startswith("*"):
+            return hasattr(value, "data_ptr") and get(_MANGLE)(value) == parameter.kind
+        return isinstance(value, (int, float)) and not value % dict(parameter.hints).get("tt.divisibility", value or 1)
+
+    return all(each.name in arguments and takes(each, arguments[each.name]) for each in known)
+
+
 @cache
-def with_doubles(kernel: Any, parameters: frozenset[str]) -> Any:
-    """Return the kernel as it is compiled if these parameters, which Triton takes as float32, are float64."""
+def specialised(kernel: Any, known: Specialisation) -> Any:
+    """Return the kernel with its own config, as it is compiled for `known`."""
     source = copy.copy(kernel.src)
-    source.signature = {name: "fp64" if name in parameters else kind for name, kind in source.signature.items()}
-    return kernel if source.signature == kernel.src.signature else kernel.rebuild(source)
+    source.signature, source.constants, source.attrs = map(dict, (source.signature, source.constants, source.attrs))
+    for name, kind, constant, hints in known:
+        path = (source.fn.arg_names.index(name),)
+        source.signature[name], source.attrs[path] = kind, list(map(list, hints))
+        source.constants.pop(path, None)
+        source.constants |= {path: constant} if kind == "constexpr" else {}
+    return kernel.rebuild(source)
 
 
 def _built(compile: Callable[..., Any], source: Any, given: dict[str, Any], folder: Path) -> Any:
@@ -130,15 +172,18 @@ def _placing_errors() -> AbstractContextManager[None]:
             return original(function, *args, **kwargs)
         except get("triton.compiler.errors:CompilationError") as error:
             # Inductor goes on after its first try fails, and then compiles a copy of the source in a file of its own.
-            if not function.__module__.startswith("torch._inductor.") or function.__name__ not in first:
-                first[function.__name__] = _explained(error, function)
+            place, cause = _explained(error, function)
+            if function.__module__.startswith("torch._inductor."):
+                first.setdefault(function.__name__, cause)
+            else:
+                first[function.__name__] = f"{place}: {cause}"
             lead_with(error, first[function.__name__], whole=True)
             raise
 
     return wrapped(find(f"{_GENERATOR}:ast_to_ttir"), generate)
 
 
-def _explained(error: BaseException, function: Any) -> str:
+def _explained(error: BaseException, function: Any) -> tuple[str, str]:
     """Find the innermost node of the project's that the front end was at, and the error that all others wrap."""
     code, generator = function.fn.__code__, get(f"{_GENERATOR}:CodeGenerator")
     file, line = code.co_filename, code.co_firstlineno
@@ -155,7 +200,7 @@ def _explained(error: BaseException, function: Any) -> str:
             break
         error = inner
     cause = " ".join(str(getattr(error, "error_message", error) or "").split()) or type(error).__name__
-    return f"{file}:{line}: {function.__name__} does not compile: {cause}"
+    return f"{file}:{line}", f"{function.__name__} does not compile: {cause}"
 
 
 def _library() -> str:

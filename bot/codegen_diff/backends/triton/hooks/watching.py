@@ -1,10 +1,11 @@
 """Report each launch of a `@triton.jit` kernel, and take `@triton.autotune`'s choice by a rule and not by timing."""
 
 import hashlib
+import operator
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -54,6 +55,8 @@ class Autotuning:
     """The launch that each config which fits the card would make. The first is the one that the rule chose."""
     unfit: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
+    hooked: set[str] = field(default_factory=set)
+    """The configs that have a `pre_hook`."""
 
 
 @dataclass
@@ -74,10 +77,11 @@ class _Watcher:
         bound = jit.signature.bind(*args, **{name: kwargs[name] for name in jit.arg_names if name in kwargs})
         bound.apply_defaults()
         arguments = dict(bound.arguments)
-        sizes = None if warmup else tuple(map(int, grid(arguments) if callable(grid) else grid))
+        sizes = None if warmup else tuple(grid(arguments) if callable(grid) else grid)
         options = {} if self._tuning else {name: kwargs[name] for name in kwargs.keys() - {*arguments, *_IN_A_LABEL}}
         launch = KernelLaunch(jit, kernel, arguments, sizes, None if self._trial else self._tuning, options)
         _require_room(launch)
+        launch = _with_a_valid_grid(launch)
         if self._tuning and self._trial:
             self._tuning.trials[self._trial] = launch
             return kernel
@@ -92,7 +96,8 @@ class _Watcher:
 
         def launch(*args: Any, **kwargs: Any) -> Any:
             if (jit := self._known.get(kernel)) and len(args) == len(jit.arg_names):
-                self._report(KernelLaunch(jit, kernel, dict(zip(jit.arg_names, args, strict=True)), tuple(grid)))
+                arguments = dict(zip(jit.arg_names, args, strict=True))
+                self._report(_with_a_valid_grid(KernelLaunch(jit, kernel, arguments, tuple(grid))))
             else:
                 self.listen(kernel.name)
             return run(*args, **kwargs) if self.launching else None
@@ -100,10 +105,8 @@ class _Watcher:
         return eager.unseen(launch)
 
     def _report(self, launch: KernelLaunch) -> None:
-        if launch.grid is not None:
-            _require_a_grid(launch, launch.grid)
-            if self.launching and gpu.is_virtual():
-                _require_pointers(launch)
+        if launch.grid is not None and self.launching and gpu.is_virtual():
+            _require_pointers(launch)
         self.listen(launch)
 
     def tune(self, original: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -112,6 +115,7 @@ class _Watcher:
         pruned = tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs
         configs = {config_name(config): config for config in pruned}
         tuning = Autotuning({name: _parameters(tuner, getattr(tuner, held)) for name, held in _SETTINGS.items()})
+        tuning.hooked = {name for name, config in configs.items() if config.pre_hook}
         error: Exception = ValueError(f"No config of {tuner.base_fn.__name__} is left after pruning.")
         most = self.places.config.target.max_configs or len(configs)
         with mock.patch.object(self, "_tuning", tuning):
@@ -122,7 +126,7 @@ class _Watcher:
                 try:
                     self._try(tuner, name, configs[name], args, kwargs)
                 except tuple(getattr(*found) for found in map(probe, _UNFIT) if found) as unfit:
-                    tuning.unfit[name], error = _why_unfit(unfit), unfit
+                    tuning.unfit[name], error = why_unfit(unfit), unfit
             if not tuning.trials:
                 raise error
             tuning.trials = dict(sorted(tuning.trials.items()))
@@ -176,7 +180,7 @@ def _parameters(tuner: Any, names: list[str]) -> list[tuple[int, str]]:
     return [(position, name) for position, name in enumerate(tuner.arg_names) if name in names]
 
 
-def _why_unfit(error: Any) -> str:
+def why_unfit(error: Any) -> str:
     if isinstance(error, get(_UNFIT[0])):
         unit = {"shared memory": "bytes of ", "tensor memory": "columns of "}.get(error.name, "")
         return f"it needs {error.required:,} {unit}{error.name}, and the card allows {error.limit:,}"
@@ -190,15 +194,23 @@ def _require_room(launch: KernelLaunch) -> None:
         kernel._init_handles()
     except get(_UNFIT[0]) as error:
         kernel.module = None  # It would count as loaded, and pass the next time.
-        raise _refusal(error, launch, _why_unfit(error)) from None
+        raise _refusal(error, launch, why_unfit(error)) from None
 
 
-def _require_a_grid(launch: KernelLaunch, grid: tuple[int, ...]) -> None:
+def _with_a_valid_grid(launch: KernelLaunch) -> KernelLaunch:
+    """Refuse the grids that Triton's launcher and the card refuse. An autotuner does not survive those either."""
+    if launch.grid is None:
+        return launch
+    try:
+        grid = tuple(map(operator.index, launch.grid))
+    except TypeError as error:
+        raise _refusal(error, launch, f"its grid {launch.grid} is not made of integers") from None
     largest = gpu.toolchain().largest_grid(launch.kernel.metadata)
     for axis, (size, most) in enumerate(zip(grid, largest, strict=False)):
         if not 0 <= size <= most:
             reason = f"its grid {grid} has {size:,} blocks on axis {axis}, and the card allows {most:,}"
             raise _refusal(RuntimeError(reason), launch, reason)
+    return replace(launch, grid=grid)
 
 
 def _require_pointers(launch: KernelLaunch) -> None:
