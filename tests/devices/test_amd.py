@@ -7,6 +7,7 @@ import pytest
 from codegen_diff import devices
 from codegen_diff.devices.amd.dialect import AMDGCN
 from codegen_diff.devices.amd.toolchain import occupancy
+from codegen_diff.devices.assembly import Emitted
 
 KERNELS = """
 import torch
@@ -248,4 +249,4 @@ def test_occupancy_counts_whole_blocks(warps, waves_a_simd, shared_memory, perce
 )
 def test_an_instruction_has_its_class_its_width_and_its_place(statement, kind, bits):
     text = f"\t.loc\t1 1 7 ; unknown:1:7 @[ unknown:1:3 ]\n\t{statement}\n"
-    assert list(AMDGCN.instructions(text)) == [(statement.split()[0], kind, bits, (7, 3))]
+    assert AMDGCN.instructions(text) == [Emitted(statement.split()[0], kind, bits, (7, 3))]

@@ -11,6 +11,7 @@ from codegen_diff.report.schema import CaseResult, SectionPair
 from codegen_diff.words import count, focused
 
 _HEADER = re.compile(r"@@ [-+,\d ]+ @@")
+_STAGE = re.compile(r"kernel (\S+) \w+")
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,19 @@ class SharedEdit:
         return list({change.case.id: change.case for change in self.changes}.values())
 
     @property
+    def number(self) -> int:
+        """Count the sections. A hand-written kernel's IR and its assembly count as one."""
+        titles = [
+            (each.case.id, (each.pair.head or each.pair.base or "") if each.pair else "") for each in self.changes
+        ]
+        kernels = {(case, stage[1]) for case, title in titles if (stage := _STAGE.fullmatch(title))}
+        return len(kernels) + sum(not _STAGE.fullmatch(title) for _, title in titles)
+
+    @property
     def extent(self) -> str:
         """The number and kind of the sections, such as `23 kernels`."""
         kinds = {change.pair.kind if change.pair else "" for change in self.changes}
-        return count(len(self.changes), kinds.pop() if kinds in ({"kernel"}, {"wrapper"}) else "section")
+        return count(self.number, kinds.pop() if kinds in ({"kernel"}, {"wrapper"}) else "section")
 
 
 def changes(case: CaseResult) -> Iterator[SectionDiff]:

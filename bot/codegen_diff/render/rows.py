@@ -380,7 +380,7 @@ def _edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Itera
     rest = [case for case in unexplained.values() if case.id in singles or case.id not in repeated]
     for place, members in grouped(rest, lambda case: _cause(singles.get(case.id, []))).items():
         group = [change for case in members for change in singles.get(case.id, [])]
-        if len(group) == 1:
+        if group and SharedEdit(group, group[0]).number == 1:
             text = (f"An edit in {SharedEdit(group, group[0]).extent}: ", *edits.gist(group[0]))
         elif group:
             text = (f"Different edits in {SharedEdit(group, group[0]).extent}: {edits.size(group)}",)

@@ -76,6 +76,10 @@ def test_the_machine_code_is_placed_at_heads_lines(module_project, run):
     assert [head[line["line"] - 1].endswith("* 3)") for line in kernel["lines"]] == [True]
 
 
+def test_a_kernels_ir_and_assembly_count_as_one_kernel(run):
+    assert "An edit in 1 kernel:" in (run.out / "comment.md").read_text()
+
+
 def test_max_configs_takes_the_same_configs_on_both_sides(run):
     case = run.case("many_configs")
     assert not case["diff"]

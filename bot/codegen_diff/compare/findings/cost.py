@@ -21,6 +21,8 @@ _LEAST_BYTES_ALONE = 1 << 25
 """This applies where both sides run the same steps. Naming a temporary keeps it longer, and is only a refactor."""
 _HAND_WRITTEN_ERROR = 0.25
 """The price of a hand-written kernel must move by this share to count. That is about the error of one ratio in ten."""
+_FEW_LAUNCHES = 3
+"""In a kernel that takes less than so many launches, a quarter of the time is under `_LEAST_NS`."""
 _LEAST_SHARE = 0.25
 _MOST_SUSPECTS = 5
 _LARGEST_FACTOR = 100
@@ -54,7 +56,7 @@ class Judgement:
     def allows(self, claim: Claim, totals: Set[str]) -> bool:
         """Say whether one of these totals bears out a claim, or lacks the price of a step that might."""
         doubted = claim.certain and self._unknown["head" if claim.effect == "worse" else "base"]
-        hidden = claim.certain and "cost" in totals and claim.effect == self._time_without_launches
+        hidden = claim.certain and "cost" in totals and self._is_too_small
         return not self.change.resized and (any(self.bears_out(claim, total) for total in totals) or doubted or hidden)
 
     def bears_out(self, claim: Claim, total: str) -> bool:
@@ -78,17 +80,13 @@ class Judgement:
         return _direction(before, after, self.change.tolerance.time) if counts else "neutral"
 
     @cached_property
-    def _time_without_launches(self) -> Effect:
-        """Judge hand-written kernels that take little more than their launch. They are written for other sizes too."""
-        if not (self._rewritten_weight and self.head.speeds and self._time == "neutral"):
-            return "neutral"
-        launch = self.head.speeds.launch_ns
-        base, head = (launch * side.total(lambda each: each.price.launches) for side in (self.base, self.head))
-        before, after = self.base.weight - base, self.head.weight - head
-        is_small = min(before - base, after - head) < 0
-        return (
-            _direction(before, after, max(self.change.tolerance.time, _HAND_WRITTEN_ERROR)) if is_small else "neutral"
-        )
+    def _is_too_small(self) -> bool:
+        """Say whether hand-written kernels change in a case that is too small for its estimate to show that."""
+        if not (self.change.hand_written and self.head.speeds and self._time == "neutral"):
+            return False
+        launches = self.base.total(lambda each: each.price.launches)
+        edited = any(new.is_users for _, new in self.change.kernels)
+        return edited and self.base.weight < _FEW_LAUNCHES * launches * self.head.speeds.launch_ns
 
     @cached_property
     def _rewritten_weight(self) -> float:

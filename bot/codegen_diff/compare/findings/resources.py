@@ -17,6 +17,7 @@ _Show = Callable[[int], str]
 # With no more than this, a multiprocessor still holds all the threads that it can.
 _FREE_REGISTERS = 32
 _FREE_SHARED_MEMORY = 8192
+_FEW_SPILLS = 16
 _LARGE = 1.25
 
 
@@ -45,7 +46,9 @@ def spills(change: Change) -> Iterator[Claim]:
         worst = max(shifts, key=lambda shift: shift.severity)
         more = worst.after > worst.before
         topic = "Registers spill more" if more else "Registers spill less"
-        yield _claim(change, "spills", "worse" if more else "better", topic, shifts, worst, str)
+        claim = _claim(change, "spills", "worse" if more else "better", topic, shifts, worst, str)
+        is_users = isinstance(worst.pair.head, Kernel) and worst.pair.head.is_users
+        yield replace(claim, certain=not is_users or abs(worst.after - worst.before) > _FEW_SPILLS)
 
 
 def occupancy(change: Change) -> Iterator[Claim]:
