@@ -38,7 +38,7 @@ class Bisection:
     """The comparison of the last good commit with the first bad one."""
 
 
-EXAMPLES = ("bisect v1.0 -k rms_norm", "bisect v1.0 main --fail-on worse")
+EXAMPLES = ("bisect v1.0 -k rms_norm", "bisect v1.0 main --fail-on worse --current-fixtures")
 
 
 def command(
@@ -89,10 +89,10 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, bar: P
     good, bad = repository.commit(good), repository.commit(bad)
     if good == bad or repository.git("merge-base", good, bad, allowed=(0, 1)).strip() != good:
         raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}.", "Name the older, good commit first.")
-    with prepare.two_sides(repository, _at(good), _at(bad), options, bar) as ends:
+    with prepare.two_sides(repository, Revision.at(good), Revision.at(bad), options, bar) as ends:
         session = prepare.open_session(ends.head, options)
     with session:
-        whole = run.compare(repository, _at(good), _at(bad), options, None, bar, session)
+        whole = run.compare(repository, Revision.at(good), Revision.at(bad), options, None, bar, session)
         conditions = options.overrides.get("fail_on") or _BY_SEVERITY
         condition = next((name for name in conditions if any(map(_MEETS[name], whole.cases))), None)
         if condition is None:
@@ -103,10 +103,6 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, bar: P
         overrides = {**options.overrides, "verify": "all" if built else "none"}
         narrowed = replace(options, selection=Selection(ids=frozenset(case.id for case in cases)), overrides=overrides)
         return _Search(repository, session, narrowed, good, bad, condition, cases).run(bar)
-
-
-def _at(commit: str) -> Revision:
-    return Revision(commit[:12], commit)
 
 
 @dataclass(frozen=True)
@@ -143,7 +139,8 @@ class _Search:
                 goods.append(commit)
 
     def compare(self, base: str, head: str) -> Report:
-        return run.compare(self.repository, _at(base), _at(head), self.options, None, Progress(), self.session)
+        sides = Revision.at(base), Revision.at(head)
+        return run.compare(self.repository, *sides, self.options, None, Progress(), self.session)
 
     def is_bad(self, commit: str) -> bool | None:
         """Tell whether `commit` is bad, or return None if it must be skipped."""

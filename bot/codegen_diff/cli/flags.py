@@ -27,6 +27,10 @@ _FLAGS: dict[str, tuple[Any, Flag]] = {
     "--backend": (list[str], Flag("Only this backend; may be repeated.", "NAME", CASES, choices=backends.NAMES)),
     "--device": (list[str], Flag("Only this device.", "|".join(DEVICES), CASES, choices=DEVICES)),
     "--shard": (str, Flag("Only the Ith of N shares; `merge` joins them.", "I/N", CASES, "compare check list")),
+    "--current-fixtures": (
+        bool,
+        Flag("Use the working tree's fixtures and settings on both sides.", None, CASES, "compare bisect"),
+    ),
     "--repo": (Path, Flag("The project's checkout.", "DIR", MACHINE, default=".")),
     "--python": (str, Flag("The project's interpreter.", "PATH", MACHINE, f"{RUNNING} demo", default="this one")),
     "--base-python": (str, _SIDE_PYTHON),
@@ -69,6 +73,7 @@ def options(values: Mapping[str, Any]) -> Options:
             shard=parse_shard(given.get("shard", "1/1")),
         ),
         overrides={name: SETTINGS[name].check(f"--{key}", given[name]) for name, key in KEYS.items() if name in given},
+        current_fixtures="current_fixtures" in given,
         jobs=given.get("jobs"),
         base_python=given.get("base_python", given.get("python")),
         head_python=given.get("head_python", given.get("python")),

@@ -37,4 +37,5 @@ def command(base: str | None, head: str | None, options: Options) -> list[str]:
         flags += [("--base-python", options.base_python), ("--head-python", options.head_python)]
     words = [*filter(None, (base, head)), *(word for flag, value in flags if value for word in (flag, value))]
     switches = [flag for flag, _, value in given if value is True] + ["--time"] * options.time
+    switches += ["--current-fixtures"] * options.current_fixtures
     return ["codegen-diff", "compare", *words, *switches]

@@ -47,6 +47,8 @@ class Options:
     selection: Selection = field(default_factory=Selection)
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """The settings that flags replace, by their names in `Settings`."""
+    current_fixtures: bool = False
+    """Both sides use the working tree's fixtures and settings."""
     jobs: int | None = None
     base_python: str | None = None
     head_python: str | None = None

@@ -36,6 +36,7 @@ def gaps(sides: Sides, session: Session, cases: list[CaseResult]) -> list[Gap]:
         *judge.build_outputs(),
         *judge.ignored_files(cases),
         *judge.absent_content(),
+        *judge.replaced_files(cases),
     ]
 
 
@@ -157,6 +158,17 @@ class _Judge:
             if pointers := [path for path in self._changed if path in seen.own and lfs.pointer(seen.side.root / path)]:
                 text = f"On {seen.side.name}, the cases read a Git LFS pointer in place of {names(pointers)}."
                 yield Gap(f"{text} Run `git lfs fetch` for that commit.", untested=True)
+
+    def replaced_files(self, cases: list[CaseResult]) -> Iterator[Gap]:
+        """Find changes to helpers and data that `--current-fixtures` hid. A package's module may be code under test."""
+        read = self._own - {case.file for case in cases}
+        if paths := [path for path in self._sides.replaced if path in read]:
+            modules = [self._roots[1] / path for path in paths if path.endswith(".py")]
+            yield Gap(
+                f"Both sides read the working tree's {names(paths)}, so a change there was not compared. "
+                "Keep the code under test outside the fixture folders.",
+                untested=any(module.with_name("__init__.py").exists() for module in modules),
+            )
 
     def _is_versioned(self, path: str) -> bool:
         """Tell whether a side has its own version of `path`, and not just a symlink to a build output."""

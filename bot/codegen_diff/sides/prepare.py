@@ -20,6 +20,7 @@ from codegen_diff.settings.options import Options, Progress, default_jobs
 from codegen_diff.settings.registry import Settings, conditions
 from codegen_diff.sides import changes, environment, interpreter, overlay, trees
 from codegen_diff.sides.changes import Changes
+from codegen_diff.sides.current_fixtures import CurrentFixtures
 from codegen_diff.sides.git import GitError, Repository
 from codegen_diff.words import names
 
@@ -32,6 +33,10 @@ class Revision:
     commit: str | None
     """This is None for the working tree."""
 
+    @staticmethod
+    def at(commit: str) -> "Revision":
+        return Revision(commit[:12], commit)
+
 
 @dataclass(frozen=True)
 class Sides:
@@ -43,6 +48,8 @@ class Sides:
     """The files of the working tree that both sides link to."""
     unusable_settings: str | None
     """What is wrong with base's settings, if head's are used in their place."""
+    replaced: list[str]
+    """Base's changed files that `--current-fixtures` replaced. They are not among `changes`."""
 
     @property
     def compilers_differ(self) -> bool:
@@ -94,7 +101,8 @@ def two_sides(
     assert base.commit
     progress.stage("Checking out")
     with ExitStack() as stack:
-        maker = _Maker(repository.root, options, progress, stack)
+        current = CurrentFixtures.of(repository.root) if options.current_fixtures else None
+        maker = _Maker(repository.root, options, progress, stack, current)
         head_tree = maker.tree("head", head.commit, copied=repository.is_sparse())
         base_tree = maker.tree("base", base.commit, fallback=head_tree.settings)
         roots = [base_tree.root, head_tree.root]
@@ -104,10 +112,11 @@ def two_sides(
         yield Sides(
             base=maker.side(base_tree, options.base_python),
             head=maker.side(head_tree, options.head_python),
-            changes=changed,
+            changes=current.left_of(changed) if current else changed,
             absent_submodules=sorted({*base_tree.absent_submodules, *head_tree.absent_submodules}),
             build_outputs=linked,
             unusable_settings=base_tree.unusable_settings,
+            replaced=current.replaced(repository, base.commit, changed) if current else [],
         )
 
 
@@ -142,7 +151,15 @@ class _Tree:
 
 
 class _Maker:
-    def __init__(self, checkout: Path, options: Options, progress: Progress, stack: ExitStack) -> None:
+    def __init__(
+        self,
+        checkout: Path,
+        options: Options,
+        progress: Progress,
+        stack: ExitStack,
+        current: CurrentFixtures | None = None,
+    ) -> None:
+        self._current = current
         self._checkout = checkout
         self._cached = options.cached
         self._cache = cache_folder(options)
@@ -168,6 +185,9 @@ class _Maker:
         )
         absent = slot.fill(self._repository, commit) if commit else slot.copy_working_tree(self._repository)
         self._roots.add(slot.root)
+        if self._current:
+            self._current.copy_into(slot)
+            return _Tree(name, slot.root, self._current.settings, absent)
         try:
             return _Tree(name, slot.root, settings_file.load(slot.root, name), absent)
         except UsageError as error:

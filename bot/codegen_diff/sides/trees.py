@@ -55,7 +55,7 @@ class Slot:
         absent = self.fill(repository, repository.commit("HEAD"))
         for path in repository.uncommitted():
             _copy(repository.root / path, self.root / path)
-            self._repoint(Path(path))
+            self.repoint(Path(path))
         return absent
 
     def _fill(self, checkout: Path, git_dir: Path, commit: str, prefix: str) -> list[str]:
@@ -86,7 +86,7 @@ class Slot:
         entries = [entry.split(maxsplit=2) for entry in run("ls-files", "-z", "--stage").split("\0")[:-1]]
         for mode, _, rest in entries:
             if mode == _LINK:
-                self._repoint(Path(prefix, rest.partition("\t")[2]))
+                self.repoint(Path(prefix, rest.partition("\t")[2]))
         if not (tree / ".gitmodules").is_file():
             return []
 
@@ -105,7 +105,7 @@ class Slot:
                     absent.append(where)
         return absent
 
-    def _repoint(self, path: Path) -> None:
+    def repoint(self, path: Path) -> None:
         """Make a link that leaves the side mean here what it means in the user's checkout.
 
         It leads to the side's own copy of a file of the checkout, and otherwise to the same file as from there.
@@ -175,11 +175,16 @@ def _require_objects(listed: str, checkout: Path, commit: str) -> None:
         )
 
 
-def _copy(source: Path, target: Path) -> None:
-    if target.is_dir() and not target.is_symlink():
-        shutil.rmtree(target)
+def remove(path: Path) -> None:
+    """Remove whatever is at `path`. Of a link, that is the link itself."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
     else:
-        target.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+
+
+def _copy(source: Path, target: Path) -> None:
+    remove(target)
     if (source / ".git").exists():
         shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     elif source.is_file() or source.is_symlink():

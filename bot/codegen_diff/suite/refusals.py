@@ -71,8 +71,9 @@ def no_cases(suite: Suite) -> UsageError:
                 f"There are no cases, since {entry.case.file or 'the tests'} cannot be imported: {entry.error}",
                 "Mend that. If a package is missing, install it, or name another interpreter with --python.",
             )
-    folders = ", ".join(f"{folder}/" for folder in suite.side.settings.fixtures)
-    return UsageError(
-        f"There are no fixtures under {folders} on {suite.side.name}, and no tests were selected.",
-        "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite.",
-    )
+    side = suite.side
+    folders = ", ".join(f"{folder}/" for folder in side.settings.fixtures)
+    fix = "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite."
+    if any((side.checkout / each).exists() and not (side.root / each).exists() for each in side.settings.fixtures):
+        fix = "The working tree has that folder: --current-fixtures runs its fixtures on both sides."
+    return UsageError(f"There are no fixtures under {folders} on {side.name}, and no tests were selected.", fix)
