@@ -78,9 +78,9 @@ class Project:
         self.runs += 1
         out = self.root.with_name(f"{self.root.name}-out{self.runs}")
         words = [sys.executable, "-I", "-m", "codegen_diff", name]
-        if name in ("compare", "check", "show", "list", "bisect"):
+        if name in ("compare", "check", "show", "list", "bisect", "log"):
             words += ["--cache-dir", str(self.cache), "--python", PYTHON]
-        if name in ("compare", "merge"):
+        if name in ("compare", "merge", "log"):
             words += ["--out", str(out)]
         return [*words, *map(str, arguments)], out
 

@@ -59,6 +59,8 @@ class Session:
         """CPU cases never see a GPU, so that their code is the same on every runner."""
         self._for_tests = target if target.gpu == "real" else self._cpu
         """Tests assert on values, which a virtual card does not compute."""
+        self.is_cancelled = False
+        """An error in `in_parallel` has ended the workers, so nothing more can be run."""
         self._jobs = jobs
         self._folder = folder
         self._reused: defaultdict[Side, set[str]] = defaultdict(set)
@@ -97,6 +99,7 @@ class Session:
                         future.result()
             except BaseException:
                 threads.shutdown(wait=False, cancel_futures=True)
+                self.is_cancelled = True
                 self._pool.close()
                 raise
         return [future.result() for future in futures]

@@ -9,7 +9,7 @@ import typer
 from codegen_diff import __version__
 from codegen_diff.cli import flags
 
-COMMANDS = ("compare", "check", "show", "list", "merge", "restate", "publish", "init", "bisect", "demo")
+COMMANDS = ("compare", "check", "show", "list", "merge", "restate", "publish", "init", "bisect", "log", "demo")
 _FOR_THE_ACTION = ("restate",)
 
 

@@ -34,11 +34,19 @@ def output(folder: Path) -> Iterator[files.Output]:
 
 def deliver(report: Report, to: files.Output) -> int:
     """Write the report's files, print its summary, and return the exit status."""
+    write_report(report, to)
+    terminal.show(report, console())
+    say_where(to)
+    return gate.exit_status(report)
+
+
+def write_report(report: Report, to: files.Output) -> None:
     data = files.encode(report)
     to.write(files.COMMENT, comment.render(report).encode())
     to.write(files.PAGE, html.render(report).encode())
     # The report comes last, so that a folder with a report.json is complete.
     to.write(files.REPORT, data)
-    terminal.show(report, console())
-    print(plain(f"\nFull report: {to.folder / files.PAGE}"))
-    return gate.exit_status(report)
+
+
+def say_where(written: files.Output) -> None:
+    print(plain(f"\nFull report: {written.folder / files.PAGE}"))

@@ -124,7 +124,8 @@ class Observer:
             base = verified(self.session, pair.base, base)
             base, head, found = _with_results_compared(base, head, found)
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
-        result = case.result(self._saved("base", base), self._saved("head", head), found, trial, pair.moved)
+        base, head = saved(self.output, "base", base), saved(self.output, "head", head)
+        result = case.result(base, head, found, trial, pair.moved)
         # Under one compiler, a preamble that changes along with the code is only a consequence of that.
         return Compared(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
 
@@ -179,11 +180,12 @@ class Observer:
     def _try_on_base(self, entry: Entry) -> Observed:
         return capture(self.session, replace(entry, side=self.sides.base))
 
-    def _saved(self, side: str, observed: Observed | None) -> Observed | None:
-        if observed is None or self.output is None:
-            return observed
-        sources = self.output.write_sources(side, observed.assertions.case.id, observed.capture.sources)
-        return replace(observed, sources=sources)
+
+def saved(output: Output | None, side: str, observed: Observed | None) -> Observed | None:
+    """Write a side's generated files, and return the observation with their paths."""
+    if observed is None or output is None:
+        return observed
+    return replace(observed, sources=output.write_sources(side, observed.assertions.case.id, observed.capture.sources))
 
 
 def _with_results_compared(

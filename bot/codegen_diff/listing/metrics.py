@@ -15,6 +15,7 @@ class Metric:
     measure: Measure
     device: str | None = None
     """The one device that has it. A fixture's limit on it does not apply to the fixture's other devices."""
+    more_is_better: bool = False
 
 
 def _graphs(listing: Listing) -> int | None:
@@ -87,7 +88,7 @@ METRICS = {
     "registers": Metric(_highest(lambda used: used.registers), device="cuda"),
     "spills": Metric(_highest(lambda used: used.spills), device="cuda"),
     "shared_memory": Metric(_highest(lambda used: used.shared_memory), device="cuda"),
-    "occupancy": Metric(_occupancy, device="cuda"),
+    "occupancy": Metric(_occupancy, device="cuda", more_is_better=True),
     "estimated_ns": Metric(_estimated(lambda each: round(each.weight) if each.speeds else None), device="cuda"),
     "peak_bytes": Metric(_estimated(lambda each: each.peak_bytes, whole=True)),
     "saved_bytes": Metric(_estimated(lambda each: each.saved_bytes, whole=True)),

@@ -36,7 +36,7 @@ from codegen_diff.report.schema import (
 from codegen_diff.words import with_unit
 
 if TYPE_CHECKING:
-    from jinja2 import Template
+    from jinja2 import Environment
 
 PAGE = Path(__file__).with_name("page")
 SCRIPTS = ("dom.js", "search.js", "diff.js", "cost.js", "case.js", "main.js")
@@ -54,8 +54,8 @@ def render(report: Report) -> str:
     def row_data(row: Row) -> Data:
         return {
             "mark": row.subject.mark,
-            "text": _pieces(row.text),
-            "names": _pieces(names.some(row.cases)),
+            "text": pieces(row.text),
+            "names": pieces(names.some(row.cases)),
             "cases": " ".join(str(position[id(case)]) for case in row.cases),
             "place": row.place or "",
         }
@@ -63,10 +63,10 @@ def render(report: Report) -> str:
     def cost_data(row: CostRow) -> Data:
         cost = row.worst
         return {
-            "names": _pieces(names.quoted(row)),
+            "names": pieces(names.quoted(row)),
             "cases": " ".join(str(position[id(case)]) for case in row.cases),
             "totals": list(map(_total, cost.totals)),
-            "why": _pieces(cost.why),
+            "why": pieces(cost.why),
             "place": row.place or "",
         }
 
@@ -87,37 +87,40 @@ def render(report: Report) -> str:
     }
     statuses = Counter(case.status for case in report.cases)
     script = "\n".join((PAGE / name).read_text("utf-8") for name in SCRIPTS)
-    return _template().render(
+    return page(
+        "report.html.jinja",
         verdict=report.verdict,
         headline=summary.headline(report),
-        next_step=_pieces(summary.next_step(report)),
-        context=_pieces(summary.context(report)),
-        warnings=list(map(_pieces, summary.warnings(report))),
-        remarks=list(map(_pieces, summary.remarks(report))),
+        next_step=pieces(summary.next_step(report)),
+        context=pieces(summary.context(report)),
+        warnings=list(map(pieces, summary.warnings(report))),
+        remarks=list(map(pieces, summary.remarks(report))),
         costs=list(map(cost_data, parts.costs)),
         same_cost=same and row_data(Row(RowTopic.NEUTRAL, (costs.sameness(parts.same_cost),), same)),
-        caveats=list(map(_pieces, costs.caveats(parts.cases))),
+        caveats=list(map(pieces, costs.caveats(parts.cases))),
         tables={"What happened": list(map(row_data, parts.happened)), "Also to know": list(map(row_data, parts.apart))},
         statuses={status: statuses[status] for status in get_args(Status) if statuses[status]},
         sides=_sides(report),
         command=visible(summary.command(report)),
-        style=(PAGE / "style.css").read_text("utf-8"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
 
 
+def page(template: str, **values: object) -> str:
+    """Fill in one of the templates that extend `layout.html.jinja`."""
+    return _templates().get_template(template).render(style=(PAGE / "style.css").read_text("utf-8"), **values)
+
+
 @cache
-def _template() -> "Template":
-    from jinja2 import StrictUndefined, Template
+def _templates() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-    source = (PAGE / "report.html.jinja").read_text("utf-8")
-    template: Template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return template
+    return Environment(loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
 
 
-def _pieces(phrase: Phrase) -> list[tuple[str, str]]:
+def pieces(phrase: Phrase) -> list[tuple[str, str]]:
     """Pair each piece with the tag that shows it."""
     return [("code" if isinstance(piece, InlineCode) else "span", piece) for piece in phrase]
 
@@ -140,29 +143,35 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
         "name": "".join(names.one(case)),
         "status": case.status,
         "flag": "fails" if failing else "worse" if worse else None,
-        "target": brief(
-            f"{case.backend} on {case.device}" + (f", for a virtual {case.card.upper()}" if case.card else "")
-        ),
+        "target": target(case),
         "place": place_text(case.file, case.line),
         "findings": [
             {
                 "mark": finding.effect,
                 "kind": brief(finding.kind),
-                "text": _pieces(prose(finding.text, LONGEST_SENTENCE)),
+                "text": pieces(prose(finding.text, LONGEST_SENTENCE)),
                 "place": place_text(finding.file, finding.line),
                 "said": id(finding) in said,
             }
             for finding in case.findings
         ],
-        "notes": [_pieces(prose(note, LONGEST_SENTENCE)) for note in (*case.weakened, *case.notes)],
-        "sides": {name: _side(side) for name, side in (("base", case.base), ("head", case.head)) if side},
+        "notes": [pieces(prose(note, LONGEST_SENTENCE)) for note in (*case.weakened, *case.notes)],
+        "sides": {name: side_data(side) for name, side in (("base", case.base), ("head", case.head)) if side},
         "metrics": [_metric(name, base, head) for name in head.metrics | base.metrics],
         "cost": _cost(priced, case.cost, detail) if priced and case.cost else None,
-        "checks": list(map(_check, case.checks)),
+        "checks": list(map(check_data, case.checks)),
         "tunings": list(map(_tuning, case.tunings)),
         "machine_code": list(map(_machine_code, case.machine_code)),
         "changes": [_change(change, palette) for change in edits.changes(case)],
     }
+
+
+def target(case: CaseResult) -> str:
+    return brief(f"{case.backend} on {case.device}" + (f", for a virtual {case.card.upper()}" if case.card else ""))
+
+
+def metric_name(name: str) -> str:
+    return brief(name) + " (estimated)" * (name in ESTIMATED_METRICS)
 
 
 def _metric(name: str, base: SideResult, head: SideResult) -> list[str]:
@@ -170,7 +179,7 @@ def _metric(name: str, base: SideResult, head: SideResult) -> list[str]:
     values = [side.metrics.get(name) for side in (base, head)]
     exact = ["" if value is None else f"{value:,}" for value in values]
     rounded = [(costs.is_amount(value) and with_unit(name, value or 0)) or "" for value in values]
-    return [brief(name) + " (estimated)" * (name in ESTIMATED_METRICS), *exact, *(rounded if any(rounded) else [])]
+    return [metric_name(name), *exact, *(rounded if any(rounded) else [])]
 
 
 def _total(total: Total) -> Data:
@@ -180,15 +189,15 @@ def _total(total: Total) -> Data:
 def _cost(priced: CaseCost, cost: Cost, detail: Detail) -> Data:
     return {
         "totals": list(map(_total, priced.totals)),
-        "why": _pieces(priced.why),
+        "why": pieces(priced.why),
         "place": str(CostRow([priced]).place or ""),
-        "caveats": list(map(_pieces, costs.caveats([priced.case], most=10))),
+        "caveats": list(map(pieces, costs.caveats([priced.case], most=10))),
         "steps": breakdown.steps(cost, detail),
         "memory": breakdown.memory(cost, detail),
     }
 
 
-def _side(side: SideResult) -> Data:
+def side_data(side: SideResult) -> Data:
     texts = {"error": side.error, "skipped": side.skipped, "approximate": side.approximate, "verified": side.verified}
     texts["verified_on"] = side.verified_on
     data: Data = {name: visible(text) for name, text in texts.items() if text}
@@ -200,7 +209,7 @@ def _side(side: SideResult) -> Data:
     return data
 
 
-def _check(check: Check) -> Data:
+def check_data(check: Check) -> Data:
     return {
         "text": visible(check.text),
         "place": place_text(check.file, check.line),
@@ -218,7 +227,7 @@ def _tuning(tuning: Tuning) -> Data:
     fates.update(dict.fromkeys(tuning.unfit, "unfit"))
     return {
         "title": visible(f"{tuning.operator} {tuning.shapes}"),
-        "timing": _pieces(summary.timing(tuning)),
+        "timing": pieces(summary.timing(tuning)),
         "candidates": [
             [visible(name), fate, *(f"{side[name]:.3g} ms" if name in side else "" for side in timings)]
             for name, fate in fates.items()

@@ -86,7 +86,7 @@ def next_step(report: Report) -> Phrase:
 def context(report: Report) -> Phrase:
     """Say what was compared, with what, for which devices."""
     base, head = report.base, report.head
-    parts: list[Phrase] = [(*_commit(base), " → ", *_commit(head))]
+    parts: list[Phrase] = [(*commit(base), " → ", *commit(head))]
     devices = {case.device for case in report.cases if case.status != "skipped"}
     backends = {case.backend for case in report.cases if case.status != "skipped"}
     used = {"torch", *backends, *(["triton"] if "cuda" in devices else [])}
@@ -128,7 +128,7 @@ def _verified(report: Report) -> list[Phrase]:
     return [(f"{number:,} {what}",) for what, number in counts.items() if number]
 
 
-def _commit(side: SideInfo) -> Phrase:
+def commit(side: SideInfo) -> Phrase:
     if side.commit is None:
         return (code(side.ref, 50),)
     return (code(side.commit[:7]), " with uncommitted edits") if side.dirty else (code(side.commit[:7]),)
@@ -169,6 +169,17 @@ def check_tally(report: Report) -> str:
     outcomes = Counter(check.head for case in report.cases for check in case.checks if check.declared != "base")
     counts = count(outcomes["fail"], "fails", "fail"), count(outcomes["pass"], "passes", "pass")
     return ", ".join(text for text in counts if not text.startswith("0"))
+
+
+def check_outcome(cases: Sequence[CaseResult]) -> str:
+    """State the outcome of `check`, as in `1 of 9 assertions failed in 4 cases; 1 case skipped`."""
+    statuses = Counter(case.status for case in cases)
+    outcomes = Counter(check.head for case in cases for check in case.checks)
+    ran = count(len(cases) - statuses["skipped"] - statuses["broken"], "case")
+    total = count(outcomes["pass"] + outcomes["fail"], "assertion")
+    tally = f"{outcomes['fail']:,} of {total} failed" if outcomes["fail"] else f"{total} passed"
+    apart = [f"{count(statuses[status], 'case')} {status}" for status in ("broken", "skipped") if statuses[status]]
+    return "; ".join([f"{tally} in {ran}", *apart])
 
 
 def candidates(tuning: Tuning, most: int = 2) -> Phrase:

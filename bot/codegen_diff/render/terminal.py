@@ -1,7 +1,6 @@
 """The summary in a terminal or a CI log."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -9,11 +8,12 @@ from rich.console import Console
 from codegen_diff import gate
 from codegen_diff.render import costs, edits, summary
 from codegen_diff.render.edits import SharedEdit
+from codegen_diff.render.log import NOT_COMPARED, LogEntry
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import Mark, Outline, Row, check_rows, outline, ranked, shortened, status_rows
 from codegen_diff.render.text import SENTENCE, ends, flat, joined, plain
 from codegen_diff.report.schema import CaseResult, Report
-from codegen_diff.words import count
+from codegen_diff.words import clip, count
 
 # Each mark has a word, so that nothing depends on colour.
 LABELS: dict[Mark, tuple[str, str]] = {
@@ -27,6 +27,7 @@ VERDICTS = {"failed": "bold red", "changed": "bold yellow", "incomplete": "bold 
 SIGNS = {"+": "green", "-": "red", "@": "cyan"}
 INDENT = " " * 9
 ROWS, DIFFS, LINES, WIDTH = 8, 3, 20, 240
+SUBJECT = 50
 
 
 def show(report: Report, console: Console) -> None:
@@ -67,14 +68,17 @@ def show_checks(cases: Sequence[CaseResult], console: Console) -> None:
         _row(console, row, names)
     if rows:
         console.line()
-    statuses = Counter(case.status for case in cases)
-    outcomes = Counter(check.head for case in cases for check in case.checks)
-    ran = count(len(cases) - statuses["skipped"] - statuses["broken"], "case")
-    total = count(outcomes["pass"] + outcomes["fail"], "assertion")
-    tally = f"{outcomes['fail']:,} of {total} failed" if outcomes["fail"] else f"{total} passed"
-    apart = [f"{count(statuses[status], 'case')} {status}" for status in ("broken", "skipped") if statuses[status]]
-    style = VERDICTS["failed" if gate.fails_check(cases) else "unchanged"]
-    _line(console, "; ".join([f"{tally} in {ran}", *apart]), style)
+    _line(console, summary.check_outcome(cases), VERDICTS["failed" if gate.fails_check(cases) else "unchanged"])
+
+
+def show_commit(entry: LogEntry, console: Console) -> None:
+    """Print a commit's line of `log`. Only a terminal gets a clipped subject."""
+    subject = clip(entry.subject, SUBJECT) if console.is_terminal else entry.subject
+    _line(console, f"{entry.short} {subject:{SUBJECT}} ", end="")
+    _line(console, f"{entry.verdict or NOT_COMPARED:{len(NOT_COMPARED)}} ", VERDICTS[entry.verdict or "incomplete"], "")
+    if entry.mark in ("worse", "better"):
+        _line(console, f"{entry.mark}: ", LABELS[entry.mark][1], end="")
+    _line(console, clip(entry.text, WIDTH), "" if entry.mark else "dim")
 
 
 def _costs(console: Console, parts: Outline, names: Names) -> None:
@@ -126,7 +130,7 @@ def _paragraph(console: Console, text: str, mark: Mark | None = None, style: str
         mark = None
 
 
-def _line(console: Console, text: str, style: str = "") -> None:
+def _line(console: Console, text: str, style: str = "", end: str = "\n") -> None:
     """Print a line that Rich neither wraps nor parses, since a wrapped line could start with a workflow command."""
     safe = plain(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-    console.out(safe, style=style, highlight=False)
+    console.out(safe, style=style, highlight=False, end=end)

@@ -18,6 +18,7 @@ from codegen_diff.report.schema import SCHEMA, Report
 REPORT, COMMENT, PAGE, ERROR = "report.json", "comment.md", "report.html", "error.txt"
 MAX_REPORT_BYTES = 256 << 20
 _MANIFEST = ".codegen-diff-files"
+_COMMIT_FOLDER = re.compile(r"commits/[0-9a-f]+")
 
 
 class _Version(msgspec.Struct):
@@ -68,6 +69,11 @@ def claim(folder: Path) -> Iterator["Output"]:
         os.close(descriptor)
 
 
+def commit_folder(commit: str) -> str:
+    """Return where the folder of a `log` holds a commit's report."""
+    return f"commits/{commit[:12]}"
+
+
 def _make(folder: Path) -> None:
     try:
         folder.mkdir(parents=True)
@@ -85,7 +91,7 @@ class Output:
         self.folder = folder
         self._lock = threading.Lock()
         _make(folder)
-        self._clear()
+        self._clear(folder)
         for name in (REPORT, COMMENT, PAGE, ERROR):
             self._require_free(name)
 
@@ -100,6 +106,14 @@ class Output:
         except BaseException:
             (self.folder / draft).unlink(missing_ok=True)
             raise
+
+    def for_commit(self, commit: str) -> "Output":
+        """Open the folder for one commit of a `log`. The next run in this folder clears that one too."""
+        name = commit_folder(commit)
+        folder = _without_links(self.folder.resolve() / name)
+        self._record([name])
+        folder.mkdir(parents=True, exist_ok=True)
+        return Output(folder)
 
     def write_sources(self, side: str, case_id: str, sources: Iterable[Source]) -> list[str]:
         """Write one side's sources for a case, and return their paths, relative to the folder."""
@@ -128,9 +142,7 @@ class Output:
 
     def _store(self, sources: dict[str, bytes]) -> None:
         """Write one case's sources. They need no draft, as nothing refers to them until the report is written."""
-        parent = (self.folder.resolve() / next(iter(sources))).parent
-        if parent.resolve() != parent:
-            raise UsageError(f"{parent} leads through a symbolic link.", "Remove it, or give --out another folder.")
+        parent = _without_links((self.folder.resolve() / next(iter(sources))).parent)
         for name in sources:
             self._require_free(name)
         self._record(list(sources))
@@ -149,12 +161,13 @@ class Output:
                 f"{path} exists, and codegen-diff did not write it.", "Move it, or give --out another folder."
             )
 
-    def _clear(self) -> None:
-        manifest = self.folder / _MANIFEST
+    @classmethod
+    def _clear(cls, folder: Path) -> None:
+        manifest = folder / _MANIFEST
         if not manifest.is_file():
             return
         names = manifest.read_text(encoding="utf-8", errors="replace").splitlines()
-        root = self.folder.resolve()
+        root = folder.resolve()
         folders = set()
         for name in reversed(names):  # The report is removed first.
             path = root / name
@@ -162,10 +175,19 @@ class Output:
             if ours and path.parent.resolve() == path.parent:
                 path.unlink(missing_ok=True)
                 folders |= {root / parent for parent in PurePosixPath(name).parents[:-1]}
-        for folder in sorted(folders, reverse=True):
+            elif _COMMIT_FOLDER.fullmatch(name) and path.resolve() == path:
+                cls._clear(path)
+                folders |= {path, path.parent}
+        for emptied in sorted(folders, reverse=True):
             with suppress(OSError):
-                folder.rmdir()
+                emptied.rmdir()
         manifest.unlink()
+
+
+def _without_links(folder: Path) -> Path:
+    if folder.resolve() != folder:
+        raise UsageError(f"{folder} leads through a symbolic link.", "Remove it, or give --out another folder.")
+    return folder
 
 
 def _plain(name: str) -> str:

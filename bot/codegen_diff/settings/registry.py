@@ -17,7 +17,7 @@ from codegen_diff.report.schema import Condition
 
 GPUS = ("auto", "real", "none", *CARDS)
 VERIFY = ("none", "changed", "all")
-RUNNING = "compare check show list bisect"
+RUNNING = "compare check show list bisect log"
 CASES, MACHINE = "Which cases", "Where and how"
 
 
@@ -143,7 +143,7 @@ class Settings(Struct, frozen=True, rename="kebab"):
         str | None,
         Setting(
             weakens=_selects_fewer_tests,
-            flag=Flag("Use these existing tests as cases too.", "ARGS", CASES, "compare show list bisect"),
+            flag=Flag("Use these existing tests as cases too.", "ARGS", CASES, "compare show list bisect log"),
         ),
     ] = None
     gpu: Annotated[
@@ -166,7 +166,7 @@ class Settings(Struct, frozen=True, rename="kebab"):
             partial(choose, choices=VERIFY),
             lambda base, head: VERIFY.index(head) < VERIFY.index(base),
             flag=Flag(
-                "Which cases to build and run against eager.", "|".join(VERIFY), None, "compare bisect demo", VERIFY
+                "Which cases to build and run against eager.", "|".join(VERIFY), None, "compare bisect log demo", VERIFY
             ),
         ),
     ] = "changed"
@@ -182,7 +182,7 @@ class Settings(Struct, frozen=True, rename="kebab"):
             conditions,
             lambda base, head: not set(base) <= set(head),
             "base",
-            Flag(f"What fails the gate: {', '.join(get_args(Condition))}; or never.", "LIST", None, "compare"),
+            Flag(f"What fails the gate: {', '.join(get_args(Condition))}; or never.", "LIST", None, "compare log"),
         ),
     ] = gate.DEFAULT
     tolerance: Annotated[Tolerance, Setting(weakens=_tolerates_more, read_from="base")] = Tolerance()

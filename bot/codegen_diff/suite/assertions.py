@@ -22,9 +22,11 @@ class Assertions:
     """A sentence for each of the fixture's comments that asserts less than it seems to."""
 
     def limits(self) -> list[Limit]:
-        others = self.devices - {self.case.device}
-        elsewhere = {name for name, metric in METRICS.items() if metric.device in others}
-        return [limit for limit in self.case.limits if limit.metric not in elsewhere]
+        return [limit for limit in self.case.limits if self.covers(limit.metric)]
+
+    def covers(self, metric: str) -> bool:
+        """Tell whether a limit on `metric` applies to this case, and not just to the fixture's other device."""
+        return metric not in METRICS or METRICS[metric].device not in self.devices - {self.case.device}
 
     def stated(self) -> list[tuple[int, str]]:
         """Return the line and the text of each assertion, limits first."""
@@ -37,7 +39,7 @@ class Assertions:
 
     def failures(self, listing: Listing) -> list[str | None]:
         """For each of `stated`, return why it fails, or None if it passes."""
-        limits = [_limit_failure(limit, listing) for limit in self.limits()]
+        limits = [limit_failure(limit, listing) for limit in self.limits()]
         results = filecheck.run(self.directives, listing.text) if self.directives else []
         return limits + [None if result.passed else result.detail or "it fails" for result in results]
 
@@ -57,7 +59,7 @@ def limit_text(limit: Limit) -> str:
     return f"{limit.lowest} <= {limit.metric} <= {limit.highest}"
 
 
-def _limit_failure(limit: Limit, listing: Listing) -> str | None:
+def limit_failure(limit: Limit, listing: Listing) -> str | None:
     if limit.metric.startswith(COUNTER_PREFIX):
         value = listing.capture.counters.get(limit.metric.removeprefix(COUNTER_PREFIX), 0)
     elif limit.metric in listing.metrics:

@@ -43,6 +43,11 @@ class Entry:
         return self.file.tests is not None
 
     @property
+    def declared_at(self) -> tuple[str, int]:
+        """The cases with the same file and line share one `@fixture`, and so its limits."""
+        return self.case.file, self.case.line
+
+    @property
     def holders(self) -> list[str]:
         """The names of what must import for this case to exist: for a test, its file and the folders above that."""
         path = PurePosixPath(self.case.file)
