@@ -29,6 +29,7 @@ LIBRARY = "def step(x):\n    y = x.sin()\n    return y{}\n"
 SUBJECT = "<script>alert(1)</script> [red]\x1b[31m ##[error]"
 
 
+@pytest.mark.slow
 def test_each_commit_gets_a_line_a_point_and_a_report(project):
     commits = [
         project.commit({"README": ""}, "Start"),
@@ -93,8 +94,7 @@ def test_the_log_goes_on_after_an_error_that_ends_the_workers(project):
     assert "unchanged" in lines[3]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("cached", [True, False])
+@pytest.mark.parametrize("cached", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_each_commit_is_captured_once_by_one_worker(project, monkeypatch, tmp_path, cached):
     for number in range(4):
         project.commit({"lib.py": f"TEXT = 'text'  # {number} {tmp_path}"})
