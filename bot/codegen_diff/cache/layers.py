@@ -10,7 +10,7 @@ import re
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -144,10 +144,11 @@ class Cache:
         self._unkept: Counter[str] = Counter()
         """How often each key was sought in vain, and no result was kept for it afterwards."""
 
-    def find(self, key: str, view: View) -> Hit | None:
+    def find(self, key: str, view: View, suffices: Callable[[bytes], bool] = bool) -> Hit | None:
         for variant in self.store.variants(key):
             result, *layers = variant.decode().split()
-            if all(self.holds(layer, view) for layer in reversed(layers)) and (data := self.store.get(result)):
+            holds = all(self.holds(layer, view) for layer in reversed(layers))
+            if holds and (data := self.store.get(result)) and suffices(data):
                 self.store.used(key, variant)
                 self._used.update(layers)
                 return Hit(data, layers)

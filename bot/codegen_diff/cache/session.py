@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -25,6 +25,7 @@ from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import Failed, Outcome, Verification
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import RESULTS, Action, Imported, Opened, PytestDidNotStart, Target, TooManyCases
+from codegen_diff.records.reach import CaseReach, Watched
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.resources import package_digest
 
@@ -32,7 +33,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _Answer(msgspec.Struct):
+class _Reached(msgspec.Struct, kw_only=True):
+    reach: CaseReach = CaseReach()
+
+
+class _Answer(_Reached):
     kind: str
     result: Any
     variables: dict[str, tuple[str, ...]] = {}
@@ -73,6 +78,8 @@ class Session:
         self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
         self._variables: dict[tuple[Side, FixtureFile, Target, str], Variables] = {}
         """The variables that each case sets for the compiler. An empty id has those that its file's import sets."""
+        self._watched: dict[Side, Watched] = {}
+        self._reaches: dict[Side, dict[str, CaseReach]] = {}
         self._side_key = cache(keys.of_side)
 
     def __enter__(self) -> "Session":
@@ -111,6 +118,16 @@ class Session:
                 self._pool.forget(side)
                 self._reused.pop(side, None)
                 self._opened.pop(side, None)
+                self._watched.pop(side, None)
+                self._reaches.pop(side, None)
+
+    def watch(self, side: Side, watched: Watched) -> None:
+        """Have a side's captures record which of these statements they reach. Call this before its first job."""
+        self._watched[side], self._reaches[side] = watched, {}
+
+    def reach(self, side: Side, case_id: str) -> CaseReach:
+        """Return what the first capture of a case reached, in this run or when it was cached."""
+        return self._reaches[side].get(case_id, CaseReach())
 
     def opened_files(self, side: Side) -> set[str]:
         """Return the path of each file that a side's jobs opened or tried to, in this run or when they were cached."""
@@ -143,7 +160,13 @@ class Session:
 
     def capture(self, side: Side, file: FixtureFile, case: Case, repeat: int = 0) -> Outcome:
         """Capture a case. Captures with different values of `repeat` are independent of each other."""
-        outcome: Outcome = self._ask(self._request("capture", side, file, case), repeat)
+        request = replace(
+            self._request("capture", side, file, case), records_reach=side in self._watched and not repeat
+        )
+        answer = self._ask(request, repeat)
+        if request.records_reach:
+            self._reaches[side][case.id] = answer.reach
+        outcome: Outcome = answer.result
         return outcome
 
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
@@ -151,7 +174,7 @@ class Session:
             return Verification("none")
         cpp = case.device == "cpu" and backends.traits(case.backend).builds_cpp
         request = replace(self._request("verify", side, file, case), builds_cpp=cpp)
-        verified: Verification | Failed = self._ask(request, sorted(cpu.cpu_features()))
+        verified: Verification | Failed = self._ask(request, sorted(cpu.cpu_features())).result
         return Verification("failed", verified.error) if isinstance(verified, Failed) else verified
 
     def timer(self, side: Side, file: FixtureFile, case: Case) -> AbstractContextManager[Ask]:
@@ -168,7 +191,7 @@ class Session:
             self._cache.keep(package_digest() + key, [], msgspec.json.encode(result))
 
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
-        opened: Imported = self._ask(Request("open", side, replace(file, card=None), target))
+        opened: Imported = self._ask(Request("open", side, replace(file, card=None), target)).result
         if isinstance(opened, TooManyCases):
             raise UsageError(
                 f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
@@ -193,14 +216,14 @@ class Session:
             return self._cpu if case.id in _ids(self._open(side, file, self._cpu)) else self._with_card(file)
         return self._cpu
 
-    def _ask(self, request: Request, salt: object = False) -> Any:
+    def _ask(self, request: Request, salt: object = False) -> _Answer:
         """Run a job, and run it again if the project set variables that the worker's compiler was not loaded with."""
-        request = self._with_variables(request)
+        request = replace(self._with_variables(request), watched=self._watched.get(request.side, {}))
         answer = self._answer(request, salt)
         if (variables := tuple(answer.variables.items())) != request.variables:
             self._variables[request.side, request.file, request.target, request.case] = variables
             answer = self._answer(replace(request, variables=variables), salt)
-        return answer.result
+        return answer
 
     def _with_variables(self, request: Request) -> Request:
         file = (request.side, request.file, request.target)
@@ -209,7 +232,7 @@ class Session:
 
     def _answer(self, request: Request, salt: object) -> _Answer:
         key, view = keys.of_job(self._side_key(request.side), request, salt), View(request.side, request.file.suite)
-        if self._cache and (found := self._cache.find(key, view)):
+        if self._cache and (found := self._cache.find(key, view, partial(_suffices, request))):
             self._reused[request.side].update(found.layers)
             return _decode(found.result)
         reply = self._pool.run(request)
@@ -235,6 +258,12 @@ class Session:
             opened, layer = self._layers[traced]
             self._opened[request.side].update(opened)
         return layer
+
+
+def _suffices(request: Request, data: bytes) -> bool:
+    """Tell whether a stored answer will do. Under another diff, it may have run a file without watching its changes."""
+    is_asked = request.records_reach and request.watched
+    return not is_asked or msgspec.json.decode(data, type=_Reached).reach.answers(request.watched)
 
 
 def _decode(data: bytes) -> _Answer:

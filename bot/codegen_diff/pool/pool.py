@@ -1,5 +1,6 @@
 """Run jobs on workers, which are started only when a job needs one."""
 
+import json
 import shutil
 import tempfile
 import threading
@@ -19,6 +20,7 @@ from codegen_diff.pool.process import CancelledError, Process, Worker, lost_work
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.pool.slots import Slots
 from codegen_diff.records.protocol import RESULT, THREAD_VARIABLES, Action, Job, Target, Trace, WorkerConfig, send
+from codegen_diff.records.reach import WATCHED, Watched
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -53,6 +55,9 @@ class Request:
     variables: Variables = ()
     builds_cpp: bool = False
     unshared_configs: tuple[str, ...] = ()
+    watched: Watched = field(default_factory=dict)
+    """This is the same for all of a side's requests, since any of them may be the one that imports a file."""
+    records_reach: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +151,8 @@ class Pool:
                     overlaid=overlay.own if overlay else {},
                     variables=[*variables],
                 )
+                if overlay:
+                    _list_watched(request, Path(config.scratch))
                 self._compilers[key] = _Compiler(Worker(side.interpreter.executable, env, config))
             self._compilers[key] = self._compilers.pop(key)  # The least recently used stays first.
             return self._compilers[key]
@@ -306,6 +313,8 @@ class Pool:
     ) -> tuple[Reply, Process | None]:
         """Fork `server` for a job. Also return the job's process, if that stays to serve a file's cases."""
         folder = worker.new_folder()
+        if server is worker.server:
+            _list_watched(request, folder)
         process = server.submit(_job_for(request, folder))
         process.wait(self._time_allowed(request))
         if self._closed:
@@ -373,7 +382,14 @@ def _job_for(request: Request, folder: Path) -> Job:
         variables=side.variables_at(side.root),
         tests=None if request.file.tests is None else list(request.file.tests),
         unshared_configs=list(request.unshared_configs),
+        records_reach=request.records_reach,
     )
+
+
+def _list_watched(request: Request, folder: Path) -> None:
+    """Write a file, since a large change would fit in neither a datagram nor a command line."""
+    if request.watched:
+        (folder / WATCHED).write_text(json.dumps(request.watched))
 
 
 def _scrubbed(log: str, request: Request, worker: Worker) -> str:

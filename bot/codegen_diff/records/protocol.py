@@ -97,6 +97,8 @@ class Job:
     """pytest's arguments, if the cases are a project's tests and not a file's fixtures."""
     unshared_configs: list[str] = field(default_factory=list)
     """The autotune configs that only one side has. Under `max_configs`, these are the last to be compiled."""
+    records_reach: bool = False
+    """The case is to report which of the watched statements it reaches."""
 
 
 @dataclass(frozen=True)

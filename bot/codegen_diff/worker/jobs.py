@@ -18,6 +18,7 @@ from codegen_diff import backends
 from codegen_diff.devices import approximation, gpu, machine
 from codegen_diff.errors import FixtureError, MachineError, NoCodeError, SkipCase, TooManyCasesError, UnavailableError
 from codegen_diff.harness.places import Places
+from codegen_diff.harness.reach import files, lines, missed_imports
 from codegen_diff.harness.subject import Subject, seed
 from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Source, Verification, generated_by
 from codegen_diff.records.protocol import (
@@ -32,6 +33,7 @@ from codegen_diff.records.protocol import (
     receive,
     send,
 )
+from codegen_diff.records.reach import INSTALLED, CaseReach
 from codegen_diff.worker import discover, imports, uncacheable, variables, verification
 from codegen_diff.worker.reads import Reads
 from codegen_diff.worker.server import serve, silence
@@ -61,6 +63,8 @@ class Runner:
                 if forkable:
                     serve(channel, self.run)
                 return
+            if not job.records_reach:
+                lines.stop()
             for preload in backends.modules("preload"):
                 if hasattr(preload, "begin_case"):
                     preload.begin_case()
@@ -76,6 +80,7 @@ class Runner:
         imports.enter_side(job, self._config.overlay)
         uncacheable.watch(Path(job.suite, job.file) if job.tests is None else None)
         variables.watch()
+        _watch_reach(job)
         seed()
         if job.tests is None:
             return proceed(self._open(job))
@@ -177,6 +182,7 @@ class Runner:
             "uncacheable": uncacheable.noticed,
             "opened": self._reads.so_far().opened,
             "variables": variables.set_by_the_project(job),
+            "reach": asdict(CaseReach(lines.sought, lines.reached, missed_imports.so_far())),
         }
         # Lone surrogates, from a file name or a fixture's own text, are not JSON that the controller accepts.
         data = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
@@ -196,6 +202,12 @@ def _confine(job: Job) -> None:
     os.environ["TRITON_CACHE_DIR"] = f"{job.folder}/triton"
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _watch_reach(job: Job) -> None:
+    files.own({**{entry: INSTALLED for entry in job.pythonpath if not imports.inside(entry, job.root)}, job.root: "."})
+    lines.watch(job.folder)
+    missed_imports.watch()
 
 
 def _thread_count() -> int:

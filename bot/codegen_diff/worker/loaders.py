@@ -15,6 +15,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from codegen_diff.harness.reach import missed_imports
 from codegen_diff.records.protocol import DISTRIBUTIONS
 
 _bytecode = Path()
@@ -54,6 +55,7 @@ def _is_own(path: str) -> bool:
 
 class _Loader(machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
+        missed_imports.note(fullname)  # If the module raises, it never joins `sys.modules`.
         if not _is_own(self.path) and os.access(util.cache_from_source(self.path), os.R_OK):
             return super().get_code(fullname)
         source = self.get_data(self.path)

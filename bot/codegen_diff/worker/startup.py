@@ -10,6 +10,7 @@ from pathlib import Path
 
 from codegen_diff import backends
 from codegen_diff.devices import gpu, machine
+from codegen_diff.harness.reach import files, lines
 from codegen_diff.records.protocol import Target, Trace, WorkerConfig, send
 from codegen_diff.worker import imports, loaders, supervisor, variables
 from codegen_diff.worker.reads import Reads
@@ -44,6 +45,9 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
     reads = Reads()
     loaders.install(Path(config.keep, "bytecode"))
     loaders.own(*config.overlaid)
+    if config.overlaid:
+        files.own(config.overlaid)
+        lines.watch(config.scratch)
     with variables.loading_the_compiler(config):
         gpu.before_torch(config.target.gpu, Path(config.keep))
         from codegen_diff.worker.jobs import Runner

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from codegen_diff.probing import get
+from codegen_diff.harness.reach import lines
+from codegen_diff.probing import get, probe, wrap_for_good
 
 LEGACY_GROUP, NNC_GROUP = "prim::FusionGroup", "prim::TensorExprGroup"
 PROFILING_RUNS = 2
@@ -40,6 +41,19 @@ def use_nnc() -> None:
 def script(function: Any) -> Any:
     """Script a function. Newer releases keep TorchScript, but not its public name."""
     return get("torch.jit:script", "torch.jit._script:script")(function)
+
+
+def note_scripted_lines() -> None:
+    """Count each function that TorchScript's front end reads as reached. It compiles every branch."""
+
+    def parse(original: Callable[..., Any], function: Any) -> Any:
+        parsed = original(function)
+        for line, _ in enumerate(parsed.source.splitlines(), parsed.file_lineno):
+            lines.note(parsed.filename, line)
+        return parsed
+
+    if target := probe("torch.jit.frontend:parse_def"):
+        wrap_for_good([(target, parse)])
 
 
 def from_ir(text: str) -> Any:

@@ -21,6 +21,7 @@ from unittest import mock
 
 from codegen_diff.devices.interpreter import frontend
 from codegen_diff.errors import lead_with
+from codegen_diff.harness.reach import lines
 from codegen_diff.probing import all_wrapped, find, get, probe, wrapped
 
 _BUILDER = "triton._C.libtriton:ir.builder"
@@ -110,6 +111,7 @@ def _numbering() -> Iterator[Sites]:
             number = min(numbers.setdefault(where, len(numbers) + 1), _LARGEST_COLUMN)
             if not where[0].startswith(library):
                 sites.setdefault(number, where[:2])
+                lines.note(*where[:2])
             where = (_NO_FILE, 1, number)
         return original(builder, *where)
 

@@ -21,8 +21,9 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from codegen_diff.errors import lead_with
+from codegen_diff.harness.reach import lines
 from codegen_diff.harness.timeline import eager
-from codegen_diff.probing import find, get, wrap_for_good
+from codegen_diff.probing import find, get, probe, wrap_for_good
 
 _KERNEL = "helion.runtime.kernel"
 _ORIGIN = re.compile(r"\s*# src\[(.+?):(\d+)")
@@ -33,6 +34,14 @@ notes: dict[str, None] = {}
 def install() -> None:
     hooks = {"BoundKernel.autotune": _choose, "BoundKernel.compile_config": _compile, "Kernel.bind": _bind}
     wrap_for_good((find(f"{_KERNEL}:{name}"), hook) for name, hook in hooks.items())
+    if visiting := probe("helion._compiler.source_location:SourceLocation.__enter__"):
+        wrap_for_good([(visiting, _visit)])
+
+
+def _visit(original: Callable[..., Any], place: Any) -> Any:
+    """Helion's front end enters the place of each node that it reads."""
+    lines.note(place.filename, place.lineno)
+    return original(place)
 
 
 def _choose(original: Callable[..., Any], bound: Any, *args: Any, **kwargs: Any) -> Any:
@@ -105,18 +114,18 @@ def _relocate_kernel(jit: Any, origins: dict[int, int], source: CodeType) -> Non
     """Triton counts a node's line from the `def`. Some releases keep that place, and others work it out each time."""
     decorators = next(at for at, text in enumerate(jit.raw_src) if text.lstrip().startswith("def "))
     first, before = source.co_firstlineno, jit.starting_line_number + decorators - 1
-    lines = {number - before: line - first + 1 for number, line in origins.items()}
-    jit.parse = partial(_with_lines, jit.parse, lines)
+    numbers = {number - before: line - first + 1 for number, line in origins.items()}
+    jit.parse = partial(_with_lines, jit.parse, numbers)
     jit.fn.__code__ = jit.fn.__code__.replace(co_filename=source.co_filename, co_firstlineno=first)
     jit.file_name, jit.def_file_line_number, jit.starting_line_number = source.co_filename, first, first - decorators
 
 
-def _with_lines(parse: Callable[[], ast.AST], lines: dict[int, int]) -> ast.AST:
+def _with_lines(parse: Callable[[], ast.AST], numbers: dict[int, int]) -> ast.AST:
     """Renumber a kernel's lines. Places that were distinct get distinct columns, since each names an operation."""
     tree = parse()
     columns: dict[tuple[int, int], int] = {}
     for node in ast.walk(tree):
         if isinstance(node, (ast.stmt, ast.expr, ast.arg, ast.keyword)):
             node.col_offset = columns.setdefault((node.lineno, node.col_offset), len(columns))
-            node.lineno = lines[node.lineno]
+            node.lineno = numbers[node.lineno]
     return tree

@@ -1,0 +1,35 @@
+"""Note the lines that Dynamo traces, and those that autograd runs on a device's thread."""
+
+from collections.abc import Callable
+from typing import Any
+
+from codegen_diff.harness.reach import lines
+from codegen_diff.probing import find, get, probe, wrap_for_good
+
+
+def install() -> None:
+    # Dynamo must not compile the callbacks, which are given the project's tensors.
+    skip = get("torch._dynamo.types:FrameAction").SKIP
+    with_all_that_it_calls = get("torch._dynamo.types:FrameExecStrategy")(skip, skip)
+    for callback in (*lines.callbacks(), _WatchingItsThread.__get__):
+        get("torch._C._dynamo.eval_frame:set_code_exec_strategy")(callback.__code__, with_all_that_it_calls)
+    wrap_for_good([(find("torch._dynamo.symbolic_convert:InstructionTranslatorBase.starts_line"), _starts_line)])
+    for name in ("apply", "apply_boxed"):
+        if target := probe(f"torch.autograd.function:BackwardCFunction.{name}"):
+            setattr(*target, _WatchingItsThread(getattr(*target)))
+
+
+class _WatchingItsThread:
+    """Autograd looks a backward method up on the thread that calls it. A wrapper would show Dynamo another frame."""
+
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        lines.watch_this_thread()
+        return self._method.__get__(instance, owner)
+
+
+def _starts_line(original: Callable[..., Any], translator: Any, line: int) -> Any:
+    lines.note(translator.f_code.co_filename, line)
+    return original(translator, line)
