@@ -15,6 +15,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from codegen_diff.records.dependencies import Dependencies
+from codegen_diff.records.reach import is_library_code
 from launcher import folders, images, place
 from launcher.commits import Checkout
 from launcher.job import ActionJob, blocks, fingerprint
@@ -106,10 +107,19 @@ def _why_it_holds(job: ActionJob, record: Path, commits: list[str]) -> str | Non
         return "only a label has changed"
     if "dependencies" not in facts or not _is_reproducible(job):
         return None
+    # A change that no case can see is just what a report lists as unreached.
+    if _library_edits(*facts["trees"]) != _library_edits(*(_tree(job, commit) for commit in commits)):
+        return None
     dependencies = Dependencies.decode(facts["dependencies"])
     if all(_is_inert(job, dependencies, *pair) for pair in zip(facts["trees"], commits, strict=True)):
         return "nothing that its cases depend on has changed"
     return None
+
+
+def _library_edits(base: dict[str, str], head: dict[str, str]) -> set[tuple[str, str | None, str | None]]:
+    """Returns each file of the project's Python code that differs between two trees, with its two versions."""
+    paths = {path for path, _ in base.items() ^ head.items()}
+    return {(path, base.get(path), head.get(path)) for path in paths if is_library_code(path)}
 
 
 def _is_reproducible(job: ActionJob) -> bool:

@@ -133,6 +133,7 @@ def test_that_answer_is_the_report_of_a_full_comparison(warmed, files):
 
 DOUBTFUL = {
     "an imported module": {"lib.py": "WORD = 'b'\n"},
+    "a module that nothing imports, whose lines are unreached": {"other.py": "WORD = 'b'\n"},
     "a document that a case reads": {"docs/read.md": "Other"},
     "a document behind a link": {"docs/linked.md": "Other"},
     "a document that a case looked for": {"docs/optional.md": ""},
