@@ -5,9 +5,11 @@ from msgspec.structs import replace
 from codegen_diff import gate
 from codegen_diff.report.schema import (
     CaseResult,
+    ChangedBlock,
     Check,
     Cost,
     Facts,
+    FailedImport,
     Finding,
     HeldMemory,
     Report,
@@ -20,6 +22,7 @@ from codegen_diff.report.schema import (
     StepCost,
     StepPair,
     Tuning,
+    Unreached,
 )
 from codegen_diff.words import durations, factor, sizes
 
@@ -183,6 +186,9 @@ def saturated(text):
         head=side(text),
         preamble=text,
         warnings=[text],
+        unreached=[Unreached(file=text, line=1, name=text)],
+        changed_lines=[ChangedBlock(file=text, name=text, lines=[1], reached=[])],
+        failed_imports=[FailedImport(file=text, line=1, module=text)],
         reproduce=[text],
     )
 

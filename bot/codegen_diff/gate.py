@@ -125,12 +125,13 @@ MEETS: dict[Condition, Callable[[CaseResult], bool]] = {
     "changed": lambda case: has_another_result(case) or is_weakened(case),
     "skipped": _is_skipped,
     "incomplete": is_incomplete,
+    "unreached": lambda _: False,  # Only the comparison as a whole can meet it.
 }
 
 
 def meets(report: Report, condition: Condition) -> bool:
     """Tell whether a case meets `condition`, or the comparison as a whole does."""
-    whole = {"changed": report.weakened, "incomplete": report.untested}
+    whole = {"changed": report.weakened, "incomplete": report.untested, "unreached": report.unreached}
     return bool(whole.get(condition)) or any(map(MEETS[condition], report.cases))
 
 

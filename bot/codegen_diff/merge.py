@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from codegen_diff.errors import UsageError
 from codegen_diff.gate import judge, require_a_result
 from codegen_diff.records.cases import WHOLE_FILE
+from codegen_diff.report import reach
 from codegen_diff.report.schema import CaseResult, Part, Report, SideInfo
 
 SELECTORS = ("--device", "--backend")
@@ -29,6 +30,8 @@ def merge(parts: Mapping[str, Report]) -> Report:
     _require_distinct(parts)
     reports = sorted(parts.values(), key=_used_cuda)  # Only CUDA parts know the right GPU, so they go last.
     require_complete(reports)
+    changed_lines = reach.joined(reports)
+    failed_imports = {failed for report in reports for failed in report.failed_imports}
     whole = replace(
         reports[0],
         base=_join_sides([report.base for report in reports]),
@@ -38,6 +41,9 @@ def merge(parts: Mapping[str, Report]) -> Report:
         warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
         untested=list(dict.fromkeys(warning for report in reports for warning in report.untested)),
         weakened=list(dict.fromkeys(warning for report in reports for warning in report.weakened)),
+        unreached=reach.unreached(changed_lines),
+        changed_lines=changed_lines,
+        failed_imports=sorted(failed_imports, key=astuple),
         uncompiled_tests=sum(report.uncompiled_tests for report in reports),
         reproduce=_join_commands(reports),
         part=replace(_part(reports[0]), shard=1, shards=1),

@@ -9,8 +9,10 @@ from codegen_diff import __version__, gate
 from codegen_diff.cache.session import Session
 from codegen_diff.compare import describe, timing
 from codegen_diff.compare.observe import Compared, Observer
+from codegen_diff.compare.reach.watch import ChangeWatch
 from codegen_diff.devices import cpu
 from codegen_diff.pool.side import Side
+from codegen_diff.report import reach
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import Part, Report
 from codegen_diff.settings.options import Options, Progress, rank
@@ -46,6 +48,8 @@ def compare(
     ):
         # 1. Import each side's fixtures and tests, and pair their cases.
         progress.stage("Finding cases")
+        fixtures = sources(sides.head, sides.head.settings, options)
+        watch = ChangeWatch(sides, session, (file.path for file in fixtures))
         planned = _plan(session, sides, options)
 
         # 2. Capture each case on both sides, diff it, run its assertions, and build it if it changed.
@@ -67,6 +71,7 @@ def compare(
         warnings = [*untested, *(edit.text for edit in edited)]
         warnings += [] if can_verify else [f"Nothing was verified: this CPU lacks {target.cpu_isa.upper()}."]
         warnings += [*(gap.text for gap in gaps if not gap.untested), *sides.warnings()]
+        changed_lines = watch.blocks(cases)
 
         # 5. Write the report, and let base's gate judge it.
         edits = None if head.commit else uncommitted_digest(repository, output.folder if output else None)
@@ -83,6 +88,9 @@ def compare(
             warnings=warnings,
             untested=untested,
             weakened=[edit.text for edit in edited if edit.weakens],
+            unreached=reach.unreached(changed_lines),
+            changed_lines=changed_lines,
+            failed_imports=watch.failed_imports(cases),
             uncompiled_tests=len(planned.share) - len(compared),
             reproduce=describe.command(base.commit, None if dirty else commit, options),
             part=Part(shard=shard, shards=shards, cases=[pair.case.id for pair in planned.whole], edits=edits),

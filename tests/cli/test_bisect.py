@@ -57,6 +57,7 @@ def test_names_the_condition_that_no_commit_meets(module_project, commits):
     run = module_project.run("bisect", commits[0], commits[10], "--fail-on", "worse")
     assert (run.status, run.stdout.startswith("No selected case meets `worse`")) == (1, True)
     assert module_project.run("bisect", commits[0], "--fail-on", "never").status == 2
+    assert "no case meets `unreached`" in module_project.run("bisect", commits[0], "--fail-on", "unreached").stderr
 
 
 def test_refuses_commits_in_the_wrong_order(module_project, commits):

@@ -77,6 +77,8 @@ def test_an_edit_to_one_operator_changes_the_cases_that_use_it_in_one_way(compil
     assert len({section["edit"] for case in changed[1:] for section in case["sections"]} - {None}) == 1
     assert "The same edit in 3 kernels" in (run.out / "comment.md").read_text()
     assert "`torch/csrc/init.cpp`" in run.report["warnings"][0]
+    (block,) = run.report["changed_lines"]
+    assert (block["file"], block["name"], block["reached"]) == (CPP, "CppVecOverrides.sin", block["lines"])
 
 
 @pytest.mark.slow

@@ -86,6 +86,8 @@ def bisect(repository: Repository, good: str, bad: str, options: Options, bar: P
     """Find the first bad commit, or return None if `bad` meets no condition."""
     if options.overrides.get("fail_on") == ():
         raise UsageError("With --fail-on never, no commit is bad.", "Name a condition, or leave the flag out.")
+    if options.overrides.get("fail_on") == ("unreached",):
+        raise UsageError("bisect follows cases, and no case meets `unreached`.", "Name another condition.")
     good, bad = repository.commit(good), repository.commit(bad)
     if good == bad or repository.git("merge-base", good, bad, allowed=(0, 1)).strip() != good:
         raise UsageError(f"{good[:12]} is not an ancestor of {bad[:12]}.", "Name the older, good commit first.")

@@ -153,6 +153,10 @@ class _Comment:
             + (f" · {self.place(row.place)}" if row.place else "")
             for row in _fitted(self.outline.apart, budget.rows * 2 // 3)
         ]
+        if unreached := summary.unreached(self.report):
+            lines.append(
+                f"{MARKS['failure' if 'unreached' in self.report.failed_on else 'warning']} {inline(unreached)}"
+            )
         lines += [f"{MARKS['neutral']} {inline(remark)}" for remark in summary.remarks(self.report)]
         return "  \n".join(lines)
 

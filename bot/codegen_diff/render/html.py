@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 PAGE = Path(__file__).with_name("page")
 SCRIPTS = ("dom.js", "search.js", "diff.js", "cost.js", "case.js", "main.js")
 LONGEST_SENTENCE = 2000
+MOST_UNREACHED = 50
 Data = dict[str, Any]
 
 
@@ -92,7 +93,9 @@ def render(report: Report) -> str:
         headline=summary.headline(report),
         next_step=_pieces(summary.next_step(report)),
         context=_pieces(summary.context(report)),
-        warnings=list(map(_pieces, summary.warnings(report))),
+        warnings=list(
+            map(_pieces, filter(None, [*summary.warnings(report), summary.unreached(report, MOST_UNREACHED)]))
+        ),
         remarks=list(map(_pieces, summary.remarks(report))),
         costs=list(map(cost_data, parts.costs)),
         same_cost=same and row_data(Row(RowTopic.NEUTRAL, (costs.sameness(parts.same_cost),), same)),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from codegen_diff import gate
 from codegen_diff.render.rows import CostRow
 from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
+from codegen_diff.report import reach
 from codegen_diff.report.schema import CaseResult, Condition, Report, SideInfo, Tuning
 from codegen_diff.words import contrasted, count, focused
 
@@ -17,7 +18,9 @@ _STEPS: dict[Condition, str] = {
     "checks": "fix the code, or update the failing assertions if the change is intended",
     "skipped": "make the skipped cases run",
     "incomplete": "mend what could not be compared",
+    "unreached": "add a case that runs the changed lines",
 }
+_MOST_PLACES = 3
 _GAPS = ("newly skipped", "newly flaky", "still broken", "flaky", "skipped", "not compiled", "diffed only as text")
 _ISAS = {"avx2": "AVX2", "avx512": "AVX-512"}
 
@@ -40,6 +43,9 @@ def headline(report: Report) -> str:
         same = "the same code" if gate.meets(report, "changed") else "no change"
         compared = _unchanged(report)
         parts.append(f"{same} in {count(compared, 'case')}" if compared else "no case was compared")
+    reached, lines = reach.tally(report)
+    if lines and (not changed or "unreached" in report.failed_on):
+        parts.append(f"{reached:,} of {count(lines, 'changed line')} reached")
     if weakened := sum(gate.is_weakened(case) for case in cases if case.head):
         parts.append(f"weaker checks in {count(weakened, 'case')}")
     if report.weakened:
@@ -153,9 +159,35 @@ def warnings(report: Report) -> list[Phrase]:
     return found
 
 
+def unreached(report: Report, most: int = _MOST_PLACES) -> Phrase:
+    """Say which changed lines no case reached, if there are any. The names with the most such lines come first."""
+    if not report.unreached:
+        return ()
+    missed: Counter[tuple[str, str]] = Counter()
+    for block in report.changed_lines:
+        missed[block.file, block.name] += len(block.lines) - len(block.reached)
+    runs = sorted(report.unreached, key=lambda run: -missed[run.file, run.name])
+    firsts = {(run.file, run.name): run for run in reversed(runs)}
+    places = [(code(run.name), " at ", _place(run.file, run.line)) for run in runs if firsts[run.file, run.name] is run]
+    reached, lines = reach.tally(report)
+    return (f"No case reached {lines - reached:,} of {count(lines, 'changed line')}: ", *_some(places, most))
+
+
+def _place(file: str, line: int) -> InlineCode:
+    return code(f"{file if len(file) <= NAME else f'…{file[-NAME:]}'}:{line}", 2 * NAME)
+
+
+def _some(phrases: Sequence[Phrase], most: int = _MOST_PLACES) -> Phrase:
+    rest = (f" and {len(phrases) - most:,} more",) if len(phrases) > most else ()
+    return (*joined(list(phrases[:most]), ", "), *rest)
+
+
 def remarks(report: Report) -> list[Phrase]:
     """Return the remarks that belong to no case."""
     found: list[Phrase] = []
+    if report.failed_imports:
+        imports = [(code(each.module), " at ", _place(each.file, each.line)) for each in report.failed_imports]
+        found.append(("Compared without the optional imports that failed: ", *_some(imports)))
     if report.uncompiled_tests:
         found.append((f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side",))
     if report.preamble:

@@ -47,11 +47,13 @@ def show(report: Report, console: Console) -> None:
         _paragraph(console, f"in {''.join(names.one(case))}", style="dim")
     if len(tunings) > ROWS:
         _paragraph(console, count(len(tunings) - ROWS, "more autotune choice"), "neutral")
+    if unreached := summary.unreached(report, ROWS):
+        _paragraph(console, flat(unreached), "failure" if "unreached" in report.failed_on else "warning")
     for remark in summary.remarks(report):
         _paragraph(console, flat(remark), "neutral")
     for warning in summary.warnings(report):
         _paragraph(console, flat(warning), "warning")
-    if parts.costs or parts.happened or parts.apart or summary.remarks(report) or summary.warnings(report):
+    if parts.costs or parts.happened or parts.apart or unreached or summary.remarks(report) or summary.warnings(report):
         console.line()
     _line(console, "".join(summary.context(report)), "dim")
     _line(console, f"{report.verdict}: {summary.headline(report)}", VERDICTS[report.verdict])

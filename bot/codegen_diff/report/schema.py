@@ -12,7 +12,7 @@ Verdict = Literal["failed", "changed", "incomplete", "unchanged"]
 Status = Literal["unchanged", "changed", "added", "removed", "broken", "fixed", "still-broken", "flaky", "skipped"]
 Effect = Literal["worse", "better", "neutral"]
 CheckOutcome = Literal["pass", "fail"]
-Condition = Literal["broken", "checks", "worse", "changed", "skipped", "incomplete"]
+Condition = Literal["broken", "checks", "worse", "changed", "skipped", "incomplete", "unreached"]
 Ran = Literal["captured", "mismatch", "failed", "skipped", "unavailable"]
 
 
@@ -281,6 +281,34 @@ class SideInfo(Struct, frozen=True, kw_only=True):
     """Those in effect: `cpu-isa`, `threads`, `gpu` (such as `virtual H100`), `overlay`, `setup` and `verify`."""
 
 
+class Unreached(Struct, frozen=True, kw_only=True):
+    """A run of changed lines that no case executed or traced."""
+
+    file: str
+    line: int
+    """The first of them, on head."""
+    name: str
+    """The `__qualname__` of the function or class that holds them, or `<module>`."""
+
+
+class ChangedBlock(Struct, frozen=True, kw_only=True):
+    """The changed lines of statements that follow one another on head, in one function, class or module."""
+
+    file: str
+    name: str
+    lines: list[int]
+    reached: list[int]
+    """Those of `lines` that a case executed or traced."""
+
+
+class FailedImport(Struct, frozen=True, kw_only=True):
+    """A module that the project's own code asked for on head, and went on without."""
+
+    file: str
+    line: int
+    module: str
+
+
 class Part(Struct, frozen=True, kw_only=True):
     """Which share of a comparison this report holds."""
 
@@ -311,6 +339,11 @@ class Report(Struct, frozen=True, kw_only=True):
     """Those of `warnings` that say a side did not run its own code. They meet the condition `incomplete`."""
     weakened: list[str] = []
     """Those of `warnings` that say head's settings weaken the gate. They meet the condition `changed`."""
+    unreached: list[Unreached] = []
+    """If there are any, they meet the condition `unreached`."""
+    changed_lines: list[ChangedBlock] = []
+    """The changed lines of Python code, without those of tests, docs and scripts."""
+    failed_imports: list[FailedImport] = []
     uncompiled_tests: int = 0
     """Tests left out because they compiled nothing on either side."""
     reproduce: list[str] = []

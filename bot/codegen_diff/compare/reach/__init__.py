@@ -1,0 +1,1 @@
+"""Find the changed lines of head that no case executed or traced."""
