@@ -39,8 +39,6 @@ _BY_CLASS: dict[str, OperationKind] = {
 _ADDITIONS = ("4", "5")
 _PRECISIONS = {"0": "tf32", "1": "tf32x3"}
 """This and the line before are values of Triton's `InputPrecision` and `RMWOp`."""
-_BROADCAST = 1 / 3
-"""Off the tensor cores, a dot's threads read the same operands. Such a read counts as this share of another."""
 _ACCESS = re.compile(r"(?m)^.*\b(?:tt|ttg|ttng|amdg\w*)\.(\w*(?:load|store|atomic|copy)\w*) (.*) loc\((#loc\d*)\)$")
 _FROM_MEMORY = re.compile(r"(buffer_|descriptor_)?load.*|.*global_to_local")
 
@@ -133,12 +131,9 @@ class CompiledConfig:
         counts = Counter(
             (self._own(each.columns), each.depth, each.kind) for each in self.instructions if not each.rare
         )
-        dots = (use.instruction for use in self.traced if _KINDS.get(use.instruction.name) == "dot")
-        by_threads = {self._own(self._columns(op)) for op in dots if not self.operations[id(op)].tensor_cores}
         total: dict[InstructionClass, float] = defaultdict(float)
         for (place, depth, kind), count in counts.items():
-            weight = _BROADCAST if kind == "shared memory" and place in by_threads else 1
-            total[kind] += weight * count * mean(each[: depth + 1][-1] for each in by_place.get(place, [[1.0]]))
+            total[kind] += count * mean(each[: depth + 1][-1] for each in by_place.get(place, [[1.0]]))
         return total
 
     def stack(self, op: Instruction) -> Stack:

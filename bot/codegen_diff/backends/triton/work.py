@@ -32,6 +32,8 @@ _UNITS: dict[InstructionClass, str] = {
     "global store": "stores",
     "atomic": "atomics",
 }
+_BROADCAST = 2
+"""Off the tensor cores a dot's threads read the same operands, so that this many reads cost as one does."""
 _REQUESTS = ("lines", "loads", "stores", "updates")
 
 
@@ -91,6 +93,8 @@ def _work(config: CompiledConfig, blocks: int, tally: Tally, spans: dict[str, in
     run = Counter({"waits": tally["waits"]})
     for kind, times in config.runs(tally).items():
         run.update({_UNITS[kind]: times} if kind in _UNITS else {})
+    if any(each.kind == "dot" and not each.tensor_cores for each in config.operations.values()):
+        run["shared"] //= _BROADCAST
     loops = {id(loop.regions) for use in config.traced for loop in use.loops}
     return KernelWork(
         blocks,
