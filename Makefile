@@ -27,7 +27,7 @@ test-versions: test $(OTHER_TORCH:%=test-torch-%)
 test-torch-%: $(READY) .venvs/%/.ready
 	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/$*/bin/python $(PYTEST) -m "compiler and not slow" $(TESTS)
 
-# The virtual cards against what real ones generated, under the releases that those were recorded with.
+# The longer tests of virtual cards, under the releases that real ones were recorded with.
 test-cards: $(READY) .venvs/2.11.0/.ready
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/2.11.0/bin/python transformers==5.17.0
 	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/2.11.0/bin/python $(BIN)/pytest -q -m cards

@@ -8,7 +8,7 @@ from codegen_diff.compare.diff import diff_listings
 from codegen_diff.errors import UsageError
 from codegen_diff.github.acceptance import digest
 from codegen_diff.records.captures import Capture, Source
-from codegen_diff.report.schema import Facts, SideFacts, SideResult, Tuning
+from codegen_diff.report.schema import Facts, KernelCode, LineOpcodes, SideFacts, SideResult, Tuning
 from reports import case, check, costed, finding, report, section, side
 
 GATE = ("broken", "checks", "changed")
@@ -151,6 +151,12 @@ def test_the_digest_covers(changes):
 def test_the_digest_ignores_timings():
     timed = replace(CASE, tunings=[Tuning(operator="mm", shapes="8x8", base_winner="a", head_winner="b", ratio=1.01)])
     assert digest(report(timed)) == digest(DIFF)
+
+
+def test_the_digest_ignores_the_lines_of_machine_code():
+    line = LineOpcodes(file="kernels.py", line=7, text="x * 2", base={"add.f32": 1}, head={"mul.f32": 1})
+    placed = replace(CASE, machine_code=[KernelCode(name="scale", base={}, head={}, lines=[line])])
+    assert digest(report(placed)) == digest(DIFF)
 
 
 def test_a_report_with_no_estimates_has_the_digest_that_it_had_before_there_were_any():

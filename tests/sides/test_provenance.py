@@ -129,7 +129,8 @@ def test_a_submodule_counts_by_its_files(project, tmp_path):
 def test_a_case_that_base_could_not_run_without_an_ignored_file_was_not_compared(project, base, untested):
     project.commit_sides({".gitignore": "*.bin"})
     project.write({"weights.bin": "1", "new.txt": "not ignored"})
-    case = SimpleNamespace(facts=Facts(base=SideFacts(ran=base), head=SideFacts(ran="captured"), differs=False))
+    facts = Facts(base=SideFacts(ran=base), head=SideFacts(ran="captured"), differs=False)
+    case = SimpleNamespace(facts=facts, file="fixtures/cases.py")
     (gap,) = gaps(project, dict.fromkeys(("base", "head"), ("weights.bin", "new.txt")), [case])
     assert gap.text.startswith("Only head read `weights.bin`, which git ignores")
     assert gap.untested == untested

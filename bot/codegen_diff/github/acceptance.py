@@ -53,8 +53,9 @@ def _describe(case: CaseResult) -> dict[str, object]:
     base = case.base.metrics if case.base else {}
     head = case.head.metrics if case.head else {}
     counted = {*base, *head}.difference(ESTIMATED_METRICS)
-    fields = msgspec.to_builtins(replace(case, cost=None))
-    del fields["cost"]  # A report from before there were estimates keeps its digest.
+    fields = msgspec.to_builtins(replace(case, cost=None, machine_code=[]))
+    # These follow from the diff and the settings. A report from before they existed keeps its digest.
+    del fields["cost"], fields["machine_code"], fields["card"]
     return {
         **fields,
         "file": None,

@@ -37,7 +37,8 @@ class _Shift(NamedTuple):
         if not (isinstance(old, Kernel) and isinstance(new, Kernel)):
             return False
         configs = [[used.config for used in kernel.resources] for kernel in (old, new)]
-        return (old.body, old.settings, configs[0]) == (new.body, new.settings, configs[1])
+        assumed = [list(kernel.facts.assumptions.values()) if kernel.facts else [] for kernel in (old, new)]
+        return (old.body, old.settings, configs[0], assumed[0]) == (new.body, new.settings, configs[1], assumed[1])
 
 
 def spills(change: Change) -> Iterator[Claim]:
