@@ -7,7 +7,7 @@ READY := .venv/.ready
 PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/github/bin
 
-.PHONY: demo test test-slow test-versions test-cards lint
+.PHONY: demo test test-long test-slow test-versions test-cards lint
 .PRECIOUS: .venvs/%/.ready
 
 demo: $(READY)
@@ -15,19 +15,22 @@ demo: $(READY)
 
 test: $(READY)
 	sh tests/github/setup.sh
-	$(PYTEST) -m "not slow and not cards"
+	$(PYTEST) -m "not long and not slow and not cards"
+
+test-long: $(READY)
+	$(PYTEST) -m long
 
 test-slow: $(READY)
 	sh tests/github/setup.sh slow
 	$(PYTEST) -m slow
 
 # The tests that run the compiler, with each other supported release of torch in the worker.
-test-versions: test $(OTHER_TORCH:%=test-torch-%)
+test-versions: test test-long $(OTHER_TORCH:%=test-torch-%)
 
 test-torch-%: $(READY) .venvs/%/.ready
 	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/$*/bin/python $(PYTEST) -m "compiler and not slow" $(TESTS)
 
-# The longer tests of virtual cards, under the releases that real ones were recorded with.
+# The virtual cards against what real ones generated, under the releases that those were recorded with.
 test-cards: $(READY) .venvs/2.11.0/.ready
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/2.11.0/bin/python transformers==5.17.0
 	CODEGEN_DIFF_TEST_PYTHON=$(CURDIR)/.venvs/2.11.0/bin/python $(BIN)/pytest -q -m cards

@@ -40,6 +40,7 @@ def outcomes(run, of):
     return found
 
 
+@pytest.mark.long
 def test_every_assertion_passes_and_only_what_is_missing_is_skipped(project):
     project.commit()
     run = project.run("compare", "HEAD", "HEAD", "--verify", "none", *SELECTION)

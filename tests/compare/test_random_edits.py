@@ -15,7 +15,11 @@ def differ(base, head):
     return any(abs(a - b) > 1e-3 for old, new in zip(base, head, strict=True) for a, b in zip(old, new, strict=True))
 
 
-@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 21), marks=pytest.mark.slow)], ids=["few", "many"])
+@pytest.mark.parametrize(
+    "seeds",
+    [pytest.param(range(1), marks=pytest.mark.long), pytest.param(range(1, 21), marks=pytest.mark.slow)],
+    ids=["few", "many"],
+)
 def test_an_edit_that_changes_the_results_changes_the_case(project, seeds):
     pairs = {f"{kind}_{seed}": random_models.pair(kind, seed) for kind in random_models.KINDS for seed in seeds}
     fixtures = "from codegen_diff import fixture\n" + "".join(

@@ -162,7 +162,7 @@ def assembly(run, fixture, side):
 
 
 @pytest.mark.compiler
-@pytest.mark.cards
+@pytest.mark.long
 class TestCompared:
     def test_a_rename_and_moved_lines_are_unchanged(self, run):
         """The fixture also asserts that torch and Triton answer as on a real MI300X."""

@@ -10,6 +10,7 @@ SELECTION = ["--builtin", "--backend", "inductor", "--device", "cpu"]
 RANDOM = {"dropout_residual"}
 
 
+@pytest.mark.long
 def test_every_assertion_passes(project):
     project.commit()
     run = project.run("check", *SELECTION)

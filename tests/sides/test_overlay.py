@@ -65,6 +65,7 @@ def edit(compiler):
     compiler.git("clean", "-fdq")
 
 
+@pytest.mark.long
 def test_an_edit_to_one_operator_changes_the_cases_that_use_it_in_one_way(compiler, edit):
     edit(CPP, r'f"\{x\}\.sin\(\)"', 'f"{x}.neg().sin().neg()"')
     compiler.write({"torch/_inductor/marker.py": "", "torch/csrc/init.cpp": "// native"})
@@ -97,6 +98,7 @@ def test_code_that_does_not_build_is_wrong_or_lacks_an_import_is_broken(compiler
     assert run.case("tangent")["base"]["verified"] == "matched"
 
 
+@pytest.mark.long
 def test_what_kernels_are_built_with_is_compared_and_shown_once(compiler, edit):
     runtime = "torch/_inductor/runtime"
     edit(f"{runtime}/triton_helpers.py", r"lhs_scale \+ rhs_scale\n", "lhs_scale - rhs_scale\n")

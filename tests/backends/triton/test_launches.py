@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.compiler, pytest.mark.cards]
+pytestmark = [pytest.mark.compiler, pytest.mark.long]
 
 KERNELS = """
 import torch, triton, triton.language as tl
