@@ -1,6 +1,6 @@
 # Every target sets up what it needs, in .venv, .venvs and .tools.
 PYTHON ?= python3
-OTHER_TORCH ?= 2.10.0 2.11.0 2.16.0
+OTHER_TORCH ?= 2.9.1 2.10.0 2.11.0 2.16.0
 
 BIN := .venv/bin
 READY := .venv/.ready

@@ -27,7 +27,7 @@ print(json.dumps({
     "torch": torch and torch.origin,
 }))
 """
-_OLDEST_TORCH = (2, 10)
+_OLDEST_TORCH = (2, 9)
 
 
 def inspect(python: str, env: Mapping[str, str], checkout: Path, needs_torch: bool = True) -> Interpreter:
@@ -64,7 +64,10 @@ def inspect(python: str, env: Mapping[str, str], checkout: Path, needs_torch: bo
             versions |= _versions([file.stem for file in files if file.suffix == ".dist-info"])
     release = tuple(int(part) for part in versions.get("torch", "").split(".")[:2] if part.isdigit())
     if needs_torch and len(release) == 2 and release < _OLDEST_TORCH:
-        raise UsageError(f"{executable} has torch {versions['torch']}.", "codegen-diff needs torch 2.10 or newer.")
+        raise UsageError(
+            f"{executable} has torch {versions['torch']}, and codegen-diff needs 2.9 or newer.",
+            "Upgrade torch there, or name another interpreter with --python.",
+        )
     return Interpreter(executable, tuple(facts["path"]), folders, dict(sorted(versions.items())), digest.hexdigest())
 
 

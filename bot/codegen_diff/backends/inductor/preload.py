@@ -5,7 +5,7 @@ from importlib import import_module
 
 import torch
 
-from codegen_diff.backends.inductor.hooks import choices, pins, reach, refusing, stopping
+from codegen_diff.backends.inductor.hooks import choices, guards, pins, reach, refusing, stopping
 from codegen_diff.devices import gpu
 from codegen_diff.probing import get
 from codegen_diff.records.protocol import WorkerConfig
@@ -17,6 +17,7 @@ begin_case = pins.start_threads
 
 def load(config: WorkerConfig) -> None:
     pins.pin(config)
+    guards.install()
     reach.install()
     if reason := gpu.why_only_hand_written():
         refusing.refuse_the_card(reason)

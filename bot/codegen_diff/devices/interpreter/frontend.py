@@ -46,7 +46,7 @@ def simplified(module: Any) -> ir.KernelIR:
     mlir = get("triton._C.libtriton:ir")
     manager = mlir.pass_manager(module.context)
     get("triton._C.libtriton:passes").ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
-    manager.run(module, "descriptors")
+    manager.run(module, *["descriptors"] * ("str" in manager.run.__doc__))  # Triton 3.5 takes no name for the run.
     # MLIR prints the generic form of a module that is not valid, and an attribute without a dialect makes it so.
     module.set_attr("generic", mlir.builder(module.context).get_unit_attr())
     return ir.parse(module.str())

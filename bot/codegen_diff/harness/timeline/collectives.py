@@ -29,8 +29,8 @@ def described(step: Step, given: dict[str, Any]) -> Step:
     whole = get("sympy:Max")(*totals)  # In a graph the sizes may be symbolic.
     sent = 0 if kind == "barrier" else whole * _ROUNDS[kind] * (ranks - 1) // ranks if kind in _ROUNDS else whole
     arguments = {"group_size": ranks, "bytes": sent if getattr(sent, "free_symbols", None) else int(sent)}
-    reduction = given.get("reduce_op")
-    if reduction is not None:
+    reduction: Any = given.get("reduce_op")
+    if isinstance(reduction, str) or hasattr(reduction, "op"):  # torch 2.9 hides what an eager call's is.
         arguments["reduce_op"] = reduction if isinstance(reduction, str) else reduction.op()
     return replace(step, kind="collective", name=f"collective.{kind}", arguments=arguments)
 

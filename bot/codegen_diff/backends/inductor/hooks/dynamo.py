@@ -17,6 +17,10 @@ _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}\b|\b\d{8,}\b")
 _GUARD_SOURCE = re.compile(r"# (\S+\.py):(\d+) in ")
 _ARGUMENT_TYPES = re.compile(r" with argument types .*")
 _MAX_TEXT = 300
+_LOGGING_A_BREAK = (
+    "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break",
+    "torch._dynamo.symbolic_convert:log_graph_break",
+)
 
 
 class DynamoRecorder:
@@ -28,7 +32,7 @@ class DynamoRecorder:
         self._recompiling: Recompile | None = None
 
     def hooks(self) -> Iterator[Hook]:
-        yield find("torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break"), self._graph_break
+        yield find(*_LOGGING_A_BREAK), self._graph_break
         yield find("torch._dynamo.symbolic_convert:InstructionTranslator.run"), self._trace_frame
         yield find("torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"), self._recompile
         yield find("torch._dynamo.convert_frame:exceeds_recompile_limit"), self._limit
@@ -42,12 +46,12 @@ class DynamoRecorder:
             self.specializations += [found] * (found not in self.specializations)
         return original(symbols, size, value, *args, **kwargs)
 
-    def _graph_break(self, original: Callable[..., Any], translator: Any, *args: Any, **kwargs: Any) -> Any:
+    def _graph_break(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         given = [*args, *kwargs.values()]
         error = next((value for value in given if isinstance(value, BaseException)), None)
         reason = next((value for value in given if isinstance(value, str)), "")
         self._add_break(error, reason, kwargs.get("user_stack"))
-        return original(translator, *args, **kwargs)
+        return original(*args, **kwargs)
 
     def _trace_frame(self, original: Callable[..., Any], translator: Any) -> Any:
         """Record a break that Dynamo cannot resume from, as in a loop. It leaves the whole frame uncompiled."""

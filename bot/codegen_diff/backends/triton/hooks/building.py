@@ -111,7 +111,7 @@ def _built(compile: Callable[..., Any], source: Any, given: dict[str, Any], fold
         ).hexdigest()
         # These put other code in place of the compiler's, and the key does not cover it.
         overridden = getattr(options, "ir_override", None) or knobs.compilation.override
-        overridden = overridden or knobs.runtime.add_stages_inspection_hook
+        overridden = overridden or getattr(knobs.runtime, "add_stages_inspection_hook", None)
         archive = Path(tempfile.mkdtemp() if overridden else folder, f"{key}.zip")
         try:
             files = _unpacked(archive, lambda: compile(prepared, **given).metadata_group)
