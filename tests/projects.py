@@ -78,7 +78,7 @@ class Project:
         self.runs += 1
         out = self.root.with_name(f"{self.root.name}-out{self.runs}")
         words = [sys.executable, "-I", "-m", "codegen_diff", name]
-        if name in ("compare", "check", "show", "list", "bisect", "log"):
+        if name in ("compare", "check", "show", "list", "bisect", "log", "init"):
             words += ["--cache-dir", str(self.cache), "--python", PYTHON]
         if name in ("compare", "merge", "log"):
             words += ["--out", str(out)]

@@ -72,7 +72,6 @@ def test_links_lead_somewhere(page):
 def test_example_fixtures_and_the_starter_pass_their_assertions(project):
     files = [text for _, text in examples("python") if "import fixture" in text]
     project.commit({f"fixtures/example{number}.py": text for number, text in enumerate(files)})
-    project.write({"tests/test_model.py": "import torch\nmodel = torch.compile(abs)", "tests/test_plain.py": ""})
 
     first = project.run("init")
     starter = project.root / "fixtures/starter.py"
@@ -80,8 +79,7 @@ def test_example_fixtures_and_the_starter_pass_their_assertions(project):
     second = project.run("init")
     run = project.run("check")
 
-    assert "--pytest tests/test_model.py" in first.stdout
-    assert "test_plain" not in first.stdout
+    assert "Wrote fixtures/starter.py" in first.stdout
     assert (project.root / ".github/workflows/codegen-diff.yml").exists()
     assert second.stdout.count("Kept the existing") == 5
     assert starter.read_text().endswith("# mine\n")

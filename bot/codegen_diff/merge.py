@@ -56,7 +56,9 @@ def _part(report: Report) -> Part:
 
 
 def _used_cuda(report: Report) -> bool:
-    return any(case.device == "cuda" for case in report.cases)
+    """Tell whether a part is a CUDA job's. A CPU job's tests may use a virtual card too."""
+    devices = {flag[-1] for flag in _split_command(report)[1] if flag[0] == "--device"}
+    return devices != {"cpu"} and any(case.device == "cuda" for case in report.cases)
 
 
 def _is_file(case: CaseResult) -> bool:

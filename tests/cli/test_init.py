@@ -10,6 +10,7 @@ from codegen_diff import settings
 from codegen_diff.cli import action_reference
 from codegen_diff.cli.init import init
 from codegen_diff.errors import UsageError
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides.git import Repository
 
 COMMIT = "1f" * 20
@@ -17,7 +18,7 @@ ACTION = f"acme/codegen-diff@{COMMIT}"
 
 
 def run(project, action=ACTION):
-    return "\n".join(init(Repository.find(project.root), action))
+    return "\n".join(init(Repository.find(project.root), action, Options(repo=project.root), Progress()))
 
 
 def workflows(project):

@@ -7,11 +7,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from codegen_diff import working_tree
-from codegen_diff.cache.session import Session
-from codegen_diff.settings.options import Options, Progress
-from projects import PYTHON
-
 pytestmark = pytest.mark.compiler
 
 TESTS = """
@@ -148,30 +143,3 @@ def test_the_plugin_loads_nothing_in_a_project_without_fixtures(project):
     project.write({"tests/test_it.py": test, "tests/fixtures/data.py": "VALUE = 1"})
     done = run_pytest(project)
     assert done.returncode == 0, done.stdout
-
-
-def test_a_tests_triton_launches_are_captured(project, monkeypatch):
-    """Tests get only a real GPU, so here a virtual one is passed off as that."""
-    test = """
-        import torch, triton
-        import triton.language as tl
-
-        @triton.jit
-        def fill(pointer):
-            tl.store(pointer + tl.arange(0, 32), 7.0)
-
-        def test_fill():
-            fill[(1,)](torch.empty(32, device="cuda"))
-    """
-    project.write({"test_kernel.py": test})
-    virtual = property(lambda session: session.target, lambda session, target: None)
-    monkeypatch.setattr(Session, "_for_tests", virtual, raising=False)
-    options = Options(
-        repo=project.root,
-        cache_dir=project.cache,
-        overrides={"pytest": "test_kernel.py", "gpu": "h100"},
-        head_python=PYTHON,
-    )
-    (observed,) = working_tree.observations(options, Progress(), strict=False)
-    assert observed.error is None
-    assert "st.global" in observed.listing.text

@@ -27,7 +27,7 @@ def of_job(side: str, request: Request, salt: object) -> str:
     file, target = request.file, request.target
     source = [file.path, file.name, file.tests, file.suite == request.side.root]
     machine = [asdict(target), devices.vendor().gpu_name() if target.gpu == "real" else None]
-    case = [request.case, request.unshared_configs]
+    case = [request.case, request.unshared_configs, request.test_run]
     return digest(json.dumps([side, request.action, source, case, request.variables, machine, salt]).encode())
 
 

@@ -22,7 +22,7 @@ from codegen_diff.errors import UsageError
 from codegen_diff.pool.pool import Ask, Pool, Request, Traced, Variables
 from codegen_diff.pool.process import CancelledError
 from codegen_diff.pool.side import FixtureFile, Side
-from codegen_diff.records.captures import Failed, Outcome, Verification
+from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Verification, generated_by
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import RESULTS, Action, Imported, Opened, PytestDidNotStart, Target, TooManyCases
 from codegen_diff.records.reach import CaseReach, Watched
@@ -62,8 +62,6 @@ class Session:
         """The first is that of `target`."""
         self._cpu = replace(target, gpu="none")
         """CPU cases never see a GPU, so that their code is the same on every runner."""
-        self._for_tests = target if target.gpu == "real" else self._cpu
-        """Tests assert on values, which a virtual card does not compute."""
         self.is_cancelled = False
         """An error in `in_parallel` has ended the workers, so nothing more can be run."""
         self._jobs = jobs
@@ -149,10 +147,11 @@ class Session:
     def open(self, side: Side, file: FixtureFile) -> Imported:
         """Import a file. If it fails to import with no GPU visible, try again with one."""
         if file.tests is not None:
-            if not isinstance(opened := self._open(side, file, self._for_tests), PytestDidNotStart):
+            target = self._with_card(file)
+            if not isinstance(opened := self._open(side, file, target), PytestDidNotStart):
                 return opened
-            self._pool.forget_file(self._with_variables(Request("open", side, file, self._for_tests)))
-            return self._open(side, file, self._for_tests)
+            self._pool.forget_file(self._with_variables(Request("open", side, replace(file, card=None), target)))
+            return self._open(side, file, target)
         if file.mentions_gpu or self.target == self._cpu:
             return self._open(side, file, self._with_card(file))
         opened = self._open(side, file, self._cpu)
@@ -167,14 +166,24 @@ class Session:
             self._request("capture", side, file, case), records_reach=side in self._watched and not repeat
         )
         answer = self._ask(request, repeat)
+        if isinstance(failed := answer.result, Failed) and failed.read_values:
+            # If it passes without them, only a check of values fails, and its code can still be compared.
+            again = self._ask(replace(request, test_run="without values"), repeat)
+            if isinstance(again.result, Capture):
+                mismatch = Verification("mismatch", failed.error, "interpreter")
+                answer = msgspec.structs.replace(again, result=replace(again.result, own_checks=mismatch))
         if request.records_reach:
             self._reaches[side][case.id] = answer.reach
         outcome: Outcome = answer.result
         return outcome
 
+    def compiles(self, side: Side, file: FixtureFile, case: Case) -> bool:
+        """Run a test only until it gives a compiler something, and tell whether it does."""
+        request = replace(self._request("capture", side, file, case), test_run="until it compiles")
+        generated = generated_by(self._ask(request).result)
+        return bool(generated.sources) or STOPPED in generated.counters
+
     def verify(self, side: Side, file: FixtureFile, case: Case) -> Verification:
-        if file.tests is not None:  # Capturing a test has already built and run it.
-            return Verification("none")
         cpp = case.device == "cpu" and backends.traits(case.backend).builds_cpp
         request = replace(self._request("verify", side, file, case), builds_cpp=cpp)
         verified: Verification | Failed = self._ask(request, sorted(cpu.cpu_features())).result
@@ -203,7 +212,7 @@ class Session:
 
     def _request(self, action: Action, side: Side, file: FixtureFile, case: Case) -> Request:
         """A worker has just one card, so it knows a case by its id without that of the card."""
-        own = case.id.removesuffix(f"/{file.card}") if backends.needs_card(case.backend, case.device) else case.id
+        own = case.id.removesuffix(f"/{file.card}") if file.needs_card(case) else case.id
         target = self._target_for(side, file, case)
         return Request(action, side, replace(file, card=None), target, own, unshared_configs=case.unshared_configs)
 
@@ -211,9 +220,7 @@ class Session:
         return replace(self.target, gpu=file.card or self.target.gpu)
 
     def _target_for(self, side: Side, file: FixtureFile, case: Case) -> Target:
-        if file.tests is not None:
-            return self._for_tests
-        if backends.needs_card(case.backend, case.device) or (side, file) in self._needs_gpu:
+        if file.needs_card(case) or (side, file) in self._needs_gpu:
             return self._with_card(file)
         if file.mentions_gpu and self.target != self._cpu:
             return self._cpu if case.id in _ids(self._open(side, file, self._cpu)) else self._with_card(file)
@@ -240,7 +247,7 @@ class Session:
             return _decode(found.result)
         reply = self._pool.run(request)
         layers = [self._layer(traced, request) for traced in reply.traces]
-        if request.action == "capture":
+        if request.action == "capture" and request.test_run == "with values":
             self.durations.note(request.case, reply.seconds)
         if reply.answer is None:
             return _Answer("", Failed(reply.failure), dict(request.variables))

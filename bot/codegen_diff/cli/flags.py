@@ -17,7 +17,6 @@ from codegen_diff.suite.selection import parse_shard
 
 OUT = Path("codegen-diff-out")
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write the report and both sides' code.")]
-Repo = Annotated[Path, typer.Option(metavar="DIR", help="The project's checkout.", rich_help_panel=MACHINE)]
 ReadOptions = Callable[[], Options]
 """A command calls this itself, so that it can leave the error of a wrong flag in its output folder."""
 
@@ -31,12 +30,12 @@ _FLAGS: dict[str, tuple[Any, Flag]] = {
         bool,
         Flag("Use the working tree's fixtures and settings on both sides.", None, CASES, "compare bisect"),
     ),
-    "--repo": (Path, Flag("The project's checkout.", "DIR", MACHINE, default=".")),
-    "--python": (str, Flag("The project's interpreter.", "PATH", MACHINE, f"{RUNNING} demo", default="this one")),
+    "--repo": (Path, Flag("The project's checkout.", "DIR", MACHINE, f"{RUNNING} init", default=".")),
+    "--python": (str, Flag("The project's interpreter.", "PATH", MACHINE, f"{RUNNING} demo init", default="this one")),
     "--base-python": (str, _SIDE_PYTHON),
     "--head-python": (str, _SIDE_PYTHON),
-    "--jobs": (int, Flag("Cases at once.", "N", MACHINE, default="one a core")),
-    "--cache-dir": (Path, Flag("The cache.", "DIR", MACHINE, f"{RUNNING} demo", default="~/.cache/codegen-diff")),
+    "--jobs": (int, Flag("Cases at once.", "N", MACHINE, f"{RUNNING} init", default="one a core")),
+    "--cache-dir": (Path, Flag("The cache.", "DIR", MACHINE, f"{RUNNING} demo init", default="~/.cache/codegen-diff")),
     "--no-cache": (bool, Flag("Capture everything afresh, and keep nothing.", panel=MACHINE)),
 }
 _TYPES: dict[type, Any] = {tuple: list[str], type(None): str}

@@ -4,15 +4,18 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from codegen_diff import gate, settings
 from codegen_diff.cli import action_reference, flags
+from codegen_diff.cli.progress import progress
+from codegen_diff.cli.proposal import propose
 from codegen_diff.render.text import plain
 from codegen_diff.resources import shipped
+from codegen_diff.settings.options import Options, Progress
 from codegen_diff.sides.git import Repository
 
 _STARTER = '''\
@@ -34,13 +37,10 @@ def starter(device):
     # CHECK: {{(std::sqrt|rsqrt)\\(}}
     return rms_norm, (torch.randn(64, 1024, device=device), torch.ones(1024, device=device))
 '''
-_COMPILES = r"torch\.compile\b|run_and_get_\w*code|aoti_compile|compile_fx|triton\.jit"
-_SHOWN = 8
 _FAIL_ON = f"fail-on = {json.dumps([*gate.DEFAULT, 'incomplete'])}"
 _SETTINGS = f"""\
 # What fails the check. Add "worse" or "changed" to hold such a change until a maintainer accepts it.
-{_FAIL_ON}
-"""
+{_FAIL_ON}"""
 _WORKFLOWS = {"pull-request": "codegen-diff", "forks": "codegen-diff-forks", "warm-cache": "codegen-diff-cache"}
 _PLACEHOLDER = re.compile(r"OWNER/codegen-diff@0+ #.*")
 EXAMPLES = ("init", "init --action OWNER/codegen-diff@COMMIT")
@@ -55,38 +55,46 @@ def command(
             show_default="where this copy was installed from",
         ),
     ] = None,
-    repo: flags.Repo = Path(),
+    *,
+    options: flags.ReadOptions,
 ) -> int:
-    """Add a first fixture, settings and workflows to a repository. Nothing is overwritten."""
-    for line in init(Repository.find(repo), action):
+    """Find a repository's GPU tests by running them, and add settings, a first fixture and workflows."""
+    given = options()
+    with progress() as bar:
+        lines = list(init(Repository.find(given.repo), action, given, bar))
+    for line in lines:
         print(plain(line))
     return 0
 
 
-def init(repository: Repository, action: str | None = None) -> Iterator[str]:
+def init(repository: Repository, action: str | None, options: Options, bar: Progress) -> Iterator[str]:
     """Write the files, yielding what was done and what is left. `action` is what the workflows' `uses:` is to name."""
     action = action_reference.parse(action) if action else action_reference.installed()
     current = settings.load(repository.root, "the working tree")
+    proposal = propose(repository, current, options, bar)
     folder = next((folder for folder in current.fixtures if not folder.endswith(".py")), "fixtures")
     branch = _default_branch(repository)
     files = {f"{folder}/starter.py": _STARTER}
     # A file of our own would hide the settings in pyproject.toml.
-    if (repository.root / settings.FILE).exists() or not settings.in_pyproject(repository.root):
-        files[settings.FILE] = _SETTINGS
+    has_settings = settings.exist(repository.root, "the working tree")
+    if not has_settings:
+        files[settings.FILE] = "".join(f"{line}\n" for line in (*proposal.lines(), _SETTINGS))
     files |= {f".github/workflows/{name}.yml": _workflow(kind, action, branch) for kind, name in _WORKFLOWS.items()}
+    if proposal.reasons:
+        yield from (*proposal.reasons, "")
     for path, text in files.items():
         yield f"{'Wrote' if _create(repository.root / path, text) else 'Kept the existing'} {path}"
-    yield "\nTry it here:\n  codegen-diff check      runs the fixture's assertions"
-    yield "  codegen-diff compare    compares your working tree with the default branch"
+    if proposal.settings:
+        yield "\nYour settings were kept. Add to them:" if has_settings else f"\nChosen in {settings.FILE}:"
+        yield from (f"  {line}" for line in proposal.lines())
+    python = ["--python", options.head_python] if options.head_python else []
+    yield "\nTry it here, against the default branch and on the last commits:"
+    yield f"  {shlex.join(['codegen-diff', 'compare', *python, *proposal.first_run])}"
+    yield f"  {shlex.join(['codegen-diff', 'log', 'HEAD~5..', *python, *proposal.first_run])}"
+    if proposal.first_run:
+        yield "That is one file of your tests. For all of them, --shard splits the work, and `max-configs` bounds it."
     yield "\nLeft to do:"
     yield from (f"  {number}. {step}" for number, step in enumerate(_steps_left(repository, action, branch), 1))
-
-    if tests := _tests_that_compile(repository):
-        yield f"\n{len(tests)} of your test files compile something, and can be cases as they are:"
-        yield from (f"  {test}" for test in tests[:_SHOWN])
-        if len(tests) > _SHOWN:
-            yield f"  and {len(tests) - _SHOWN} more"
-        yield f"Try: codegen-diff compare --pytest {shlex.quote(shlex.quote(tests[0]))}"
 
 
 def _workflow(kind: str, action: str | None, branch: str) -> str:
@@ -134,8 +142,3 @@ def _create(path: Path, text: str) -> bool:
     except FileExistsError:
         return False
     return True
-
-
-def _tests_that_compile(repository: Repository) -> list[str]:
-    found = repository.git("grep", "-lzE", "--untracked", _COMPILES, "--", "*.py", allowed=(0, 1)).split("\0")
-    return [path for path in found if PurePosixPath(path).match("test_*.py") or path.endswith("_test.py")]

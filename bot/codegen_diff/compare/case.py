@@ -1,10 +1,14 @@
 """Build a case's entry in the report from what was observed of it on both sides."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import replace
+
 from codegen_diff import gate
+from codegen_diff.cache.store import digest
 from codegen_diff.compare.checks import check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing.model import Listing
@@ -142,6 +146,17 @@ def result(
     )
 
 
+def as_a_test(result: CaseResult, base: Observed | None, head: Observed | None) -> CaseResult:
+    """Add what only running an existing test shows: whether it used the card, and which code it generates."""
+    sides = [side for side in (base, head) if side]
+    is_unknown = not any(side.capture.sources for side in sides)
+    on_card = any(side.capture.timeline and side.capture.timeline.card for side in sides)
+    texts = [side.listing.text if side and side.listing else None for side in (base, head)]
+    code = "" if is_unknown else digest(json.dumps(texts).encode())[:16]
+    device, card = ("cuda", result.card) if on_card else (result.device, result.card if is_unknown else None)
+    return replace(result, device=device, card=card, test_code=code)
+
+
 def _findings(found: list[Finding], status: Status) -> list[Finding]:
     """What a flaky case seems to have gained or lost may be luck. What a broken one gains may be the work it omits."""
     return [] if status == "flaky" else [each for each in found if status != "broken" or each.effect != "better"]
@@ -163,9 +178,11 @@ def _side(side: Observed, lost: bool = False) -> SideResult:
     )
 
 
-def _shared(mismatch: Verification) -> str:
+def _shared(mismatch: Verification, is_test: bool) -> str:
     if mismatch.is_kernel_fault:
         return f"{mismatch.detail} Base fails verification too."
+    if is_test:
+        return "One of its checks fails on interpreted values, as on base, so its results were not checked."
     return "Its results differ from eager's, as they do on base."
 
 
@@ -176,7 +193,7 @@ def _notes(base: Observed | None, head: Observed | None, trial: Observed | None)
         notes.append(head.capture.uncompiled)
     if base and head:
         if base.fault == head.fault == "mismatch" and head.verification:
-            notes.append(_shared(head.verification))
+            notes.append(_shared(head.verification, head.capture.own_checks is not None))
         if head.listing and base.skipped:
             notes.append("It was skipped on base.")
         if flaky := [name for name, side in (("base", base), ("head", head)) if side.other]:

@@ -13,7 +13,7 @@ def side(
 ) -> SideInfo:
     target = session.target
     settings = {"cpu-isa": target.cpu_isa, "threads": str(target.threads), "verify": verify}
-    if target.gpu != "none" and any(backends.needs_card(case.backend, case.device) for case in cases):
+    if target.gpu != "none" and any(case.card or backends.needs_card(case.backend, case.device) for case in cases):
         real = [devices.vendor().gpu_name()] if target.gpu == "real" else []
         virtual = ", ".join(card.upper() for card in session.cards if card != "real")
         settings["gpu"] = " and ".join([*real, *[f"virtual {virtual}"] * bool(virtual)])

@@ -45,12 +45,15 @@ def _excused(side: Outcome | None, other: Outcome | None) -> Outcome | None:
 
 
 def _parsed(entry: Entry, outcome: Outcome, like: Observed | None = None) -> Observed:
-    if like and like.listing and like.capture == outcome:
-        return Observed(entry.assertions, like.listing)
-    return Observed(entry.assertions, parse(outcome) if isinstance(outcome, Capture) else outcome)
+    if not isinstance(outcome, Capture):
+        return Observed(entry.assertions, outcome)
+    listing = like.listing if like and like.listing and like.capture == outcome else parse(outcome)
+    return Observed(entry.assertions, listing, verification=outcome.own_checks)
 
 
 def verified(session: Session, entry: Entry, observed: Observed) -> Observed:
+    if entry.is_test:  # Capturing it has run its own checks.
+        return observed
     return replace(observed, verification=session.verify(entry.side, entry.file, entry.case))
 
 
@@ -113,7 +116,7 @@ class Observer:
         found = self._difference(base, head)
         # The build takes longest, so the second captures go on beside it.
         with ThreadPoolExecutor(1) as beside:
-            due = pair.head if head and self._needs_verifying(pair, base, head, found) else None
+            due = pair.head if head and not is_test and self._needs_verifying(pair, base, head, found) else None
             building = beside.submit(self.session.verify, due.side, due.file, due.case) if due else None
             if base and head and found and found.changed:
                 base, head = self._confirmed_both(pair, base, head)
@@ -126,6 +129,7 @@ class Observer:
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
         base, head = saved(self.output, "base", base), saved(self.output, "head", head)
         result = case.result(base, head, found, trial, pair.moved)
+        result = case.as_a_test(result, base, head) if is_test else result
         # Under one compiler, a preamble that changes along with the code is only a consequence of that.
         return Compared(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
 
@@ -201,7 +205,7 @@ def _with_results_compared(
 
 def _compiles_nothing(base: Observed | None, head: Observed | None) -> bool:
     """A test that newly fails is never among these: it may have failed on its way to the compiler."""
-    if head and head.error and not (base and base.error):
+    if head and ((head.error and not (base and base.error)) or (head.fault and not (base and base.fault))):
         return False
     # Only a run on base can tell that a test which head skips has nothing to compile.
     if head and head.skipped and (base is None or base.skipped or base.error):

@@ -93,9 +93,15 @@ def skipping_what_needs_hardware() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_virtual() and (found := _of_vendor("library").NO_DRIVER.search(str(error))):
-            raise UnavailableError(f"it needs a real GPU: on a virtual one it ends with {found[0]!r}") from error
+        if reason := why_it_needs_hardware(error):
+            raise UnavailableError(reason) from error
         raise
+
+
+def why_it_needs_hardware(error: BaseException) -> str | None:
+    """Return the reason to skip a case, if `error` comes from what a virtual card lacks."""
+    found = _of_vendor("library").NO_DRIVER.search(str(error)) if is_virtual() else None
+    return f"it needs a real GPU: on a virtual one it ends with {found[0]!r}" if found else None
 
 
 def _of_vendor(file: str) -> Any:

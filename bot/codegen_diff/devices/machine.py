@@ -59,7 +59,7 @@ def abort(fault: MachineError) -> NoReturn:
 
 def abort_if_at_fault(error: BaseException) -> None:
     """Return only if neither `error` nor any error that led to it is the machine's."""
-    for each in _chain(error):
+    for each in chain(error):
         if fault := _fault(each):
             abort(fault)
 
@@ -68,7 +68,8 @@ def gpu_fault(error: BaseException) -> MachineError:
     return MachineError(f"The GPU cannot be used: {_summary(error)}", _FIX_THE_GPU)
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
+def chain(error: BaseException) -> Iterator[BaseException]:
+    """Yield `error` and every error that led to it."""
     waiting: list[object] = [error]
     seen = set()
     while waiting:

@@ -32,13 +32,15 @@ _DIRECT = {"copy_", "convolution", "_convolution", "convolution_backward"}
 # The CPU gives these other strides or types than the card does.
 _LAID_OUT_APART = ("conv", "_norm", "attention", "softmax", "dropout", "_scaled_mm", "embedding_bag", "log_sigmoid")
 _SUMS = re.compile(r"sum|mean|norm|var|std|prod|mm\b|mv\b|dot|conv|softmax|attention|loss|avg_pool")
-_EXTENSION = "a CUDA extension's kernel"
+EXTENSION = "a CUDA extension's kernel"
 _RANDOMNESS = "the GPU's random numbers"
 _ROUNDING = "the order in which the GPU adds"
+_INEXACT = (_ROUNDING, _RANDOMNESS)
+"""Under these causes a value is one that a card might compute, though not this card."""
 _SMALL = 1 << 18
 _QUICK = 1 << 30
 """The CPU takes a few seconds for operators whose tensors have this many elements in all."""
-_CPU = torch.device("cpu")
+_CPU, _CARD = torch.device("cpu"), torch.device("cuda", 0)
 
 _queue: list["OperatorCall"] = []
 _busy: Counter[Any] = Counter()
@@ -125,6 +127,23 @@ def taint(values: Any, cause: str) -> None:
         _taints[storage] = cause
 
 
+def untaint(values: Any) -> None:
+    for storage in storages_in(values):
+        _taints.pop(storage, None)
+
+
+def why_missing(tensor: torch.Tensor) -> str | None:
+    """Name the cause, if a tensor's values were never computed."""
+    cause = _taints.get(tensor.untyped_storage())
+    return None if cause in _INEXACT else cause
+
+
+def why_inexact(tensors: list[torch.Tensor]) -> str | None:
+    """Name the gravest cause why the values of `tensors` are not the card's, if there is any."""
+    causes = (cause for cause in map(_taints.get, storages_in(tensors)) if cause)
+    return min(causes, key=lambda cause: cause == _ROUNDING, default=None)
+
+
 def queued_references(storage: Any) -> int:
     return _busy.get(storage, 0)
 
@@ -137,8 +156,8 @@ def is_quick_to_read(tensors: list[torch.Tensor]) -> bool:
 
 def missing_values() -> str | None:
     """Name something whose results the card's memory lacks, such as a kernel that was launched and not run."""
-    causes = (cause for cause in _taints.values() if cause not in (_ROUNDING, _RANDOMNESS))
-    return _EXTENSION if native_launches() else next(causes, None)
+    causes = (cause for cause in _taints.values() if cause not in _INEXACT)
+    return EXTENSION if native_launches() else next(causes, None)
 
 
 def native_launches() -> int:
@@ -173,14 +192,19 @@ def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
         except needs_values():
             pass
     _drain(storages)
+    return run_on_the_cpu(call)
+
+
+def run_on_the_cpu(call: OperatorCall) -> Any:
+    """Run a call for which the card has no other way."""
     try:
         return run_now(call)
     except NotImplementedError as error:
-        raise NotImplementedError(f"A virtual GPU has no way to run {operator.overloadpacket}") from error
+        raise NotImplementedError(f"A virtual GPU has no way to run {call.operator.overloadpacket}") from error
 
 
 def run_now(call: OperatorCall) -> Any:
-    cause = _cause(call)
+    cause = cause_of(call)
     with own_randomness(call.operator):
         result, originals = call.on(on_host)
     _follow_resizes(originals, copy=True)
@@ -192,8 +216,8 @@ def run_now(call: OperatorCall) -> Any:
 
     result = pytree.tree_map_only(torch.Tensor, to_card, result)
     if _is_read(call, result):
-        read = _EXTENSION if _launches.value else cause
-        if supervisors and read and read not in (_ROUNDING, _RANDOMNESS):
+        read = EXTENSION if _launches.value else cause
+        if supervisors and read and read not in _INEXACT:
             supervisors[-1].host_reads(read)
         if read and (read != _ROUNDING or any(map(_is_fraction, pytree.tree_leaves(result)))):
             approximation.note(f"Host code reads a value that depends on {read}, which a virtual GPU cannot reproduce.")
@@ -217,16 +241,23 @@ def _is_read(call: OperatorCall, result: Any) -> bool:
     return any(leaf is not None and not getattr(leaf, "is_cuda", False) for leaf in pytree.tree_leaves(result))
 
 
-def enqueue(call: OperatorCall) -> Any:
-    with _shapes_only() as fake:
+def lay_out(call: OperatorCall) -> Any:
+    """Allocate a call's results as the card would, by torch's shape rules."""
+    # The card's kernels take indices from the CPU, and the shape rules of some do not.
+    indices = set(map(id, tensors_in(call.named.get("indices")))) if "index" in call.operator.__name__ else set()
+    with _shapes_only(indices) as fake:
         shapes, originals = call.on(fake)
         layouts = {id(tensor): _meta(tensor) for tensor in tensors_in(shapes) if id(tensor) not in originals}
     _follow_resizes(originals, copy=False)
-    result = pytree.tree_map_only(
+    return pytree.tree_map_only(
         torch.Tensor,
         lambda t: originals[id(t)][1] if id(t) in originals else _allocate(layouts[id(t)], t.device),
         shapes,
     )
+
+
+def enqueue(call: OperatorCall) -> Any:
+    result = lay_out(call)
     # Queue aliases, since the caller may reshape a tensor in place, and copies of what the host may overwrite.
     args, kwargs, results = pytree.tree_map_only(
         torch.Tensor, lambda t: _view(t, t.device) if t.is_cuda else t.clone(), (call.args, call.kwargs, result)
@@ -253,11 +284,16 @@ def dequeue(calls: list[OperatorCall]) -> None:
     _busy.update(storage for call in _queue for storage in call.storages)
 
 
+def take_queue() -> list[OperatorCall]:
+    dequeue(calls := list(_queue))
+    return calls
+
+
 def _drain(storages: list[Any]) -> None:
     dequeue(calls := awaited(storages))
     while calls:
         call = calls.pop()
-        cause = _cause(call)
+        cause = cause_of(call)
         try:
             with own_randomness(call.operator):
                 values, _ = call.on(on_host)
@@ -270,14 +306,12 @@ def _drain(storages: list[Any]) -> None:
             taint((call.results, call.written), cause)
 
 
-def _cause(call: OperatorCall) -> str | None:
+def cause_of(call: OperatorCall) -> str | None:
     """Return why the results of a call are not the card's, if they are not."""
     if torch.Tag.nondeterministic_seeded in call.operator.tags and "attention" not in call.operator.__name__:
         return _RANDOMNESS
-    causes = [cause for cause in map(_taints.get, storages_in(call.tensors)) if cause]
-    if _SUMS.search(call.operator.__name__) and any(tensor.is_floating_point() for tensor in call.tensors):
-        causes.append(_ROUNDING)
-    return min(causes, key=lambda cause: cause == _ROUNDING, default=None)
+    adds = _SUMS.search(call.operator.__name__) and any(tensor.is_floating_point() for tensor in call.tensors)
+    return why_inexact(call.tensors) or (_ROUNDING if adds else None)
 
 
 @contextmanager
@@ -296,19 +330,20 @@ def own_randomness(operator: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _shapes_only() -> Iterator[Callable[[Any], Any]]:
-    """Yield the function that turns an argument into a fake one."""
+def _shapes_only(uploaded: set[int]) -> Iterator[Callable[[Any], Any]]:
+    """Yield the function that turns an argument into a fake one. Those with an id in `uploaded` move to the card."""
     mode, fake_tensor = _fake_mode(), get("torch._subclasses.fake_tensor:FakeTensor")
 
     def fake(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
         with get("torch.utils._mode_utils:no_dispatch")():
-            return fake_tensor(mode, _meta(value), value.device)
+            return fake_tensor(mode, _meta(value), _CARD if id(value) in uploaded else value.device)
 
     # The compiler's own modes may be on, or Python's dispatch off, as when it folds constants.
     with get("torch.utils._python_dispatch:_disable_current_modes")(), torch._C._PreserveDispatchKeyGuard():
-        torch._C._dispatch_tls_set_dispatch_key_excluded(torch._C.DispatchKey.Python, False)
+        for key in (torch._C.DispatchKey.Python, torch._C.DispatchKey.PythonTLSSnapshot):
+            torch._C._dispatch_tls_set_dispatch_key_excluded(key, False)
         with mode:
             yield fake
 
@@ -325,7 +360,11 @@ def needs_values() -> tuple[type[Exception], ...]:
 
 
 def tensors_in(values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+    """Flatten by hand, which is several times faster than `pytree` on the lists and dicts of an operator's call."""
+    if isinstance(values, torch.Tensor):
+        return [values]
+    items = values.values() if isinstance(values, dict) else values if isinstance(values, (tuple, list)) else ()
+    return [tensor for item in items for tensor in tensors_in(item)]
 
 
 def storages_in(values: Any) -> list[Any]:

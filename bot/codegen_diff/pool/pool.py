@@ -19,7 +19,17 @@ from codegen_diff.errors import MachineError, UsageError, with_one_retry
 from codegen_diff.pool.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.pool.slots import Slots
-from codegen_diff.records.protocol import RESULT, THREAD_VARIABLES, Action, Job, Target, Trace, WorkerConfig, send
+from codegen_diff.records.protocol import (
+    RESULT,
+    THREAD_VARIABLES,
+    Action,
+    Job,
+    Target,
+    TestRun,
+    Trace,
+    WorkerConfig,
+    send,
+)
 from codegen_diff.records.reach import WATCHED, Watched
 
 # An open file spares its cases the import, and holds what the import allocated.
@@ -27,6 +37,7 @@ _MAX_IDLE_FILES = 32
 # Each set of variables needs a worker of its own, which holds a whole torch.
 _MAX_IDLE_VARIANTS = 3
 _IMPORT_TIMEOUT = 30
+_SEARCH_TIMEOUT = 30
 _BUILD_TIME = 120
 _SPARE_BYTES = 1 << 20
 
@@ -58,6 +69,7 @@ class Request:
     watched: Watched = field(default_factory=dict)
     """This is the same for all of a side's requests, since any of them may be the one that imports a file."""
     records_reach: bool = False
+    test_run: TestRun = "with values"
 
 
 @dataclass(frozen=True, eq=False)
@@ -346,6 +358,8 @@ class Pool:
 
     def _time_allowed(self, request: Request) -> float:
         """Adjust `timeout`, which is for a capture: an import has a minimum, and a build may compile headers first."""
+        if request.action == "capture" and request.test_run == "until it compiles":
+            return _SEARCH_TIMEOUT
         if request.action in ("verify", "time") or request.file.tests is not None:
             return self._timeout + _BUILD_TIME
         return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
@@ -383,6 +397,7 @@ def _job_for(request: Request, folder: Path) -> Job:
         tests=None if request.file.tests is None else list(request.file.tests),
         unshared_configs=list(request.unshared_configs),
         records_reach=request.records_reach,
+        test_run=request.test_run,
     )
 
 
@@ -410,6 +425,7 @@ def _pinned(target: Target) -> dict[str, str]:
         # One thread until a case begins, since a process with threads cannot fork.
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
+        "JE_ARROW_MALLOC_CONF": "background_thread:false",  # pandas and datasets import pyarrow.
         "OMP_WAIT_POLICY": "PASSIVE",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
         **cpu.variables(target.cpu_isa),

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codegen_diff import backends
+from codegen_diff.records.cases import Case
 from codegen_diff.settings.registry import Settings
 
 
@@ -20,6 +22,10 @@ class FixtureFile:
     """pytest's arguments, if this stands for a project's tests and not for one file."""
     card: str | None = None
     """In a run on several cards, the one that it is read for."""
+
+    def needs_card(self, case: Case) -> bool:
+        """Tell whether a case of this file gets a card. A test always does, since only running it shows its need."""
+        return self.tests is not None or backends.needs_card(case.backend, case.device)
 
 
 @dataclass(frozen=True)

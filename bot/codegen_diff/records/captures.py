@@ -12,6 +12,8 @@ from codegen_diff.records.timeline import Timeline
 
 ATTEMPTED = "compile_attempted"
 """This counter is set if a test set out to compile something, whether or not that worked."""
+STOPPED = "stopped_at_compiler"
+"""This one is set if a test was to run only until it compiles, and got that far."""
 Syntax = Literal["python", "cpp"]
 
 
@@ -149,56 +151,6 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Capture:
-    """A capture holds all that one case generated on one side."""
-
-    sources: list[Source] = field(default_factory=list)
-    graph_breaks: list[GraphBreak] = field(default_factory=list)
-    recompiles: list[Recompile] = field(default_factory=list)
-    specializations: list[Specialization] = field(default_factory=list)
-    patterns: list[PatternMatch] = field(default_factory=list)
-    counters: dict[str, int] = field(default_factory=dict)
-    decisions: list[Decision] = field(default_factory=list)
-    tensors: list[NamedTensor] = field(default_factory=list)
-    """The case's tensors, in the order in which it declares them."""
-    results: list[tuple[NamedTensor, Binding]] = field(default_factory=list)
-    """The tensors that the case returns, where it is known what they are."""
-    dependencies: dict[str, Dependency] = field(default_factory=dict)
-    """Each is under a title that says what it is, such as `helper triton_helpers.maximum`."""
-    kernels: list[HandWrittenKernel] = field(default_factory=list)
-    timeline: Timeline | None = None
-    notes: list[str] = field(default_factory=list)
-    """Each is a sentence about something that ran, and that the capture lacks."""
-    approximate: str | None = None
-    uncompiled: str | None = None
-    """The reason why the case generated nothing, though it ran."""
-
-
-@dataclass(frozen=True)
-class Failed:
-    error: str
-    """The cause on the first line, then any traceback or log."""
-    generated: Capture = field(default_factory=Capture)
-    """What the case generated before failing. If `uncompiled`, it is a fault only where the other side has no code."""
-    missing_file: str | None = None
-    missing_module: str | None = None
-
-
-@dataclass(frozen=True)
-class Skipped:
-    reason: str
-    unavailable: bool = False
-    """It was skipped for want of its backend or device, and not by the fixture's own choice."""
-
-
-Outcome = Capture | Failed | Skipped
-
-
-def generated_by(outcome: Outcome) -> Capture:
-    return outcome if isinstance(outcome, Capture) else outcome.generated if isinstance(outcome, Failed) else Capture()
-
-
-@dataclass(frozen=True)
 class ResultSummary:
     """This stands for one result of hand-written kernels, so that the two sides' can be compared."""
 
@@ -230,3 +182,57 @@ class Verification:
     inputs: str = ""
     """A digest of the tensors that `results` were computed from."""
     results: dict[str, ResultSummary] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A capture holds all that one case generated on one side."""
+
+    sources: list[Source] = field(default_factory=list)
+    graph_breaks: list[GraphBreak] = field(default_factory=list)
+    recompiles: list[Recompile] = field(default_factory=list)
+    specializations: list[Specialization] = field(default_factory=list)
+    patterns: list[PatternMatch] = field(default_factory=list)
+    counters: dict[str, int] = field(default_factory=dict)
+    decisions: list[Decision] = field(default_factory=list)
+    tensors: list[NamedTensor] = field(default_factory=list)
+    """The case's tensors, in the order in which it declares them."""
+    results: list[tuple[NamedTensor, Binding]] = field(default_factory=list)
+    """The tensors that the case returns, where it is known what they are."""
+    dependencies: dict[str, Dependency] = field(default_factory=dict)
+    """Each is under a title that says what it is, such as `helper triton_helpers.maximum`."""
+    kernels: list[HandWrittenKernel] = field(default_factory=list)
+    timeline: Timeline | None = None
+    notes: list[str] = field(default_factory=list)
+    """Each is a sentence about something that ran, and that the capture lacks."""
+    approximate: str | None = None
+    uncompiled: str | None = None
+    """The reason why the case generated nothing, though it ran."""
+    own_checks: Verification | None = None
+    """For an existing test that used a virtual card, what became of its checks of that card's values."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: str
+    """The cause on the first line, then any traceback or log."""
+    generated: Capture = field(default_factory=Capture)
+    """What the case generated before failing. If `uncompiled`, it is a fault only where the other side has no code."""
+    missing_file: str | None = None
+    missing_module: str | None = None
+    read_values: bool = False
+    """It is a test that read values which were computed for a virtual card, so it may pass without them."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+    unavailable: bool = False
+    """It was skipped for want of its backend or device, and not by the fixture's own choice."""
+
+
+Outcome = Capture | Failed | Skipped
+
+
+def generated_by(outcome: Outcome) -> Capture:
+    return outcome if isinstance(outcome, Capture) else outcome.generated if isinstance(outcome, Failed) else Capture()

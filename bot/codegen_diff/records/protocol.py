@@ -43,6 +43,8 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _MAX_DATAGRAM = 1 << 18
 
 Action = Literal["open", "capture", "verify", "time"]
+TestRun = Literal["with values", "without values", "until it compiles"]
+"""With values, a test on a virtual card gets all that are cheap to compute. Otherwise it gets only integers."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Job:
     """pytest's arguments, if the cases are a project's tests and not a file's fixtures."""
     unshared_configs: list[str] = field(default_factory=list)
     """The autotune configs that only one side has. Under `max_configs`, these are the last to be compiled."""
+    test_run: TestRun = "with values"
     records_reach: bool = False
     """The case is to report which of the watched statements it reaches."""
 

@@ -203,7 +203,7 @@ class _Comment:
         return folded(f"Assertions ({tally})", parts)
 
     def autotune(self, budget: Budget) -> str:
-        tunings = [(case, tuning) for case in self.report.cases for tuning in case.tunings]
+        tunings = [(case, tuning) for case in self.outline.cases for tuning in case.tunings]
         if not tunings:
             return ""
         tunings.sort(key=lambda item: (item[1].ratio is None, -(item[1].ratio or 0)))

@@ -86,7 +86,7 @@ def render(report: Report) -> str:
         "preamble": _hunks(report.preamble.strip("\n").split("\n"), "text", palette) if report.preamble else None,
         "colourings": palette.colourings,
     }
-    statuses = Counter(case.status for case in report.cases)
+    statuses = Counter(case.status for case in parts.cases)
     script = "\n".join((PAGE / name).read_text("utf-8") for name in SCRIPTS)
     return page(
         "report.html.jinja",

@@ -136,8 +136,19 @@ class Outline:
     """The cases are in the order of their first rows."""
 
 
+def shown_cases(report: Report) -> list[CaseResult]:
+    """Leave out each test that generates the same code as an earlier one, and of which the same is to be said."""
+
+    def key(case: CaseResult) -> Hashable:
+        sides = [side and (side.error, side.approximate) for side in (case.base, case.head)]
+        said = case.status, case.card, case.diff, case.findings, case.tunings, case.notes, sides
+        return (case.test_code, repr(said)) if case.test_code else id(case)
+
+    return [alike[0] for alike in grouped(report.cases, key).values()]
+
+
 def outline(report: Report) -> Outline:
-    cases = report.cases
+    cases = shown_cases(report)
     distinct = edits.distinct([case for case in cases if case.status != "flaky"])
     priced = list(filter(None, map(costs.of, cases)))
     cost_rows = _cost_rows([cost for cost in priced if not cost.same])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from codegen_diff import gate
-from codegen_diff.render.rows import CostRow
+from codegen_diff.render.rows import CostRow, shown_cases
 from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
 from codegen_diff.report import reach
 from codegen_diff.report.schema import CaseResult, Condition, Report, SideInfo, Tuning
@@ -126,9 +126,15 @@ def context(report: Report) -> Phrase:
 def _verified(report: Report) -> list[Phrase]:
     """Count the verified cases by whether their results were checked."""
     heads = [case.head for case in report.cases if case.head]
+    ran = Counter(
+        case.test_code is None
+        for case in report.cases
+        if case.head and case.head.verified == "ran" and case.head.verified_on
+    )
     counts = {
         "verified against eager": sum(head.verified == "matched" for head in heads),
-        "with results compared with base's": sum(head.verified == "ran" and bool(head.verified_on) for head in heads),
+        "with results compared with base's": ran[True],
+        "with their own checks run": ran[False],
         "with results not checked": sum(head.verified in ("ran", "built") and not head.verified_on for head in heads),
     }
     return [(f"{number:,} {what}",) for what, number in counts.items() if number]
@@ -190,6 +196,8 @@ def remarks(report: Report) -> list[Phrase]:
         found.append(("Compared without the optional imports that failed: ", *_some(imports)))
     if report.uncompiled_tests:
         found.append((f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side",))
+    if repeated := len(report.cases) - len(shown_cases(report)):
+        found.append((f"Not shown again: {count(repeated, 'test')} with the same code as another",))
     if report.preamble:
         added, removed = (f"\n{report.preamble}".count(f"\n{sign}") for sign in "+-")
         found.append((f"The preamble of generated code changed (+{added:,} −{removed:,} lines); that changes no case",))

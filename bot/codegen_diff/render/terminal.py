@@ -41,7 +41,7 @@ def show(report: Report, console: Console) -> None:
     _costs(console, parts, names)
     for row in shortened(parts.happened + parts.apart, ROWS):
         _row(console, row, names)
-    tunings = [(case, tuning) for case in report.cases for tuning in case.tunings]
+    tunings = [(case, tuning) for case in parts.cases for tuning in case.tunings]
     for case, tuning in tunings[:ROWS]:
         text = f"Autotune {tuning.operator} {tuning.shapes}: {flat(summary.candidates(tuning))}"
         _paragraph(console, f"{text[: 2 * WIDTH]}; {flat(summary.timing(tuning))}", "neutral")

@@ -265,6 +265,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     """What a reader should know to trust this result, such as that code was diffed as plain text."""
     weakened: list[str] = []
     """How head's fixture checks less than base's, other than by the assertions that it drops."""
+    test_code: str | None = None
+    """For an existing test, a digest of both sides' listings, or empty if it has none. Null for a fixture."""
 
 
 class SideInfo(Struct, frozen=True, kw_only=True):

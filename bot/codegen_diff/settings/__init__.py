@@ -40,10 +40,10 @@ def load(root: Path, side: str) -> Settings:
     )
 
 
-def in_pyproject(root: Path) -> bool:
-    """Tell whether `pyproject.toml` has a table of settings, even an empty one."""
+def exist(root: Path, side: str) -> bool:
+    """Tell whether a checkout has a file or a table of settings, even an empty one."""
     file = root / "pyproject.toml"
-    return file.is_file() and bool(_our_tables(_read(file, "the working tree")))
+    return (root / FILE).exists() or (file.is_file() and bool(_our_tables(_read(file, side))))
 
 
 def refuse_nested(start: Path) -> None:

@@ -189,6 +189,9 @@ class _Maker:
             self._current.copy_into(slot)
             return _Tree(name, slot.root, self._current.settings, absent)
         try:
+            if fallback and not settings_file.exist(slot.root, name):  # Only head says where the packages are.
+                folders = dict.fromkeys([*fallback.pythonpath, *Settings().pythonpath])
+                return _Tree(name, slot.root, Settings(pythonpath=tuple(folders)), absent)
             return _Tree(name, slot.root, settings_file.load(slot.root, name), absent)
         except UsageError as error:
             if fallback is None:

@@ -100,10 +100,7 @@ def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: b
     """Import a side's files. `strict` refuses malformed assertions, and is off for base so that a fix can land."""
     suite = Suite(side, {}, {}, [])
     several = len(session.cards) > 1
-    copies = [
-        [replace(file, card=card) for card in session.cards] if several and file.tests is None else [file]
-        for file in files
-    ]
+    copies = [[replace(file, card=card) for card in session.cards] if several else [file] for file in files]
     every = [file for each in copies for file in each]
     found = dict(zip(every, session.in_parallel(lambda file: session.open(side, file), every), strict=True))
     for each in copies:
@@ -136,7 +133,7 @@ def _entries(side: Side, copies: dict[FixtureFile, Imported], only_card: str, st
         card = file.card or only_card
         for assertions in opened.get(file, opened[first]):
             case = assertions.case
-            if backends.needs_card(case.backend, case.device):
+            if file.needs_card(case):
                 case_id = f"{case.id}/{card}" if file.card else case.id
                 case = replace(case, id=case_id, card=card if card in CARDS else None)
             elif file is not first:

@@ -5,19 +5,21 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Generator
-from contextlib import redirect_stderr
+from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from codegen_diff import backends
-from codegen_diff.devices import machine
+from codegen_diff.devices import gpu, machine
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.subject import seed
-from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped
+from codegen_diff.harness.unknown import reads
+from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Skipped
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import Imported, Job, Opened, PytestDidNotStart, WorkerConfig
+from codegen_diff.worker import on_virtual_card
 
 RunTest = Callable[[Job], Outcome]
 _MAX_FAILURE = 8000
@@ -33,6 +35,8 @@ def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], 
         *("-p", "no:randomly", "-p", "no:codegen_diff"),
     ]
     errors = io.StringIO()
+    if gpu.is_virtual():
+        reads.install()
     with redirect_stderr(errors):
         try:
             status = pytest.main([*(job.tests or []), *ours], plugins=[plugin])
@@ -57,6 +61,8 @@ class _Plugin:
         self._items: dict[str, pytest.Item] = {}
         self._reports: list[pytest.TestReport] = []
         self._error = BaseException()
+        self._errors: list[BaseException] = []
+        """Those of the test that this process runs."""
 
     def failed(self, text: str) -> Failed:
         """Return `text` with what the last error did not find. pytest wraps an error that arises in an import."""
@@ -106,7 +112,9 @@ class _Plugin:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         file = report.nodeid.partition("::")[0]
-        if report.failed:
+        if report.failed and (reason := on_virtual_card.why_it_cannot_run([self._error])):
+            self._opened.skipped[file] = Skipped(self._places.scrub(reason))
+        elif report.failed:
             self._opened.failed[file] = self.failed(self._failure(report, self._places))
         elif report.skipped:
             self._opened.skipped[file] = Skipped(self._skip_reason(report))
@@ -130,17 +138,31 @@ class _Plugin:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
 
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[Any]) -> Generator[None, Any, Any]:
+        report = yield
+        if report.failed and call.excinfo:
+            self._errors.append(call.excinfo.value)
+        return report
+
     def run(self, job: Job) -> Outcome:
         item = self._items.get(job.case)
         if item is None:
             return Failed("pytest did not collect this test the second time. Give its parameters fixed ids.")
         places = Places(job, self._config)
         seed()
-        with backends.module(backends.DEFAULT, "in_tests").observing(places, self._config) as observed:
+        with (
+            reads.following(places, job.test_run == "with values") if gpu.is_virtual() else nullcontext() as read,
+            backends.module(backends.DEFAULT, "in_tests").observing(places, self._config) as observed,
+        ):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         capture: Capture = observed()
+        if STOPPED in capture.counters:
+            return capture
         if failed := [report for report in self._reports if report.failed]:
-            return Failed(self._failure(failed[0], places), capture)
+            failure = Failed(self._failure(failed[0], places), capture)
+            return on_virtual_card.failure(failure, self._errors[:1], read, places) if read else failure
+        capture = on_virtual_card.completed(capture, read, places) if read else capture
         skipped = [report for report in self._reports if report.skipped and not hasattr(report, "wasxfail")]
         if skipped and not capture.sources:
             return Skipped(self._skip_reason(skipped[0]))

@@ -4,20 +4,25 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from codegen_diff.backends.cute.hooks import runtime
+from codegen_diff.backends.cute.launches import CuteRecorder
 from codegen_diff.backends.inductor.hooks import stopping
 from codegen_diff.backends.inductor.hooks.recording import recording
+from codegen_diff.devices import gpu
+from codegen_diff.errors import SkipCase
 from codegen_diff.harness.places import Places
-from codegen_diff.probing import find, get, probe, wrapped
-from codegen_diff.records.captures import ATTEMPTED, Capture
+from codegen_diff.probing import all_wrapped, find, get, probe, wrapped
+from codegen_diff.records.captures import ATTEMPTED, STOPPED, Capture
 from codegen_diff.records.protocol import WorkerConfig
 
+_COMPILERS = ("torch._inductor.compile_fx:compile_fx", "triton.runtime.jit:JITFunction.run")
 _GRAPH_CACHES = (
     "torch._inductor.codecache:FxGraphCache._get_tmp_dir",
     "torch._functorch._aot_autograd.autograd_cache:AOTAutogradCache._get_tmp_dir",
@@ -48,22 +53,32 @@ def prepare(config: WorkerConfig, warm: bool) -> None:
 @contextmanager
 def observing(places: Places, config: WorkerConfig) -> Iterator[Callable[[], Capture]]:
     """Yield a function that returns all that was generated inside the block."""
-    attempts: list[None] = []
+    counters: dict[str, int] = {}
 
     def count(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        attempts.append(None)
+        counters[ATTEMPTED] = 1
         return original(*args, **kwargs)
 
+    def stop(*_: Any, **__: Any) -> None:
+        counters[STOPPED] = 1
+        raise SkipCase
+
     def captured() -> Capture:
-        capture = recorder.capture()
-        attempted = attempts or get("torch._dynamo.utils:counters")["frames"]["total"]
-        return replace(capture, counters={**capture.counters, ATTEMPTED: 1}) if attempted else capture
+        capture = cute.added_to(recorder.capture())
+        if get("torch._dynamo.utils:counters")["frames"]["total"]:
+            counters[ATTEMPTED] = 1
+        return replace(capture, counters=capture.counters | counters)
+
+    stops = filter(None, map(probe, _COMPILERS)) if places.job.test_run == "until it compiles" else ()
 
     _use_shared_folder(config)
     with (
-        wrapped(find("torch._inductor.compile_fx:compile_fx"), count),
+        wrapped(find(_COMPILERS[0]), count),
+        stopping.on_an_emulated_card() if gpu.is_virtual() else nullcontext(),
         recording(places, whole=False) as recorder,
+        runtime.listening((cute := CuteRecorder(places, recorder.inputs, recorder.timeline, on_card=True)).launched),
         recorder.timeline.calling(),
+        all_wrapped((target, stop) for target in stops),
     ):
         yield captured
 

@@ -203,16 +203,24 @@ def emulating(poisoning: bool = True) -> Iterator[Emulator]:
         for operator in (torch.ops.aten.empty.memory_format, torch.ops.aten.empty_strided.default):
             allocate = torch._disable_dynamo(partial(_allocate, torch.library.get_kernel(operator, "CUDA")))
             library.impl(operator, allocate, "CUDA", with_keyset=True, allow_override=True)
-    _emulators.append(emulator)
-    stream.supervisors.append(emulator)
     try:
-        with suppress(ValuesMissing):
+        with supervising(emulator), suppress(ValuesMissing):
             yield emulator
         emulator.has_values()
     finally:
+        library._destroy()
+
+
+@contextmanager
+def supervising(emulator: Emulator) -> Iterator[None]:
+    """Give the card's operators and launches to `emulator` within the block."""
+    _emulators.append(emulator)
+    stream.supervisors.append(emulator)
+    try:
+        yield
+    finally:
         stream.supervisors.pop()
         _emulators.pop()
-        library._destroy()
 
 
 def current() -> Emulator:

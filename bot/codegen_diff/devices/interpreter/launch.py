@@ -11,12 +11,13 @@ from typing import Any
 import torch
 
 from codegen_diff.devices.budget import CannotEmulateError, WorkBudget
-from codegen_diff.devices.interpreter import frontend
+from codegen_diff.devices.interpreter import dataflow, frontend
 from codegen_diff.devices.interpreter.arithmetic import scalar
 from codegen_diff.devices.interpreter.execution import Execution, Lanes
 from codegen_diff.devices.interpreter.ir import ENTRY, POINTER, Instruction, KernelIR
 from codegen_diff.devices.interpreter.memory import KernelBuffer, KernelFaultError, KernelMemory
 
+_WRITES = ("tt.store", "tt.atomic_rmw", "tt.atomic_cas")
 _LANES_IN_A_BATCH = 1 << 17
 _MOST_COOPERATING_LANES = 1 << 22
 
@@ -57,6 +58,20 @@ class InterpretedKernel:
         values = self._bound(arguments, memory, _no_bytes)
         ends = torch.tensor(sorted({0, math.prod(grid) - 1}))
         Execution(self._ir, grid, memory, budget, bounds_only=True).run(ends, values)
+
+    def may_write(self, arguments: dict[str, Any]) -> list[Any]:
+        """Return the arguments that a launch may store to: all of them, unless the IR shows otherwise."""
+        values = list(arguments.values())
+        return values if self._written is None else [values[at] for at in self._written if at < len(values)]
+
+    @cached_property
+    def _written(self) -> set[int] | None:
+        try:
+            uses = [use for use in dataflow.uses(self._ir) if use.instruction.name in _WRITES]
+        except CannotEmulateError:
+            return None
+        positions = {use.first.parameter for use in uses}
+        return None if None in positions else {at for at in positions if at is not None}
 
     def describe(self, clause: str, instruction: Instruction | None) -> str:
         """Return a sentence that quotes an instruction's line, with its file unless that is generated."""

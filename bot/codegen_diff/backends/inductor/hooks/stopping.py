@@ -31,7 +31,7 @@ def on_an_emulated_card() -> Iterator[list[str]]:
 
     def build(original: Callable[..., Any], lowering: Any) -> Any:
         with emulator.not_launching(), _blaming(lambda error: True):
-            if lowering.cpp_wrapper:
+            if lowering.cpp_wrapper and "cuda" in lowering.device_types:
                 emulator.current().give_up("it has a C++ wrapper, which needs CUDA's driver")
                 lowering.codegen_with_cpp_wrapper()  # This builds its kernels.
                 return None

@@ -1,0 +1,6 @@
+"""Let an existing test run on past the values that a virtual card has not computed.
+
+reads.py     Follows what the test reads from the card, and keeps count of its checks and its guesses.
+values.py    The numbers, tensors and arrays that stand for unknown ones.
+outcomes.py  Reads the test's bytecode, to learn which answer to a condition would fail a check.
+"""
