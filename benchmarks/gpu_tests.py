@@ -3,9 +3,9 @@
     python benchmarks/gpu_tests.py CHECKOUT TESTS [--count 100] [--seed 0] [--gpu h100] [--python PATH] [--save FILE]
     python benchmarks/gpu_tests.py CHECKOUT TESTS --count 10 --gpu real --like FILE
 
-The tests are taken in a random order. One that skips itself, or that passes and compiles nothing, does not count. Any
-other is a miss unless it yields a capture, even if it might fail on a real card too. `--like` runs the first tests that
-were captured in a saved run, and compares the digests.
+The tests are taken in a random order. One that skips itself, or that passes and compiles nothing for the card, does not
+count. Any other is a miss unless it yields a capture, even if it might fail on a real card too. `--like` runs the first
+tests that were captured in a saved run, and compares the digests.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from codegen_diff.compare import observe
 from codegen_diff.settings.options import Options, Progress, rank
 from devices import recordings
 
-NOT_COUNTED = ("skips itself", "compiles nothing")
+NOT_COUNTED = ("skips itself", "compiles nothing for the card")
 CHECKS = {"ran": "ran", "built": "not run", "mismatch": "failed"}
 
 
@@ -33,7 +33,8 @@ def outcome(observed):
         ), observed.skipped
     if observed.error:
         return "fails", observed.error
-    return ("captured" if observed.capture.sources else NOT_COUNTED[1]), ""
+    on_card = observed.capture.timeline and observed.capture.timeline.card
+    return ("captured" if observed.capture.sources and on_card else NOT_COUNTED[1]), ""
 
 
 def run(session, entry):

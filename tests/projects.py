@@ -103,6 +103,12 @@ def is_installed(package):
     )
 
 
+def has_torch(release):
+    """Whether the worker's interpreter has that release, such as `2.9`."""
+    script = "from importlib.metadata import version; print(version('torch'))"
+    return subprocess.check_output([PYTHON, "-c", script], text=True).startswith(f"{release}.")
+
+
 def environment(folder):
     """A virtual environment that sees the test interpreter's torch. Returns its interpreter and site folder."""
     subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder], check=True)

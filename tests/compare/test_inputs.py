@@ -4,6 +4,7 @@ import pytest
 
 from codegen_diff.compare.inputs import counterparts
 from codegen_diff.records.captures import NamedTensor
+from projects import has_torch
 
 OTHER_MEANING = """
 import torch, triton, triton.language as tl
@@ -162,9 +163,10 @@ def test_only_another_meaning_is_a_change(run, file, count, status):
 @pytest.mark.compiler
 def test_the_diff_names_the_weights_that_swapped(run):
     changed = [line for line in run.case("::weights@inductor")["diff"].splitlines() if line[0] in "+-"]
-    assert {line[0] + line.partition(" is ")[2] for line in changed} == {
-        f"{sign}self.{name}.weight" for sign in "+-" for name in "ab"
-    }
+    expected = {f"{sign}self.{name}.weight" for sign in "+-" for name in "ab"}
+    if has_torch("2.9"):  # Its wrapper is aligned by one of the weights, so the other shows as moved.
+        expected = {"+", "-", "+self.a.weight", "-self.a.weight"}
+    assert {line[0] + line.partition(" is ")[2] for line in changed} == expected
 
 
 @pytest.mark.compiler

@@ -7,7 +7,7 @@ import pytest
 from codegen_diff import working_tree
 from codegen_diff.backends.parsing import parse
 from codegen_diff.settings.options import Options
-from projects import PYTHON
+from projects import PYTHON, has_torch
 
 pytestmark = pytest.mark.compiler
 MB = 1 << 20
@@ -107,7 +107,8 @@ def names(listing):
 
 def test_a_training_step_holds_what_it_saves_and_its_gradients(cases):
     trained = cases["trained:cuda"]
-    assert names(trained) == ["aten.mm", "kernel", "aten.mm", "aten.mm", "aten.mm", "kernel", "aten.mm"]
+    middle = ["kernel", "aten.mm"] if has_torch("2.9") else ["aten.mm", "kernel"]
+    assert names(trained) == ["aten.mm", "kernel", "aten.mm", "aten.mm", *middle, "aten.mm"]
     assert [step.backward for step in trained.capture.timeline.run] == [False] * 3 + [True] * 4
     assert trained.metrics["flops"] == 5 * 2 * 1024 * 512 * 2048
     assert (trained.metrics["saved_bytes"], trained.metrics["eager_ops"]) == (8 * MB, 0)

@@ -65,7 +65,7 @@ def test_harmless_edits_are_unchanged(run):
 @pytest.mark.compiler
 def test_a_crash_of_the_compiler_is_broken(run):
     case = run.case("zero_size_crash")
-    crashes = run.report["head"]["versions"]["torch"].startswith(("2.10.", "2.11."))
+    crashes = run.report["head"]["versions"]["torch"].startswith(("2.9.", "2.10.", "2.11."))
     assert case["status"] == ("broken" if crashes else "changed")
     assert bool(case["head"]["error"]) == crashes
     assert not any(finding["effect"] == "worse" for finding in case["findings"])

@@ -33,6 +33,12 @@ def validated(x):
     if (x < 0).any():
         raise ValueError("negative")
     return double(x)
+def looked_up(ids): return torch.nn.functional.embedding(ids + <<0|1>>, double(torch.ones(8, 4, device="cuda")))
+def overrunning(x):
+    scale_kernel[(2,)](x, out := torch.empty_like(x), x.numel() + <<0|40>>, 2)
+    return out
+def sized(x):
+    <<if x.dim() != 1: raise ValueError("one dimension")|pass>>
 def graphed(x):
     out = double(x)
     if <<False|True>>:
@@ -49,6 +55,7 @@ import lib
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CASE = unittest.TestCase()
+AT_IMPORT = lib.double(torch.ones(2000, device="cuda"))
 
 def small(): return torch.randn(2000, device="cuda")
 def large(): return torch.randn(1 << 28, device="cuda")
@@ -100,6 +107,14 @@ def test_every_kind_of_check():
     CASE.assertFalse(torch.allclose(got, x[:8]))
     np.testing.assert_allclose(got.cpu().numpy(), known.numpy())
     assert np.allclose(got.cpu().numpy(), known.numpy())
+    torch.testing.assert_close(noise.item(), 2.0)
+    torch.testing.assert_close(got.cpu().data, known)
+    assert float(noise) > 40 and float(noise.item()) < 1000
+    assert int(got.isnan().sum()) == 0
+    assert -10 * math.log10(got.std().item()) > 30
+    (rows := torch.zeros(2, 8))[0] = got
+    assert rows.sum() > 1
+    torch.testing.assert_close(small()[:8] / noise.item(), known.cuda())
     print(got, noise.item())
     lib.scale(x, 77)
 
@@ -107,6 +122,43 @@ def test_exact_values_beside_unknown_ones():
     lengths = torch.tensor([3, 4], device="cuda")
     lib.double(large())
     assert lengths.cumsum(0).tolist() == [3, 7]
+
+def test_small_after_large():
+    assert lib.double(large()).max().item() > 1
+    x = small()
+    torch.testing.assert_close(lib.wrong_beside_its_kernel(x), x * 2)
+
+def test_index(): lib.looked_up(torch.arange(8, device="cuda"))
+
+def test_fault(): assert math.sqrt(lib.overrunning(small()).max().item()) > 1
+
+def test_new_exception_after_a_branch():
+    if lib.double(large()).max() > 5: ...
+    lib.refusing(small())
+
+def test_lost_exception():
+    assert lib.double(large()).max() > 5
+    with pytest.raises(ValueError):
+        lib.sized(torch.ones(2, 2))
+
+@pytest.mark.xfail(strict=True)
+def test_expected_to_fail(): assert lib.double(large()).max() > 5
+
+def test_earlier_check():
+    x = small()
+    torch.testing.assert_close(lib.wrong_beside_its_kernel(x), x * 2)
+    assert x.sum().item() == 12.25
+
+def test_generator_and_pinned_memory():
+    draws = [torch.rand(4, device="cuda", generator=torch.Generator("cuda").manual_seed(n)) for n in (1, 1, 2)]
+    assert draws[0].equal(draws[1]) and not draws[0].equal(draws[2])
+    assert torch.ones(4).pin_memory().is_pinned() and not torch.ones(4).is_pinned()
+    lib.double(small())
+
+def test_profiler():
+    with torch.profiler.profile() as profile:
+        lib.double(small())
+    assert any("scale_kernel" in event.name and "CUDA" in str(event.device_type) for event in profile.events())
 
 def test_branch():
     if lib.double(large()).max() > 5:
@@ -175,6 +227,15 @@ def test_statuses(run):
         "large[refusing]": "broken",
         "every_kind_of_check": "unchanged",
         "exact_values_beside_unknown_ones": "unchanged",
+        "small_after_large": "broken",
+        "index": "broken",
+        "fault": "broken",
+        "new_exception_after_a_branch": "broken",
+        "lost_exception": "broken",
+        "expected_to_fail": "skipped",
+        "earlier_check": "broken",
+        "generator_and_pinned_memory": "unchanged",
+        "profiler": "skipped",
         "branch": "unchanged",
         "size": "unchanged",
         "failure_after_a_branch": "skipped",
@@ -235,8 +296,12 @@ def test_a_check_that_fails_on_both_sides_hides_no_code(run):
     ("name", "reason"),
     [
         ("test_hardware", "on a virtual one it ends with"),
-        ("test_failure_after_a_branch", "it fails after `tests/test_lib.py:"),
-        ("test_exception_from_unknown_values", "it expects an error from a check"),
+        (
+            "test_failure_after_a_branch",
+            "on a virtual one `test_failure_after_a_branch` branches on an unknown value, and then it fails with",
+        ),
+        ("test_exception_from_unknown_values", "on a virtual one `validated` checks an unknown value"),
+        ("test_profiler", "on a virtual one it uses the profiler"),
     ],
 )
 def test_what_cannot_run_is_skipped_with_the_reason(run, name, reason):

@@ -166,11 +166,11 @@ class Session:
             self._request("capture", side, file, case), records_reach=side in self._watched and not repeat
         )
         answer = self._ask(request, repeat)
-        if isinstance(failed := answer.result, Failed) and failed.read_values:
+        if isinstance(failed := answer.result, Failed) and failed.values_read:
             # If it passes without them, only a check of values fails, and its code can still be compared.
             again = self._ask(replace(request, test_run="without values"), repeat)
             if isinstance(again.result, Capture):
-                mismatch = Verification("mismatch", failed.error, "interpreter")
+                mismatch = Verification("mismatch", failed.error, "interpreter", values_read=failed.values_read)
                 answer = msgspec.structs.replace(again, result=replace(again.result, own_checks=mismatch))
         if request.records_reach:
             self._reaches[side][case.id] = answer.reach

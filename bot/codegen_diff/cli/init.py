@@ -77,7 +77,7 @@ def init(repository: Repository, action: str | None, options: Options, bar: Prog
     files = {f"{folder}/starter.py": _STARTER}
     # A file of our own would hide the settings in pyproject.toml.
     has_settings = settings.exist(repository.root, "the working tree")
-    if not has_settings:
+    if (repository.root / settings.FILE).exists() or not has_settings:
         files[settings.FILE] = "".join(f"{line}\n" for line in (*proposal.lines(), _SETTINGS))
     files |= {f".github/workflows/{name}.yml": _workflow(kind, action, branch) for kind, name in _WORKFLOWS.items()}
     if proposal.reasons:

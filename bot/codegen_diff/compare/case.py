@@ -1,14 +1,10 @@
 """Build a case's entry in the report from what was observed of it on both sides."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from msgspec.structs import replace
-
 from codegen_diff import gate
-from codegen_diff.cache.store import digest
 from codegen_diff.compare.checks import check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing.model import Listing
@@ -144,17 +140,6 @@ def result(
         notes=_notes(base, head, trial),
         weakened=list(weakened(base.assertions, head.assertions, head.listings, checks)) if base and head else [],
     )
-
-
-def as_a_test(result: CaseResult, base: Observed | None, head: Observed | None) -> CaseResult:
-    """Add what only running an existing test shows: whether it used the card, and which code it generates."""
-    sides = [side for side in (base, head) if side]
-    is_unknown = not any(side.capture.sources for side in sides)
-    on_card = any(side.capture.timeline and side.capture.timeline.card for side in sides)
-    texts = [side.listing.text if side and side.listing else None for side in (base, head)]
-    code = "" if is_unknown else digest(json.dumps(texts).encode())[:16]
-    device, card = ("cuda", result.card) if on_card else (result.device, result.card if is_unknown else None)
-    return replace(result, device=device, card=card, test_code=code)
 
 
 def _findings(found: list[Finding], status: Status) -> list[Finding]:

@@ -9,9 +9,9 @@ import msgspec
 from codegen_diff.backends.parsing import parse
 from codegen_diff.cache.session import Session
 from codegen_diff.cache.store import digest
-from codegen_diff.compare import case, difference, results, tuning
+from codegen_diff.compare import case, difference, existing_tests, results, tuning
 from codegen_diff.compare.case import Difference, Observed
-from codegen_diff.records.captures import ATTEMPTED, Capture, Failed, Outcome, generated_by
+from codegen_diff.records.captures import Capture, Failed, Outcome, generated_by
 from codegen_diff.records.origins import Location
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
@@ -31,7 +31,7 @@ class Compared:
 
 def capture(session: Session, entry: Entry, repeat: int = 0, like: Observed | None = None) -> Observed:
     """`like`: an observation whose listing is reused if the capture is the same."""
-    return _parsed(entry, _captured(session, entry, repeat), like)
+    return _parsed(entry, existing_tests.trusted(_captured(session, entry, repeat), None), like)
 
 
 def _captured(session: Session, entry: Entry, repeat: int = 0) -> Outcome:
@@ -41,7 +41,7 @@ def _captured(session: Session, entry: Entry, repeat: int = 0) -> Outcome:
 def _excused(side: Outcome | None, other: Outcome | None) -> Outcome | None:
     """To compile nothing is a change, and no fault, where the other side shows that the fixture can be compiled."""
     is_excused = isinstance(side, Failed) and side.generated.uncompiled and other and generated_by(other).sources
-    return generated_by(side) if side and is_excused else side
+    return side and (generated_by(side) if is_excused else existing_tests.trusted(side, other))
 
 
 def _parsed(entry: Entry, outcome: Outcome, like: Observed | None = None) -> Observed:
@@ -111,7 +111,8 @@ class Observer:
 
     def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Compared | None:
         is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))
-        if is_test and _compiles_nothing(base, head):
+        base = existing_tests.without_a_later_failure(base, head)
+        if is_test and existing_tests.compiles_nothing(base, head):
             return None
         found = self._difference(base, head)
         # The build takes longest, so the second captures go on beside it.
@@ -129,7 +130,7 @@ class Observer:
         trial = self._try_on_base(pair.head) if pair.head and head and head.listing and not (base or is_test) else None
         base, head = saved(self.output, "base", base), saved(self.output, "head", head)
         result = case.result(base, head, found, trial, pair.moved)
-        result = case.as_a_test(result, base, head) if is_test else result
+        result = existing_tests.described(result, base, head) if is_test else result
         # Under one compiler, a preamble that changes along with the code is only a consequence of that.
         return Compared(result, found.diff.preamble if found and (self.sample or not found.changed) else [])
 
@@ -201,18 +202,6 @@ def _with_results_compared(
     found = replace(found, findings=[*results.findings(before, after), *found.findings]) if found else None
     before, after = replace(before, on="interpreter"), replace(after, on="interpreter")
     return replace(base, verification=before), replace(head, verification=after), found
-
-
-def _compiles_nothing(base: Observed | None, head: Observed | None) -> bool:
-    """A test that newly fails is never among these: it may have failed on its way to the compiler."""
-    if head and ((head.error and not (base and base.error)) or (head.fault and not (base and base.fault))):
-        return False
-    # Only a run on base can tell that a test which head skips has nothing to compile.
-    if head and head.skipped and (base is None or base.skipped or base.error):
-        return False
-    return not any(
-        side.capture.sources or (side.error and ATTEMPTED in side.capture.counters) for side in (base, head) if side
-    )
 
 
 def _lost_a_name(preamble: list[str], head: Observed) -> bool:

@@ -19,5 +19,9 @@ def unobserved() -> Iterator[None]:
     _reasons.update(before)
 
 
+def clear() -> None:
+    _reasons.clear()
+
+
 def reasons() -> str | None:
     return " ".join(list(_reasons)[:3]) or None

@@ -205,7 +205,7 @@ def run_on_the_cpu(call: OperatorCall) -> Any:
 
 def run_now(call: OperatorCall) -> Any:
     cause = cause_of(call)
-    with own_randomness(call.operator):
+    with own_randomness(call):
         result, originals = call.on(on_host)
     _follow_resizes(originals, copy=True)
 
@@ -295,7 +295,7 @@ def _drain(storages: list[Any]) -> None:
         call = calls.pop()
         cause = cause_of(call)
         try:
-            with own_randomness(call.operator):
+            with own_randomness(call):
                 values, _ = call.on(on_host)
             for result, value in zip(pytree.tree_leaves(call.results), pytree.tree_leaves(values), strict=True):
                 if isinstance(result, torch.Tensor) and value is not None and result.numel() == value.numel():
@@ -315,12 +315,13 @@ def cause_of(call: OperatorCall) -> str | None:
 
 
 @contextmanager
-def own_randomness(operator: Any) -> Iterator[None]:
+def own_randomness(call: OperatorCall) -> Iterator[None]:
     """Draw random numbers from the card's seed. It has a generator of its own, so the host's must not advance."""
-    if torch.Tag.nondeterministic_seeded not in operator.tags:
+    if torch.Tag.nondeterministic_seeded not in call.operator.tags:
         yield
         return
-    card, state = torch.cuda.default_generators[0], torch.get_rng_state()
+    given, state = call.named.get("generator"), torch.get_rng_state()
+    card = given if given is not None and given.device.type == "cuda" else torch.cuda.default_generators[0]
     torch.default_generator.manual_seed((card.initial_seed() + card.get_offset() + 1) % 2**63)
     card.set_offset(card.get_offset() + 4)
     try:

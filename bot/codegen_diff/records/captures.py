@@ -182,6 +182,8 @@ class Verification:
     inputs: str = ""
     """A digest of the tensors that `results` were computed from."""
     results: dict[str, ResultSummary] = field(default_factory=dict)
+    values_read: int = 0
+    """If a test's own check fails, how many values the test had read by then."""
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,8 @@ class Capture:
     """The reason why the case generated nothing, though it ran."""
     own_checks: Verification | None = None
     """For an existing test that used a virtual card, what became of its checks of that card's values."""
+    placeholders: list[str] = field(default_factory=list)
+    """For such a test, a clause on each thing that it got in place of a real card's. A failure may be their fault."""
 
 
 @dataclass(frozen=True)
@@ -220,8 +224,8 @@ class Failed:
     """What the case generated before failing. If `uncompiled`, it is a fault only where the other side has no code."""
     missing_file: str | None = None
     missing_module: str | None = None
-    read_values: bool = False
-    """It is a test that read values which were computed for a virtual card, so it may pass without them."""
+    values_read: int = 0
+    """How many values a test read that were computed for a virtual card. It may pass without them."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from codegen_diff import backends
 from codegen_diff.devices import gpu, machine
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.subject import seed
-from codegen_diff.harness.unknown import reads
+from codegen_diff.harness.unknown import hooks, reads
 from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Skipped
 from codegen_diff.records.cases import Case
 from codegen_diff.records.protocol import Imported, Job, Opened, PytestDidNotStart, WorkerConfig
@@ -36,7 +36,7 @@ def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], 
     ]
     errors = io.StringIO()
     if gpu.is_virtual():
-        reads.install()
+        hooks.install()
     with redirect_stderr(errors):
         try:
             status = pytest.main([*(job.tests or []), *ours], plugins=[plugin])

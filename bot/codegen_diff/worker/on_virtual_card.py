@@ -1,4 +1,4 @@
-"""Judge how an existing test ended on a virtual card. What may be that card's doing is never a failure."""
+"""Judge how an existing test ended on a virtual card, and name what may be that card's doing."""
 
 import traceback
 from dataclasses import replace
@@ -7,11 +7,11 @@ from codegen_diff.devices import approximation, gpu, machine, stream
 from codegen_diff.errors import SkipCase, UnavailableError
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.unknown.reads import Reads
-from codegen_diff.records.captures import Capture, Failed, Skipped, Verification
+from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Verification
 
 
 def completed(capture: Capture, reads: Reads, places: Places) -> Capture:
-    """Add what became of the checks of a test that passed."""
+    """Add what became of a test's checks."""
     if fault := reads.emulator.fault:
         checks = Verification("mismatch", places.scrub(fault), "interpreter", is_kernel_fault=True)
     elif reads.unchecked:
@@ -20,34 +20,32 @@ def completed(capture: Capture, reads: Reads, places: Places) -> Capture:
         checks = Verification("ran", on="interpreter" if reads.known else None)
     else:
         checks = None
-    return replace(capture, own_checks=checks, approximate=approximation.reasons())
+    placeholders = [*_placeholders(reads), *reads.answered]
+    return replace(capture, own_checks=checks, approximate=approximation.reasons(), placeholders=placeholders)
 
 
-def failure(failed: Failed, errors: list[BaseException], reads: Reads, places: Places) -> Failed | Skipped:
-    """`errors` holds the exception with which the test failed, if there was one."""
-    if reason := why_it_cannot_run(errors) or _why_it_may_be_a_placeholders_fault(errors, reads):
+def failure(failed: Failed, errors: list[BaseException], reads: Reads, places: Places) -> Outcome:
+    """`errors` holds the exception with which the test failed. It is empty if it passed, and was expected to fail."""
+    if reads.emulator.fault:  # That is the first thing that went wrong.
+        return completed(failed.generated, reads, places)
+    if reason := why_it_cannot_run(errors):
         return Skipped(places.scrub(reason))
-    return replace(failed, read_values=bool(reads.known) and places.job.test_run == "with values")
+    # `pytest.raises` and its like fail as their block ends.
+    frames = (frame for error in errors for frame, _ in traceback.walk_tb(error.__traceback__))
+    lacks_an_error = not errors or any(frame.f_code.co_name == "__exit__" for frame in frames)
+    generated = replace(
+        failed.generated, placeholders=[*_placeholders(reads), *(reads.answered if lacks_an_error else ())]
+    )
+    return replace(failed, generated=generated, values_read=reads.known * (places.job.test_run == "with values"))
 
 
 def why_it_cannot_run(errors: list[BaseException]) -> str | None:
     for error in (each for outer in errors for each in machine.chain(outer) if gpu.is_virtual()):
-        if (
-            reason := str(error)
-            if isinstance(error, (UnavailableError, SkipCase))
-            else gpu.why_it_needs_hardware(error)
-        ):
+        is_a_skip = isinstance(error, (UnavailableError, SkipCase))
+        if reason := str(error) if is_a_skip else gpu.why_it_needs_hardware(error):
             return reason
     return None
 
 
-def _why_it_may_be_a_placeholders_fault(errors: list[BaseException], reads: Reads) -> str | None:
-    if reads.guess:
-        return f"it needs a real GPU: it fails after {reads.guess}"
-    if stream.native_launches() and reads.known:
-        return f"it needs a real GPU: it fails after it reads what {stream.EXTENSION} may have written"
-    # `pytest.raises` and its like fail as their block ends.
-    frames = (frame for error in errors for frame, _ in traceback.walk_tb(error.__traceback__))
-    if reads.unchecked and any(frame.f_code.co_name == "__exit__" for frame in frames):
-        return f"it needs a real GPU: it expects an error from a check of the values of {next(iter(reads.unchecked))}"
-    return None
+def _placeholders(reads: Reads) -> list[str]:
+    return [*reads.placeholders, *[f"it launches {stream.EXTENSION}"] * bool(stream.native_launches())]

@@ -96,7 +96,7 @@ def _on_the_cpu(call: stream.OperatorCall, equivalent: Callable[..., Any] | None
         if equivalent:
             return replace(call, args=(), kwargs=call.named).on(convert, equivalent)
         try:
-            with stream.own_randomness(call.operator):
+            with stream.own_randomness(call):
                 return call.on(convert)
         except RuntimeError:
             if decomposition := get("torch._decomp:decomposition_table").get(call.operator):

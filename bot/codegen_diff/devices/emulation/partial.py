@@ -4,6 +4,7 @@ An existing test may be of any size, and must still run to its end. So nothing w
 a kernel either runs at once, or only has its results laid out and tainted.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ _MOST_ELEMENTS = 1 << 24
 _MOST_WORK_OF_A_CALL = 500_000_000
 _SMALL_CALLS = 5000
 """After this many small operators, only those on integers are still computed. They decide sizes and offsets."""
+_OUT_OF_RANGE = re.compile(r"out of (range|bounds)")
 _aten = torch.ops.aten
 _PLACEHOLDERS = {_aten._local_scalar_dense.default: 0, _aten.equal.default: True}
 _SELECTING = (_aten.index, _aten.masked_select)
@@ -35,8 +37,8 @@ _OVERWRITING = (_aten.copy_.default, _aten.fill_.Scalar, _aten.zero_.default)
 class Host(Protocol):
     """This stands for the code that reads the card's values."""
 
-    def why_unknown(self, tensor: torch.Tensor) -> str | None:
-        """Return the reason, if a tensor on the CPU holds unknown values."""
+    def why_unknown(self, value: object) -> str | None:
+        """Return the reason, if a number or a tensor on the CPU is unknown."""
 
     def copied(self, tensor: torch.Tensor, reason: str) -> None:
         """Learn that a tensor on the CPU was given unknown values."""
@@ -111,7 +113,8 @@ class PartialEmulator(Emulator):
         self.launches += 1
         arguments = kernel.arguments(given)
         tensors = stream.tensors_in(list(arguments.values()))
-        reason = self.why_unknown(tensors) or (_TOO_LARGE if _elements(tensors) > _MOST_ELEMENTS else None)
+        reason = self.why_unknown(tensors) or next(filter(None, map(self._host.why_unknown, given)), None)
+        reason = reason or (_TOO_LARGE if _elements(tensors) > _MOST_ELEMENTS else None)
         try:
             if not reason:
                 reason = self._interpreted(kernel, grid, arguments)
@@ -140,8 +143,11 @@ class PartialEmulator(Emulator):
         if not reason:
             try:
                 undefined = operators.compute(call, None)
-            except CannotEmulateError:
+            except CannotEmulateError as error:
                 reason = f"`{operators.name_of(call)}`, which does not run on the CPU"
+                said = str(error.__cause__).strip().partition("\n")[0]
+                if "assert" in call.operator.__name__ or _OUT_OF_RANGE.search(said):
+                    self.faulted(f"`{operators.name_of(call)}` would fail an assertion on the card: {said[:200]}")
         if cause := reason or stream.cause_of(call):
             stream.taint((call.results, call.written), cause)
         if undefined:

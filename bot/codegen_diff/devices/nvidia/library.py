@@ -20,7 +20,8 @@ _CUDA_VERSION = re.compile(r"""^cuda\b[^=\n]*= *['"](\d+)\.(\d+)""", re.MULTILIN
 # CUDA's libraries say this when they find no driver behind the stand-in.
 NO_DRIVER = re.compile(
     r"CUDA (driver )?error: .*|CU(BLAS|DNN|SOLVER|SPARSE|FFT|RAND)_(STATUS|INTERNAL)\w+|"
-    r"undefined symbol: cu\w+|Can't find cu\w+|Failed to get cu\w+|NVML_SUCCESS|NVML Shared Library|no way to run \S+"
+    r"undefined symbol: cu\w+|Can't find cu\w+|Failed to get cu\w+|NVML_SUCCESS|NVML Shared Library|no way to run \S+|"
+    r"Cuda failure '.*?'|Found no NVIDIA driver|\bcuda\w*\.h: No such file|cannot find -lcu\w+|holds only dense tensors"
 )
 
 

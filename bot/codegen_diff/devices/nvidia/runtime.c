@@ -108,12 +108,28 @@ int cudaMalloc(void **out, size_t size) {
   return *out == MAP_FAILED ? cudaErrorMemoryAllocation : 0;
 }
 
-int cudaHostAlloc(void **out, size_t size) { return cudaMalloc(out, size); }
+static struct Pinned { char *start, *end; struct Pinned *next; } *pinned;
+
+int cudaHostAlloc(void **out, size_t size) {
+  int status = cudaMalloc(out, size);
+  if (status) return status;
+  struct Pinned *block = malloc(sizeof *block);
+  *block = (struct Pinned){*out, (char *)*out + size, pinned};
+  pinned = block;
+  return 0;
+}
+
+int cudaPointerGetAttributes(struct cudaPointerAttributes *out, char *pointer) {
+  memset(out, 0, sizeof *out);
+  for (struct Pinned *block = pinned; block; block = block->next)
+    if (block->start <= pointer && pointer < block->end) out->type = cudaMemoryTypeHost;
+  return 0;
+}
+
 int cudaMemGetInfo(size_t *available, size_t *total) { return *available = *total = CARD_MEMORY, 0; }
 int cudaMemcpy(void *to, const void *from, size_t size) { return memmove(to, from, size), 0; }
 int cudaMemcpyAsync(void *to, const void *from, size_t size) { return memmove(to, from, size), 0; }
 int cudaMemsetAsync(void *to, int byte, size_t size) { return memset(to, byte, size), 0; }
-int cudaPointerGetAttributes(struct cudaPointerAttributes *out) { return memset(out, 0, sizeof *out), 0; }
 
 // Streams and events.
 GIVES_A_HANDLE(cudaStreamCreateWithPriority)

@@ -76,6 +76,20 @@ def ends(frame: FrameType, value: object, truth: bool, is_equality: bool = False
     return _with_callers(frame, _State(after, truth != inverts, aliases), _DEEPEST)
 
 
+def after_comparing(frame: FrameType) -> tuple[str, dict[bool, End]]:
+    """Return the next comparison on the running line, such as `>`, and how the code may end for each of its truths."""
+    code = _read(frame.f_code)
+    lines = {offset: line for start, end, line in frame.f_code.co_lines() for offset in range(start, end)}
+    for at in range(code.position(frame), len(code.instructions)):
+        instruction = code.instructions[at]
+        if lines[instruction.offset] not in (frame.f_lineno, None) or instruction.opcode in _JUMPS:
+            break
+        if instruction.opname == "COMPARE_OP":
+            starts = {truth: _State(at + 1, truth, frozenset()) for truth in (True, False)}
+            return instruction.argval, {truth: _with_callers(frame, each, _DEEPEST) for truth, each in starts.items()}
+    return "", {}
+
+
 def _with_callers(frame: FrameType, start: _State, depth: int) -> End:
     """Follow a truth that a function returns into its caller."""
     found = _explore(frame.f_code, start)

@@ -4,120 +4,167 @@ A check of an unknown value gets the answer that lets it hold, and is counted. A
 makes the capture approximate.
 """
 
-import cmath
-import functools
-import math
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from types import FrameType
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 
-from codegen_diff.devices import approximation, stream
+from codegen_diff.devices import approximation
 from codegen_diff.devices.emulation.emulator import supervising
 from codegen_diff.devices.emulation.partial import PartialEmulator
 from codegen_diff.errors import SkipCase
-from codegen_diff.harness.places import Places, is_installed
-from codegen_diff.harness.unknown import values
-from codegen_diff.harness.unknown.outcomes import End, ends
+from codegen_diff.harness.places import Places
+from codegen_diff.harness.unknown import frames, values
+from codegen_diff.harness.unknown.outcomes import End, after_comparing, ends
 from codegen_diff.harness.unknown.values import Unknown, UnknownTensor
-from codegen_diff.probing import get
+from codegen_diff.probing import all_wrapped, probe
 
-_TESTING = re.compile(r"(^|[._])(py|unit|conf)?test")
-"""This matches the name of a module of tests or of their helpers."""
-_COMPARING = ("equal", "allclose")
+COMPARING = ("equal", "allclose")
 _MOST_GUESSES = 10_000
+_HUGE = 1e12
 _NOT_INTERPRETED = "code that was not interpreted"
+# These run on a virtual card, and show nothing there.
+_INERT = {
+    "torch.autograd.profiler:profile._start_trace": "the profiler",
+    "torch._C:_cuda_set_sync_debug_mode": "`set_sync_debug_mode`",
+    "torch._inductor.output_code:cudagraph_post_compile": "CUDA graphs",
+}
 
 
 class _Collecting(threading.local):
     reasons: list[str] | None = None
-    """While a method that `install` has wrapped runs, this takes the reasons why its result is unknown."""
-
-
-_collecting = _Collecting()
 
 
 class Reads:
     def __init__(self, places: Places) -> None:
         self.emulator = PartialEmulator(self)
         self.known = 0
-        """How often the host read values that were computed."""
+        """How often the test's own code read values that were computed."""
         self.unchecked: dict[str, None] = {}
         """What the values depend on whose checks did not run."""
-        self.guess: str | None = None
-        """A clause on the first guess."""
+        self.answered: dict[str, None] = {}
+        """A clause for each function in which such a check was made to hold."""
+        self.placeholders: dict[str, None] = {}
+        """A clause for each function that was given anything else in place of what a real card gives."""
         self._guesses = 0
         self._places = places
+        self._collecting = _Collecting()
 
-    def why_unknown(self, tensor: torch.Tensor) -> str | None:
-        return tensor.reason if isinstance(tensor, UnknownTensor) else None
+    @contextmanager
+    def collected(self) -> Iterator[list[str]]:
+        """Yield a list that takes the reason for each unknown value that this thread reads, in place of a guess."""
+        reasons: list[str] = []
+        outer, self._collecting.reasons = self._collecting.reasons, reasons
+        try:
+            yield reasons
+        finally:
+            self._collecting.reasons = outer
+
+    def why_unknown(self, value: object) -> str | None:
+        return value.reason if isinstance(value, (Unknown, UnknownTensor)) else None
 
     def copied(self, tensor: torch.Tensor, reason: str) -> None:
-        if _collecting.reasons is not None:
-            _collecting.reasons.append(reason)
+        if self._collecting.reasons is not None:
+            self._collecting.reasons.append(reason)
         else:
             values.marked(tensor, reason)
+            self._handed_out(sys._getframe())
 
     def read(self, reason: str) -> None:
-        if _collecting.reasons is not None:
-            _collecting.reasons.append(reason)
-        elif _is_checking(sys._getframe()):
-            self.unchecked[reason] = None
+        if self._collecting.reasons is not None:
+            self._collecting.reasons.append(reason)
+        elif frames.is_checking(sys._getframe()):
+            self._skip_check(reason, sys._getframe())
         else:
-            self.guessed("reads", reason, sys._getframe())
+            self._guess("reads", reason, sys._getframe())
 
     def reading(self, tensors: list[torch.Tensor]) -> AbstractContextManager[None]:
         """The floats that a test's own code reads are taken to serve its checks, and not to steer what is compiled."""
-        self.known += 1
-        sizes = any(not tensor.is_floating_point() and tensor.dtype != torch.bool for tensor in tensors)
-        frame = _caller(sys._getframe())
+        frame = frames.caller(sys._getframe())
+        is_own = frames.is_testing(frame)
+        self.known += is_own
+        may_be_sizes = any(not tensor.is_floating_point() and tensor.dtype != torch.bool for tensor in tensors)
         return (
-            approximation.unobserved() if _is_checking(frame) or (_is_testing(frame) and not sizes) else nullcontext()
+            approximation.unobserved() if (is_own and not may_be_sizes) or frames.is_checking(frame) else nullcontext()
         )
+
+    def call(self, name: str, method: Callable[[], Any], given: Any, frame: FrameType) -> Any:
+        """Return the result of a tensor's method that gives a number or the like, or else what stands for it."""
+        if self._collecting.reasons is not None:
+            return method()
+        # The card's random numbers and its rounding make no capture approximate where they only decide a check.
+        is_check = name == "__bool__" and given.is_cuda and len(_passing(_after(frame, given))) == 1
+        with self.collected() as reasons, approximation.unobserved() if is_check else nullcontext():
+            result = method()
+        if not reasons:
+            return result
+        if name == "__bool__":
+            return self.decide(values.number(reasons[0]), frame, given)
+        if name in ("__float__", "__int__"):
+            return type(result)(self.converted(reasons[0], frame))
+        if name in COMPARING or (name == "item" and given.dtype == torch.bool):
+            return values.number(reasons[0], likely=name in COMPARING)
+        if not frames.is_testing(frames.caller(frame)):
+            self.read(reasons[0])
+            return result
+        self._handed_out(frame)
+        if name == "numpy":
+            return values.array(result, reasons[0])
+        return pytree.tree_map(lambda _: values.number(reasons[0], given.is_floating_point()), result)
 
     def decide(self, value: Unknown, frame: FrameType, tested: object = None) -> bool:
         """`tested` is what `frame` holds in place of `value`, if that is another object."""
         if value.answer is None:
             after = _after(frame, value if tested is None else tested, value.is_equality)
-            passing = _passing(after)
-            if _is_checking(frame) and len(passing) == 2:
+            passing, is_checking = _passing(after), frames.is_checking(frame)
+            if is_checking and len(passing) == 2:
                 passing = [truth for truth, end in after.items() if End.FAILS not in end]
-            if len(passing) == 1 or _is_checking(frame):
-                self.unchecked[value.reason] = None
+            if len(passing) == 1 or is_checking:
+                self._skip_check(value.reason, frame)
             else:
-                self.guessed("branches on", value.reason, frame)
+                self._guess("branches on", value.reason, frame)
             value.answer = passing[0] if len(passing) == 1 else value.likely
         return value.answer
 
-    def guessed(self, verb: str, reason: str, frame: FrameType) -> None:
-        place = self._places.location((frame := _own(frame)).f_code.co_filename, frame.f_lineno)
+    def converted(self, reason: str, frame: FrameType) -> float:
+        """A plain number cannot answer later. So look ahead for a check, which is taken to have it on the left."""
+        comparison, after = after_comparing(frame)
+        if len(passing := _passing(after)) != 1:
+            self.read(reason)
+            return values.TINY
+        self._skip_check(reason, frame)
+        self._handed_out(frame)
+        return _HUGE if comparison.startswith((">", "!=") if passing[0] else ("<", "==")) else values.TINY
+
+    def uses(self, feature: str, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        self.placeholders[f"it uses {feature}"] = None
+        return original(*args, **kwargs)
+
+    def _skip_check(self, reason: str, frame: FrameType) -> None:
+        self.unchecked[reason] = None
+        self.answered[f"`{frames.own(frame).f_code.co_name}` checks an unknown value"] = None
+
+    def _handed_out(self, frame: FrameType) -> None:
+        """Native code may use an unknown value unnoticed, as `math.sqrt` does."""
+        if not frames.is_checking(frame):
+            self.placeholders[f"`{frames.own(frame).f_code.co_name}` reads an unknown value"] = None
+
+    def _guess(self, verb: str, reason: str, frame: FrameType) -> None:
+        frame = frames.own(frame)
+        place = self._places.location(frame.f_code.co_filename, frame.f_lineno)
         clause = f"`{place.file}:{place.line}` {verb} a value that depends on {reason}"
-        self.guess = self.guess or clause
         approximation.note(f"{clause}, which a virtual GPU has not computed.")
+        self.placeholders[f"`{frame.f_code.co_name}` {verb} an unknown value"] = None
         self.emulator.forget_floats(reason)
         self._guesses += 1
         if self._guesses > _MOST_GUESSES:
             raise SkipCase(f"it needs a real GPU: {clause}, over and over")
-
-    def result(self, name: str, placeholder: Any, reason: str, given: Any, frame: FrameType) -> Any:
-        """Return what stands for the unknown result of a tensor's method."""
-        if name == "__bool__":
-            return self.decide(values.number(reason), frame, given)
-        if name in _COMPARING or (name == "item" and given.dtype == torch.bool):
-            return values.number(reason, likely=name in _COMPARING)
-        if not _is_testing(_caller(frame)):
-            self.read(reason)
-            return placeholder
-        self.emulator.forget_floats(reason)  # The test may compute with it.
-        if name == "numpy":
-            return values.array(placeholder, reason)
-        return pytree.tree_map(lambda _: values.number(reason, given.is_floating_point()), placeholder)
 
 
 @contextmanager
@@ -126,66 +173,11 @@ def following(places: Places, with_values: bool) -> Iterator[Reads]:
     Unknown.reader = reads = Reads(places)
     if not with_values:
         reads.emulator.forget_floats(_NOT_INTERPRETED)
+    approximation.clear()  # What one file read as it was imported would count against the tests of all.
     reads.emulator.take_over_the_queue()
-    with supervising(reads.emulator):
+    inert = ((target, partial(reads.uses, feature)) for name, feature in _INERT.items() if (target := probe(name)))
+    with supervising(reads.emulator), all_wrapped(inert):
         yield reads
-
-
-def install() -> None:
-    """Wrap what turns a tensor into a number. Call this before the tests are imported, which may bind these names."""
-    for name in ("item", "tolist", "numpy", "__bool__", *_COMPARING):
-        _wrap(torch.Tensor, name, functools.partial(_read, name))
-    for name in _COMPARING:
-        _wrap(torch, name, functools.partial(_read, name))
-    _wrap(torch.Tensor, "__repr__", _represent)
-    for module in (math, cmath):
-        _wrap(module, "isclose", _is_close)
-
-
-def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
-    """Dynamo sees the original: it neither traces `hook`, nor compiles the wrapper as a frame of its own."""
-    original, hidden = getattr(owner, name), torch._disable_dynamo(hook)
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_dynamo_compiling() or not stream.supervisors:
-            return original(*args, **kwargs)
-        return hidden(original, sys._getframe(1), args, kwargs)
-
-    get("torch._dynamo.eval_frame:skip_code")(call.__code__)
-    setattr(owner, name, functools.wraps(original)(call))
-
-
-@contextmanager
-def _collected() -> Iterator[list[str]]:
-    reasons: list[str] = []
-    outer, _collecting.reasons = _collecting.reasons, reasons
-    try:
-        yield reasons
-    finally:
-        _collecting.reasons = outer
-
-
-def _read(name: str, original: Callable[..., Any], frame: FrameType, args: Any, kwargs: dict[str, Any]) -> Any:
-    if _collecting.reasons is not None:
-        return original(*args, **kwargs)
-    # The card's random numbers and its rounding make no capture approximate where they only decide a check.
-    is_check = name == "__bool__" and args[0].is_cuda and len(_passing(_after(frame, args[0]))) == 1
-    with _collected() as reasons, approximation.unobserved() if is_check else nullcontext():
-        result = original(*args, **kwargs)
-    reads = Unknown.reader
-    assert isinstance(reads, Reads)
-    return reads.result(name, result, reasons[0], args[0] if args else None, frame) if reasons else result
-
-
-def _represent(original: Callable[..., Any], frame: FrameType, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Printing a tensor is no use of its values."""
-    with _collected(), approximation.unobserved():
-        return original(*args, **kwargs)
-
-
-def _is_close(original: Callable[..., Any], frame: FrameType, args: Any, kwargs: dict[str, Any]) -> Any:
-    unknown = next((each for each in args if isinstance(each, Unknown)), None)
-    return original(*args, **kwargs) if unknown is None else values.number(unknown.reason, likely=True)
 
 
 def _after(frame: FrameType, tested: object, is_equality: bool = False) -> dict[bool, End]:
@@ -194,48 +186,3 @@ def _after(frame: FrameType, tested: object, is_equality: bool = False) -> dict[
 
 def _passing(after: dict[bool, End]) -> list[bool]:
     return [truth for truth, end in after.items() if end != End.FAILS]
-
-
-def _frames(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
-
-
-def _package(frame: FrameType) -> str:
-    return _module(frame).partition(".")[0]
-
-
-def _is_testing(frame: FrameType) -> bool:
-    return bool(_TESTING.search(_module(frame)))
-
-
-def _is_checking(frame: FrameType) -> bool:
-    """Tell whether `frame` runs on behalf of a function such as `assert_close`, and not of code that one calls back."""
-    for each in _frames(_caller(frame)):
-        if not _is_testing(each) and _package(each) not in ("torch", "numpy"):
-            return False
-        if each.f_code.co_name.lstrip("_").startswith("assert") or _is_approx(each):
-            return "Raises" not in each.f_code.co_name
-    return False
-
-
-def _is_approx(frame: FrameType) -> bool:
-    return frame.f_code.co_name == "__eq__" and _module(frame).startswith("_pytest.")
-
-
-def _caller(frame: FrameType) -> FrameType:
-    """Skip the frames through which a read passes."""
-    ours = ("torch", "codegen_diff", "contextlib")
-    found = (each for each in _frames(frame) if _package(each) not in ours or _module(each).startswith("torch.testing"))
-    return next(found, frame)
-
-
-def _own(frame: FrameType) -> FrameType:
-    """Return the innermost frame of the project."""
-    files = ((each, each.f_code.co_filename) for each in _frames(frame) if _package(each) != "codegen_diff")
-    return next((each for each, file in files if not (is_installed(file) or file.startswith("<"))), frame)

@@ -13,6 +13,8 @@ from torch.utils import _pytree as pytree
 
 from codegen_diff.devices import stream
 
+TINY = 1e-12
+"""This placeholder passes for a small error, and unlike zero it has a logarithm and a reciprocal."""
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _ARITHMETIC = (*_BINARY, *(f"r{name}" for name in _BINARY), "neg", "pos", "abs", "round")
@@ -29,6 +31,9 @@ class Reader(Protocol):
     def read(self, reason: str) -> None:
         """Learn that a placeholder is given in place of an unknown value."""
 
+    def converted(self, reason: str, frame: FrameType) -> float:
+        """Give a plain number to the code in `frame`, which has called `float` or `int`."""
+
 
 class Unknown:
     reader: ClassVar[Reader]
@@ -43,15 +48,25 @@ class Unknown:
     def __bool__(self) -> bool:
         return Unknown.reader.decide(self, sys._getframe(1))
 
+    def __float__(self) -> float:
+        return Unknown.reader.converted(self.reason, sys._getframe(1))
+
+    def __int__(self) -> int:
+        return int(Unknown.reader.converted(self.reason, sys._getframe(1)))
+
 
 class UnknownFloat(Unknown, float):
-    """It is a float, so that any code takes it. Native code sees zero."""
+    """It is a float, so that any code takes it. Native code sees `TINY`."""
 
     __hash__ = float.__hash__
 
-    def __int__(self) -> int:
-        Unknown.reader.read(self.reason)
-        return 0
+    @classmethod
+    def __torch_function__(cls, function: Any, _: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
+        reason = next(each.reason for each in pytree.tree_leaves((args, kwargs)) if isinstance(each, cls))
+        args, kwargs = pytree.tree_map_only(cls, lambda _: TINY, (args, kwargs))
+        result = function(*args, **kwargs or {})
+        marked(args[0] if getattr(function, "__name__", "") == "__setitem__" else result, reason)
+        return result
 
 
 class UnknownInteger(Unknown):
@@ -63,9 +78,6 @@ class UnknownInteger(Unknown):
 
     def __hash__(self) -> int:
         return self.__index__()
-
-    def __float__(self) -> float:
-        return float(self.__index__())
 
     def __format__(self, specification: str) -> str:
         return format(0, specification)
@@ -82,7 +94,7 @@ numbers.Integral.register(UnknownInteger)
 
 
 def number(reason: str, is_float: bool = False, likely: bool = False) -> Unknown:
-    value = UnknownFloat() if is_float else UnknownInteger()
+    value = UnknownFloat(TINY) if is_float else UnknownInteger()
     value.reason, value.likely = reason, likely
     return value
 
@@ -90,7 +102,7 @@ def number(reason: str, is_float: bool = False, likely: bool = False) -> Unknown
 def _operator(name: str) -> Callable[..., Any]:
     def apply(self: Unknown, *others: Any) -> Any:
         if tensors := [other for other in others if isinstance(other, torch.Tensor)]:
-            return marked(getattr(tensors[0], _mirrored(name))(0.0 if isinstance(self, float) else 0), self.reason)
+            return marked(getattr(tensors[0], _mirrored(name))(TINY if isinstance(self, float) else 0), self.reason)
         if not all(isinstance(other, numbers.Real) for other in others):
             return NotImplemented
         if name in _COMPARISONS:  # A branch is answered as if the value were zero.
@@ -127,7 +139,7 @@ class UnknownTensor(torch.Tensor):  # type: ignore[misc]
             result = function(*args, **kwargs or {})
         if name in _READS and not (name == "equal" and args[0].shape != args[1].shape):
             Unknown.reader.read(reason)
-        elif name != "__get__":
+        elif function != torch.Tensor._base.__get__:
             marked(args[0] if name == "__setitem__" else result, reason)
         return result
 
@@ -138,6 +150,7 @@ def marked(values: Any, reason: str) -> Any:
         if tensor.is_cuda:
             stream.taint(tensor, reason)
         elif type(tensor) is torch.Tensor:
+            marked(tensor._base, reason)
             tensor.__class__, tensor.reason = UnknownTensor, reason
         elif not isinstance(tensor, UnknownTensor):  # A parameter must stay one.
             Unknown.reader.read(reason)

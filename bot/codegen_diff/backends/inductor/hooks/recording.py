@@ -69,6 +69,10 @@ class Recorder:
         for module in _PROVENANCE_USERS:
             if target := probe(f"torch._inductor.{module}:set_kernel_post_grad_provenance_tracing"):
                 yield target, self._provenance
+        if probe("torch._inductor.codegen.simd:set_kernel_post_grad_provenance_tracing"):
+            # torch 2.9 calls that function only under a setting which also changes the generated code.
+            yield find("torch._inductor.codegen.triton:TritonScheduling.define_kernel"), self._triton_kernel
+            yield find("torch._inductor.codegen.cpp:KernelGroup.call_kernel"), self._cpp_kernel
         for entry in _PATTERN_ENTRIES:
             yield find(f"torch._inductor.pattern_matcher:{entry}.apply"), self._pattern
 
@@ -164,10 +168,23 @@ class Recorder:
         self, original: Callable[..., Any], schedule: Any, kernel_name: str, *args: Any, **kwargs: Any
     ) -> Any:
         if isinstance(schedule, (list, tuple)):
-            nodes = [node for node in schedule if hasattr(node, "get_nodes")]
-            self._note(kernel_name, nodes)
-            self.schedules.kernel(kernel_name, nodes)
+            self._made_of(kernel_name, schedule)
         return original(schedule, kernel_name, *args, **kwargs)
+
+    def _triton_kernel(
+        self, original: Callable[..., Any], scheduling: Any, code: str, schedule: Any, kernel: Any
+    ) -> Any:
+        self._made_of(name := original(scheduling, code, schedule, kernel), schedule)
+        return name
+
+    def _cpp_kernel(self, original: Callable[..., Any], group: Any, wrapper: Any, name: str, **kwargs: Any) -> Any:
+        self._made_of(name, group.scheduled_nodes)
+        return original(group, wrapper, name, **kwargs)
+
+    def _made_of(self, kernel_name: str, schedule: Iterable[Any]) -> None:
+        nodes = [node for node in schedule if hasattr(node, "get_nodes")]
+        self._note(kernel_name, nodes)
+        self.schedules.kernel(kernel_name, nodes)
 
     def _extern_call(self, original: Callable[..., Any], scheduler: Any, node: Any) -> Any:
         for output in node.get_outputs():

@@ -106,7 +106,7 @@ def _name(choice: Any) -> str:
 
 
 def _listed(selector: Any, named: dict[str, Any]) -> str:
-    if len(named) > 1 and torch._inductor.config.deterministic:  # Then Inductor has a rule of its own.
+    if len(named) > 1 and getattr(torch._inductor.config, "deterministic", False):  # Then Inductor has its own rule.
         chosen = selector.pick_deterministic_choice(sorted(named.values(), key=lambda choice: _kind(choice) != 2))
         return next(name for name, choice in named.items() if choice is chosen)
     first = next(iter(named))

@@ -73,6 +73,9 @@ class _Watcher:
         kernel = original(jit, *args, grid=grid, warmup=True, **kwargs)
         if kernel is None:
             return None
+        if not hasattr(kernel, "sites"):  # It was compiled before the case began, as its file was imported.
+            jit.device_caches.clear()
+            kernel = original(jit, *args, grid=grid, warmup=True, **kwargs)
         self._known[kernel] = jit
         bound = jit.signature.bind(*args, **{name: kwargs[name] for name in jit.arg_names if name in kwargs})
         bound.apply_defaults()
