@@ -19,9 +19,9 @@ import time
 from pathlib import Path
 
 from codegen_diff import working_tree
+from codegen_diff.pool.pool import pinned
 from codegen_diff.records.protocol import Target
 from codegen_diff.settings.options import Options, Progress
-from codegen_diff.sides import environment
 
 OUTCOMES = """
 import torch._inductor.cpu_vec_isa as isa
@@ -49,7 +49,7 @@ def pytest_runtest_logreport(report):
 def plain(repository, python, arguments, scratch, reset=False):
     log = scratch / "outcomes"
     (scratch / "outcomes_plugin.py").write_text(OUTCOMES.replace("LOG", repr(str(log))).replace("RESET", str(reset)))
-    env = {**os.environ, **environment.pinned(Target("avx2", 8, "none")), "TMPDIR": str(scratch)}
+    env = {**os.environ, **pinned(Target("avx2", 8, "none")), "TMPDIR": str(scratch)}
     env["PYTHONPATH"] = os.pathsep.join([str(scratch), str(repository), str(repository / "src")])
     command = [python, "-m", "pytest", "-q", "-p", "outcomes_plugin", "-p", "no:cacheprovider", "--rootdir", "."]
     done = subprocess.run([*command, *shlex.split(arguments)], cwd=repository, env=env, capture_output=True, text=True)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -76,6 +77,21 @@ def test_no_torch(project, tmp_path):
     project.commit({"fixtures/f.py": FIXTURE})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     assert "torch is not installed" in refusal(project.run("compare", "--python", tmp_path / "bare/bin/python"))
+
+
+def test_a_torch_that_is_too_old(project, tmp_path):
+    project.commit({"fixtures/f.py": FIXTURE})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "old"], check=True)
+    (packages,) = tmp_path.glob("old/lib/python*/site-packages")
+    (packages / "torch-2.8.0+cu128.dist-info").mkdir()
+    (packages / "torch.py").touch()
+    said = refusal(project.run("compare", "--python", tmp_path / "old/bin/python"))
+    assert "has torch 2.8.0+cu128, and codegen-diff needs 2.9 or newer" in said
+
+
+def test_no_requirement_can_make_pip_replace_a_projects_compiler():
+    compilers = [each for each in metadata.requires("codegen-diff") if each.startswith(("torch", "triton"))]
+    assert compilers == ["torch"]
 
 
 @pytest.mark.compiler

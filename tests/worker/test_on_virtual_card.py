@@ -155,6 +155,12 @@ def test_generator_and_pinned_memory():
     assert torch.ones(4).pin_memory().is_pinned() and not torch.ones(4).is_pinned()
     lib.double(small())
 
+def test_operators_that_only_the_card_takes():
+    x = lib.double(torch.ones(8, 8, device="cuda")).half()
+    total = torch.addmm(torch.ones(8, 8, device="cuda"), x, x, out_dtype=torch.float32)
+    total[torch.tensor([1, 2])] = 0
+    assert total.dtype == torch.float32 and total[:, 0].tolist() == [33, 0, 0, 33, 33, 33, 33, 33]
+
 def test_profiler():
     with torch.profiler.profile() as profile:
         lib.double(small())
@@ -235,6 +241,7 @@ def test_statuses(run):
         "expected_to_fail": "skipped",
         "earlier_check": "broken",
         "generator_and_pinned_memory": "unchanged",
+        "operators_that_only_the_card_takes": "unchanged",
         "profiler": "skipped",
         "branch": "unchanged",
         "size": "unchanged",
@@ -249,7 +256,7 @@ def test_statuses(run):
     assert run.report["uncompiled_tests"] == 1
 
 
-@pytest.mark.parametrize("name", ["test_small[double]", "test_compiled"])
+@pytest.mark.parametrize("name", ["test_small[double]", "test_compiled", "test_operators_that_only_the_card_takes"])
 def test_cheap_values_are_checked(run, name):
     case = run.case(name)
     assert (case["device"], case["card"], case["notes"]) == ("cuda", "h100", [])

@@ -31,6 +31,7 @@ _NATIVE = {"empty", "empty_strided", "resize_", "set_", "record_stream", "is_pin
 _DIRECT = {"copy_", "convolution", "_convolution", "convolution_backward"}
 # The CPU gives these other strides or types than the card does.
 _LAID_OUT_APART = ("conv", "_norm", "attention", "softmax", "dropout", "_scaled_mm", "embedding_bag", "log_sigmoid")
+_WIDENING = ("mm.dtype", "mm.dtype_out")
 _SUMS = re.compile(r"sum|mean|norm|var|std|prod|mm\b|mv\b|dot|conv|softmax|attention|loss|avg_pool")
 EXTENSION = "a CUDA extension's kernel"
 _RANDOMNESS = "the GPU's random numbers"
@@ -88,9 +89,17 @@ class OperatorCall:
         # The dispatcher has unwrapped scalar tensors into numbers, which only another overload accepts.
         parameters = zip(self.operator._schema.arguments, args, strict=False)
         unwrapped = any(isinstance(arg, (int, float, complex)) and str(p.type) == "Tensor" for p, arg in parameters)
+        if not instead and self.operator.__name__.endswith(_WIDENING):
+            instead = partial(_in_the_results_type, self.operator.overloadpacket)
         with torch._C._DisableAutocast(), torch._C.DisableTorchFunction(), torch.no_grad():
             result = (instead or (self.operator.overloadpacket if unwrapped else self.operator))(*args, **kwargs)
         return result, {id(pair[0]): pair for pair in pairs.values()}
+
+
+def _in_the_results_type(matmul: Any, *args: Any, **kwargs: Any) -> Any:
+    """Stand in for a matmul with `out_dtype`, which the CPU lacks and for which some shape rules are wrong."""
+    *operands, dtype = args
+    return matmul(*(operand.to(dtype) for operand in operands), **kwargs)
 
 
 class Supervisor(Protocol):

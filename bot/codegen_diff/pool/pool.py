@@ -151,7 +151,7 @@ class Pool:
                     threads = variables.pop(name, "").partition(",")[0]
                     if threads.isdecimal() and int(threads):
                         target = replace(target, threads=int(threads))
-                env = {**side.env, **_pinned(target), **variables}
+                env = {**side.env, **pinned(target), **variables}
                 if overlay:
                     env["PYTHONPATH"] = ":".join(filter(None, [str(overlay.folder), env.get("PYTHONPATH")]))
                 config = WorkerConfig(
@@ -420,7 +420,8 @@ def _scrubbed(log: str, request: Request, worker: Worker) -> str:
     return log
 
 
-def _pinned(target: Target) -> dict[str, str]:
+def pinned(target: Target) -> dict[str, str]:
+    """Return the variables under which a worker generates code for `target`."""
     return {
         # One thread until a case begins, since a process with threads cannot fork.
         "OMP_NUM_THREADS": "1",
