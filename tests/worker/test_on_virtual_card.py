@@ -161,6 +161,12 @@ def test_operators_that_only_the_card_takes():
     total[torch.tensor([1, 2])] = 0
     assert total.dtype == torch.float32 and total[:, 0].tolist() == [33, 0, 0, 33, 33, 33, 33, 33]
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_int8_products(device):
+    left, right = (torch.randint(-128, 128, size, dtype=torch.int8) for size in [(32, 256), (256, 64)])
+    assert torch._int_mm(left.to(device), right.to(device)).cpu().equal(left.int() @ right.int())
+    lib.double(small())
+
 def test_profiler():
     with torch.profiler.profile() as profile:
         lib.double(small())
@@ -242,6 +248,7 @@ def test_statuses(run):
         "earlier_check": "broken",
         "generator_and_pinned_memory": "unchanged",
         "operators_that_only_the_card_takes": "unchanged",
+        **{f"int8_products[{device}]": "unchanged" for device in ("cpu", "cuda")},
         "profiler": "skipped",
         "branch": "unchanged",
         "size": "unchanged",
@@ -256,7 +263,9 @@ def test_statuses(run):
     assert run.report["uncompiled_tests"] == 1
 
 
-@pytest.mark.parametrize("name", ["test_small[double]", "test_compiled", "test_operators_that_only_the_card_takes"])
+@pytest.mark.parametrize(
+    "name", ["test_small[double]", "test_compiled", "test_operators_that_only_the_card_takes", "products[cuda]"]
+)
 def test_cheap_values_are_checked(run, name):
     case = run.case(name)
     assert (case["device"], case["card"], case["notes"]) == ("cuda", "h100", [])

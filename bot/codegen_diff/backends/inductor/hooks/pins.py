@@ -1,19 +1,23 @@
 """Pin what would make generated code depend on the host, or on an earlier run."""
 
 import shutil
+import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from codegen_diff.backends.inductor.hooks import kernels
-from codegen_diff.devices import gpu, machine
+from codegen_diff.devices import cpu, gpu, machine
 from codegen_diff.probing import find, get, override
 from codegen_diff.records.protocol import WorkerConfig
 
 _ISA_CLASSES = {"avx2": "VecAVX2", "avx512": "VecAVX512", "neon": "VecNEON"}
 # GEMM templates choose their blocking by these.
 _CACHE_SIZES = {"l1d_cache_size": 32 << 10, "l2_cache_size": 1 << 20}
+_libraries: list[Any] = []
+"""A library's kernels last only as long as it does."""
 
 
 class _Threads:
@@ -59,6 +63,8 @@ def pin(worker: WorkerConfig) -> None:
     config.compile_threads = 1
     _threads.pin(worker.target.threads, config)
     _pin_cpu(worker.target.cpu_isa, config)
+    if cpu.variables(worker.target.cpu_isa):
+        _keep_int8_products_exact()
     _pin_native_compiler(worker)
     kernels.keep_binaries(Path(worker.keep, "triton"))
     if worker.target.gpu == "real":
@@ -93,6 +99,25 @@ def _pin_cpu(isa: str, config: Any) -> None:
     _answer("torch._C:_cpu._L2_cache_size", _CACHE_SIZES["l2_cache_size"])
     if hasattr(torch.cpu, "get_capabilities"):
         _answer("torch.cpu:get_capabilities", {**torch.cpu.get_capabilities(), **_CACHE_SIZES})
+
+
+def _keep_int8_products_exact() -> None:
+    """On a host with VNNI, torch gives `_int_mm` to oneDNN. Held to an older instruction set, that saturates."""
+
+    def without_onednn(original: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
+        enabled = torch._C._get_mkldnn_enabled()
+        torch._C._set_mkldnn_enabled(False)
+        try:
+            return original.call_boxed(keys, *args, **kwargs)
+        finally:
+            torch._C._set_mkldnn_enabled(enabled)
+
+    _libraries.append(library := torch.library.Library("aten", "IMPL"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch warns that a kernel is being replaced.
+        for operator in (torch.ops.aten._int_mm.default, torch.ops.aten._int_mm.out):
+            kernel = torch._disable_dynamo(partial(without_onednn, torch.library.get_kernel(operator, "CPU")))
+            library.impl(operator, kernel, "CPU", with_keyset=True, allow_override=True)
 
 
 def _pin_native_compiler(worker: WorkerConfig) -> None:
