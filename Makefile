@@ -49,6 +49,6 @@ $(READY): requirements-dev.txt pyproject.toml
 
 .venvs/%/.ready: | $(READY)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venvs/$*
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/$*/bin/python torch==$* numpy pytest pyyaml setuptools
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/$*/bin/python torch==$* expecttest numpy pytest pyyaml setuptools
 	$(BIN)/uv pip install --quiet --python .venvs/$*/bin/python --no-deps executorch==1.6.0
 	touch $@

@@ -47,10 +47,11 @@ def graphed(x):
     return out
 """
 TESTS = """
-import math, unittest
+import math, multiprocessing, sys, unittest
 import numpy as np
 import pytest, torch
 from torch._inductor.utils import run_and_get_code
+from torch.testing._internal import common_utils
 import lib
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -102,6 +103,8 @@ def test_every_kind_of_check():
     assert got.argmax().item() == 5
     assert got.tolist() == known.tolist()
     assert (got.cpu() - known).abs().max() < 1e-3
+    common_utils.TestCase().assertEqual(got, known)
+    common_utils.TestCase().assertNotEqual(got.count_nonzero(), 0)
     CASE.assertGreater(noise, 40)
     CASE.assertAlmostEqual(noise.item(), 50.0)
     CASE.assertFalse(torch.allclose(got, x[:8]))
@@ -159,6 +162,10 @@ def test_operators_that_only_the_card_takes():
     x = lib.double(torch.ones(8, 8, device="cuda")).half()
     total = torch.addmm(torch.ones(8, 8, device="cuda"), x, x, out_dtype=torch.float32)
     total[torch.tensor([1, 2])] = 0
+    narrow, scales = torch.ones(16, 16, device="cuda").to(torch.float8_e4m3fn), torch.ones(16, 1, device="cuda")
+    out = torch.empty(16, 16, device="cuda", dtype=torch.bfloat16)
+    torch._scaled_mm(narrow, narrow.t(), 2 * scales, scales.t(), out_dtype=out.dtype, out=out)
+    assert out.float().mean().item() == 32
     assert total.dtype == torch.float32 and total[:, 0].tolist() == [33, 0, 0, 33, 33, 33, 33, 33]
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -166,6 +173,12 @@ def test_int8_products(device):
     left, right = (torch.randint(-128, 128, size, dtype=torch.int8) for size in [(32, 256), (256, 64)])
     assert torch._int_mm(left.to(device), right.to(device)).cpu().equal(left.int() @ right.int())
     lib.double(small())
+
+def test_another_process():
+    lib.double(small())
+    (process := multiprocessing.get_context("spawn").Process(target=sys.exit, args=(1,))).start()
+    process.join()
+    assert process.exitcode == 0
 
 def test_profiler():
     with torch.profiler.profile() as profile:
@@ -249,6 +262,7 @@ def test_statuses(run):
         "generator_and_pinned_memory": "unchanged",
         "operators_that_only_the_card_takes": "unchanged",
         **{f"int8_products[{device}]": "unchanged" for device in ("cpu", "cuda")},
+        "another_process": "skipped",
         "profiler": "skipped",
         "branch": "unchanged",
         "size": "unchanged",

@@ -255,7 +255,13 @@ def lay_out(call: OperatorCall) -> Any:
     # The card's kernels take indices from the CPU, and the shape rules of some do not.
     indices = set(map(id, tensors_in(call.named.get("indices")))) if "index" in call.operator.__name__ else set()
     with _shapes_only(indices) as fake:
-        shapes, originals = call.on(fake)
+        try:
+            shapes, originals = call.on(fake)
+        except get("torch._subclasses.fake_tensor:UnsupportedOperatorException"):
+            # Generated code allocates the result of a library call itself, and such overloads may have no rule.
+            if isinstance(out := call.kwargs.get("out"), torch.Tensor) and out.numel():
+                return out
+            raise
         layouts = {id(tensor): _meta(tensor) for tensor in tensors_in(shapes) if id(tensor) not in originals}
     _follow_resizes(originals, copy=False)
     return pytree.tree_map_only(

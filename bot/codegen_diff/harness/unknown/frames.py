@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import PurePath
 from types import FrameType
 
@@ -10,6 +11,7 @@ from codegen_diff.harness.places import is_installed
 
 _TESTING = re.compile(r"(^|[._])(py|unit|conf)?test")
 """This matches the name of a module of tests or of their helpers, or of a folder that holds those."""
+_NEAR = 12
 
 
 def is_testing(frame: FrameType) -> bool:
@@ -31,6 +33,12 @@ def is_checking(frame: FrameType) -> bool:
         if name.lstrip("_").startswith("assert") or (name, _package(each)) == ("__eq__", "_pytest"):
             return "Raises" not in name
     return False
+
+
+def must_fail(frame: FrameType) -> bool:
+    """Tell whether torch's `assertNotEqual` runs this check, which it expects to fail."""
+    callers = islice(_outwards(frame.f_back), _NEAR)
+    return any(each.f_code.co_name == "assertNotEqual" and _package(each) == "torch" for each in callers)
 
 
 def caller(frame: FrameType) -> FrameType:

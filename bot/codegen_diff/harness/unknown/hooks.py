@@ -29,6 +29,7 @@ def install() -> None:
     for module in (math, cmath):
         _wrap(module, "isclose", _is_close)
     _wrap(*find("torch.testing._comparison:NumberPair._process_inputs"), _two_numbers)
+    _wrap(*find("torch.testing._comparison:NumberPair.__init__"), _with_our_types)
 
 
 def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
@@ -66,3 +67,10 @@ def _two_numbers(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameTy
         reads.read(reason)
         return 0, 0
     return pair
+
+
+def _with_our_types(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameType) -> Any:
+    """The pair of torch's own `TestCase` reads its tensors itself, and looks up the numbers' types in a table."""
+    dtypes = args[0]._TYPE_TO_DTYPE
+    dtypes |= {values.UnknownFloat: dtypes[float], values.UnknownInteger: dtypes[int]}
+    return call()

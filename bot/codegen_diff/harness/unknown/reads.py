@@ -29,11 +29,12 @@ COMPARING = ("equal", "allclose")
 _MOST_GUESSES = 10_000
 _HUGE = 1e12
 _NOT_INTERPRETED = "code that was not interpreted"
-# These run on a virtual card, and show nothing there.
+# These run on a virtual card, and show nothing of it.
 _INERT = {
     "torch.autograd.profiler:profile._start_trace": "the profiler",
     "torch._C:_cuda_set_sync_debug_mode": "`set_sync_debug_mode`",
     "torch._inductor.output_code:cudagraph_post_compile": "CUDA graphs",
+    "multiprocessing.process:BaseProcess.start": "another process",
 }
 
 
@@ -125,6 +126,8 @@ class Reads:
             passing, is_checking = _passing(after), frames.is_checking(frame)
             if is_checking and len(passing) == 2:
                 passing = [truth for truth, end in after.items() if End.FAILS not in end]
+            if len(passing) == 1 and frames.must_fail(frame):
+                passing = [not passing[0]]
             if len(passing) == 1 or is_checking:
                 self._skip_check(value.reason, frame)
             else:
