@@ -55,7 +55,7 @@ def _describe(case: CaseResult) -> dict[str, object]:
     counted = {*base, *head}.difference(ESTIMATED_METRICS)
     fields = msgspec.to_builtins(replace(case, cost=None, machine_code=[]))
     # These follow from the diff and the settings. A report from before they existed keeps its digest.
-    del fields["cost"], fields["machine_code"], fields["card"]
+    del fields["cost"], fields["machine_code"], fields["card"], fields["test_code"]
     return {
         **fields,
         "file": None,

@@ -6,11 +6,11 @@ from dataclasses import replace
 from codegen_diff.devices import approximation, gpu, machine, stream
 from codegen_diff.errors import SkipCase, UnavailableError
 from codegen_diff.harness.places import Places
-from codegen_diff.harness.unknown.reads import Reads
+from codegen_diff.harness.unknown.reads import CardReads
 from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Verification
 
 
-def completed(capture: Capture, reads: Reads, places: Places) -> Capture:
+def completed(capture: Capture, reads: CardReads, places: Places) -> Capture:
     """Add what became of a test's checks."""
     if fault := reads.emulator.fault:
         checks = Verification("mismatch", places.scrub(fault), "interpreter", is_kernel_fault=True)
@@ -24,7 +24,7 @@ def completed(capture: Capture, reads: Reads, places: Places) -> Capture:
     return replace(capture, own_checks=checks, approximate=approximation.reasons(), placeholders=placeholders)
 
 
-def failure(failed: Failed, errors: list[BaseException], reads: Reads, places: Places) -> Outcome:
+def failure(failed: Failed, errors: list[BaseException], reads: CardReads, places: Places) -> Outcome:
     """`errors` holds the exception with which the test failed. It is empty if it passed, and was expected to fail."""
     if reads.emulator.fault:  # That is the first thing that went wrong.
         return completed(failed.generated, reads, places)
@@ -47,5 +47,5 @@ def why_it_cannot_run(errors: list[BaseException]) -> str | None:
     return None
 
 
-def _placeholders(reads: Reads) -> list[str]:
+def _placeholders(reads: CardReads) -> list[str]:
     return [*reads.placeholders, *[f"it launches {stream.EXTENSION}"] * bool(stream.native_launches())]

@@ -34,7 +34,7 @@ _SELECTING = (_aten.index, _aten.masked_select)
 _OVERWRITING = (_aten.copy_.default, _aten.fill_.Scalar, _aten.zero_.default)
 
 
-class Host(Protocol):
+class HostCode(Protocol):
     """This stands for the code that reads the card's values."""
 
     def why_unknown(self, value: object) -> str | None:
@@ -53,7 +53,7 @@ class Host(Protocol):
 class PartialEmulator(Emulator):
     """The reason why a value is unknown names what it depends on, such as `the Triton kernel add`."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: HostCode) -> None:
         super().__init__(poisoning=False)
         self.floats_unknown: str | None = None
         """The reason why no tensor of several floats is computed any longer. A single one may be a constant."""

@@ -28,7 +28,7 @@ def is_checking(frame: FrameType) -> bool:
     """Tell whether `frame` runs on behalf of a function such as `assert_close`, and not of code that one calls back."""
     for each in _outwards(caller(frame)):
         name = each.f_code.co_name
-        if not is_testing(each) and _package(each) not in ("torch", "numpy"):
+        if not is_testing(each) and _package(each) not in ("torch", "numpy", "codegen_diff"):
             return False
         if name.lstrip("_").startswith("assert") or (name, _package(each)) == ("__eq__", "_pytest"):
             return "Raises" not in name

@@ -12,11 +12,11 @@ import torch
 
 from codegen_diff.devices import approximation, stream
 from codegen_diff.harness.unknown import values
-from codegen_diff.harness.unknown.reads import COMPARING, Reads
+from codegen_diff.harness.unknown.reads import COMPARING, CardReads
 from codegen_diff.harness.unknown.values import Unknown
 from codegen_diff.probing import find, get
 
-Call = Callable[[], Any]
+_Call = Callable[[], Any]
 
 
 def install() -> None:
@@ -45,22 +45,22 @@ def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     setattr(owner, name, functools.wraps(original)(call))
 
 
-def _read(name: str, reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameType) -> Any:
+def _read(name: str, reads: CardReads, call: _Call, args: tuple[Any, ...], frame: FrameType) -> Any:
     return reads.call(name, call, args[0] if args else None, frame)
 
 
-def _represent(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameType) -> Any:
+def _represent(reads: CardReads, call: _Call, args: tuple[Any, ...], frame: FrameType) -> Any:
     """Printing a tensor is no use of its values."""
     with reads.collected(), approximation.unobserved():
         return call()
 
 
-def _is_close(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameType) -> Any:
+def _is_close(reads: CardReads, call: _Call, args: tuple[Any, ...], frame: FrameType) -> Any:
     reason = next(filter(None, map(reads.why_unknown, args)), None)
     return values.number(reason, likely=True) if reason else call()
 
 
-def _two_numbers(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameType) -> Any:
+def _two_numbers(reads: CardReads, call: _Call, args: tuple[Any, ...], frame: FrameType) -> Any:
     """`assert_close` compares the exact types of two numbers, so it is given two that are equal."""
     pair = call()
     if reason := next(filter(None, map(reads.why_unknown, pair)), None):
@@ -69,7 +69,7 @@ def _two_numbers(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameTy
     return pair
 
 
-def _with_our_types(reads: Reads, call: Call, args: tuple[Any, ...], frame: FrameType) -> Any:
+def _with_our_types(reads: CardReads, call: _Call, args: tuple[Any, ...], frame: FrameType) -> Any:
     """The pair of torch's own `TestCase` reads its tensors itself, and looks up the numbers' types in a table."""
     dtypes = args[0]._TYPE_TO_DTYPE
     dtypes |= {values.UnknownFloat: dtypes[float], values.UnknownInteger: dtypes[int]}

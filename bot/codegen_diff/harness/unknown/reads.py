@@ -42,7 +42,7 @@ class _Collecting(threading.local):
     reasons: list[str] | None = None
 
 
-class Reads:
+class CardReads:
     def __init__(self, places: Places) -> None:
         self.emulator = PartialEmulator(self)
         self.known = 0
@@ -171,9 +171,9 @@ class Reads:
 
 
 @contextmanager
-def following(places: Places, with_values: bool) -> Iterator[Reads]:
+def following(places: Places, with_values: bool) -> Iterator[CardReads]:
     """Compute the card's cheap values within the block. Without `with_values`, only its integers are computed."""
-    Unknown.reader = reads = Reads(places)
+    Unknown.reader = reads = CardReads(places)
     if not with_values:
         reads.emulator.forget_floats(_NOT_INTERPRETED)
     approximation.clear()  # What one file read as it was imported would count against the tests of all.

@@ -24,7 +24,7 @@ _READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"} | {
 }
 
 
-class Reader(Protocol):
+class ValueReader(Protocol):
     def decide(self, value: "Unknown", frame: FrameType) -> bool:
         """Answer the code in `frame`, which asks whether `value` is true."""
 
@@ -36,7 +36,7 @@ class Reader(Protocol):
 
 
 class Unknown:
-    reader: ClassVar[Reader]
+    reader: ClassVar[ValueReader]
     reason: str = ""
     """What the value depends on, such as `the Triton kernel add`."""
     likely: bool = False
