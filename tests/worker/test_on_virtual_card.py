@@ -180,6 +180,10 @@ def test_another_process():
     process.join()
     assert process.exitcode == 0
 
+def test_new_exception_after_an_old_fault():
+    lib.scale_kernel[(2,)](x := small(), torch.empty_like(x), 2040, 2)
+    lib.refusing(x)
+
 def test_profiler():
     with torch.profiler.profile() as profile:
         lib.double(small())
@@ -263,6 +267,7 @@ def test_statuses(run):
         "operators_that_only_the_card_takes": "unchanged",
         **{f"int8_products[{device}]": "unchanged" for device in ("cpu", "cuda")},
         "another_process": "skipped",
+        "new_exception_after_an_old_fault": "broken",
         "profiler": "skipped",
         "branch": "unchanged",
         "size": "unchanged",

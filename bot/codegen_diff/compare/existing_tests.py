@@ -18,6 +18,8 @@ def trusted(side: Outcome, other: Outcome | None) -> Outcome:
         return side
     survived = other.placeholders if isinstance(other, Capture) else []
     if clause := next((each for each in side.generated.placeholders if each not in survived), None):
+        if side.generated.own_checks:  # A kernel had a fault first, which a skip would hide.
+            return side.generated
         cause = clip(side.error.partition("\n")[0], 200)
         return Skipped(f"it needs a real GPU: on a virtual one {clause}, and then it fails with: {cause}")
     return side

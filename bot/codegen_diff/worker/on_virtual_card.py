@@ -26,17 +26,17 @@ def completed(capture: Capture, reads: CardReads, places: Places) -> Capture:
 
 def failure(failed: Failed, errors: list[BaseException], reads: CardReads, places: Places) -> Outcome:
     """`errors` holds the exception with which the test failed. It is empty if it passed, and was expected to fail."""
-    if reads.emulator.fault:  # That is the first thing that went wrong.
-        return completed(failed.generated, reads, places)
+    faulty = completed(failed.generated, reads, places) if reads.emulator.fault else None
     if reason := why_it_cannot_run(errors):
-        return Skipped(places.scrub(reason))
+        return faulty or Skipped(places.scrub(reason))
     # `pytest.raises` and its like fail as their block ends.
     frames = (frame for error in errors for frame, _ in traceback.walk_tb(error.__traceback__))
     lacks_an_error = not errors or any(frame.f_code.co_name == "__exit__" for frame in frames)
     generated = replace(
-        failed.generated, placeholders=[*_placeholders(reads), *(reads.answered if lacks_an_error else ())]
+        faulty or failed.generated, placeholders=[*_placeholders(reads), *(reads.answered if lacks_an_error else ())]
     )
-    return replace(failed, generated=generated, values_read=reads.known * (places.job.test_run == "with values"))
+    may_run_again = places.job.test_run == "with values" and not faulty
+    return replace(failed, generated=generated, values_read=reads.known if may_run_again else 0)
 
 
 def why_it_cannot_run(errors: list[BaseException]) -> str | None:
