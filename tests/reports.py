@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from codegen_diff import gate
 from codegen_diff.report.schema import (
     CaseResult,
+    Cause,
     ChangedBlock,
     Check,
     Cost,
@@ -169,7 +170,12 @@ def saturated(text):
         case(
             status="changed",
             changes=[(pair | {"lines": [line]}, "\n".join(hunk).split("\n"))],
+            base=SideResult(metrics={text: 2}),
             head=SideResult(approximate=text, metrics={text: 1}, sources=[text]),
+            stage="scheduler",
+            stage_diff=f"@@ -1,1 +1,1 @@ {text}\n-{text}\n+{text}!",
+            reached={text: [1]},
+            cause=Cause(file=text, line=1),
             findings=[finding(text, text, file=text, line=1)],
             checks=[check(text, base, head, declared=who, file=text, detail=text) for base, head, who in outcomes],
             tunings=[tuning],
@@ -187,7 +193,7 @@ def saturated(text):
         preamble=text,
         warnings=[text],
         unreached=[Unreached(file=text, line=1, name=text)],
-        changed_lines=[ChangedBlock(file=text, name=text, lines=[1], reached=[])],
+        changed_lines=[ChangedBlock(file=text, name=text, lines=[1], reached=[], in_compiler=True)],
         failed_imports=[FailedImport(file=text, line=1, module=text)],
         reproduce=[text],
     )

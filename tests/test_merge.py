@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from codegen_diff.errors import UsageError
 from codegen_diff.merge import merge
+from codegen_diff.report.derived import completed
 from codegen_diff.report.schema import Part
 from reports import case, check, report, side
 
@@ -16,7 +17,7 @@ COMMAND = ["codegen-diff", "compare", "a1b2c3d", "e4f5a6b"]
 
 
 def part(cases, shard=1, shards=1, *, ids=IDS, **fields):
-    return report(*cases, part=Part(shard=shard, shards=shards, cases=ids), **fields)
+    return completed(report(*cases, part=Part(shard=shard, shards=shards, cases=ids), **fields))
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

@@ -141,7 +141,7 @@ def judge(report: Report, fail_on: Sequence[Condition]) -> Report:
     verdict: Verdict
     if failed_on:
         verdict = "failed"
-    elif meets(report, "changed"):
+    elif meets(report, "changed") or meets(report, "worse"):  # The same code may take longer to compile.
         verdict = "changed"
     elif meets(report, "incomplete"):
         verdict = "incomplete"

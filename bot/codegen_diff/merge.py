@@ -10,11 +10,11 @@ from msgspec.structs import astuple, replace
 from codegen_diff.errors import UsageError
 from codegen_diff.gate import judge, require_a_result
 from codegen_diff.records.cases import WHOLE_FILE
-from codegen_diff.report import reach
+from codegen_diff.report import derived, reach
 from codegen_diff.report.schema import CaseResult, Part, Report, SideInfo
 
 SELECTORS = ("--device", "--backend")
-_SWITCHES = ("--builtin", "--time")
+_SWITCHES = ("--builtin", "--time", "--current-fixtures")
 # These flags are judged by what they led to: the list of cases, the settings and the versions.
 _JUDGED_BY_EFFECT = (*SELECTORS, "-k", "--gpu", "--verify", "--fail-on", "--base-python", "--head-python", "--time")
 _HARDWARE_BUILD = re.compile(r"\+(cpu|cu[0-9]+|rocm[0-9.]+|xpu)$")
@@ -30,7 +30,6 @@ def merge(parts: Mapping[str, Report]) -> Report:
     _require_distinct(parts)
     reports = sorted(parts.values(), key=_used_cuda)  # Only CUDA parts know the right GPU, so they go last.
     require_complete(reports)
-    changed_lines = reach.joined(reports)
     failed_imports = {failed for report in reports for failed in report.failed_imports}
     whole = replace(
         reports[0],
@@ -41,14 +40,13 @@ def merge(parts: Mapping[str, Report]) -> Report:
         warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
         untested=list(dict.fromkeys(warning for report in reports for warning in report.untested)),
         weakened=list(dict.fromkeys(warning for report in reports for warning in report.weakened)),
-        unreached=reach.unreached(changed_lines),
-        changed_lines=changed_lines,
+        changed_lines=reach.joined(reports),
         failed_imports=sorted(failed_imports, key=astuple),
         uncompiled_tests=sum(report.uncompiled_tests for report in reports),
         reproduce=_join_commands(reports),
         part=replace(_part(reports[0]), shard=1, shards=1),
     )
-    return judge(whole, whole.fail_on)
+    return judge(derived.completed(whole), whole.fail_on)
 
 
 def _part(report: Report) -> Part:

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from codegen_diff import __version__, gate
 from codegen_diff.cache.session import Session
-from codegen_diff.compare import describe, timing
+from codegen_diff.compare import compile_time, describe, timing
 from codegen_diff.compare.observe import Compared, Observer
 from codegen_diff.compare.reach.watch import ChangeWatch
 from codegen_diff.devices import cpu
 from codegen_diff.pool.side import Side
-from codegen_diff.report import reach
+from codegen_diff.report import derived
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import Part, Report
 from codegen_diff.settings.options import Options, Progress, rank
@@ -57,10 +57,12 @@ def compare(
         can_verify = verify == "none" or cpu.host_runs(target.cpu_isa)
         observer = Observer(session, sides, output, verify if can_verify else "none", _sample(sides, planned))
         compared = _compare_cases(observer, planned, progress)
-        cases = sorted((each.result for each in compared), key=lambda case: case.id)
+        cases = sorted((watch.with_reach(each.result) for each in compared), key=lambda case: case.id)
 
         # 3. Time what changed. This comes last, since anything that runs beside a measurement disturbs it.
         cases = timing.timed_cases(session, planned, cases, options.time, progress)
+        if options.time:
+            cases = compile_time.timed_cases(session, planned, cases, sides.compilers_differ, progress)
         if not options.selection.may_be_empty:
             gate.require_a_result(cases)
 
@@ -71,7 +73,6 @@ def compare(
         warnings = [*untested, *(edit.text for edit in edited)]
         warnings += [] if can_verify else [f"Nothing was verified: this CPU lacks {target.cpu_isa.upper()}."]
         warnings += [*(gap.text for gap in gaps if not gap.untested), *sides.warnings()]
-        changed_lines = watch.blocks(cases)
 
         # 5. Write the report, and let base's gate judge it.
         edits = None if head.commit else uncommitted_digest(repository, output.folder if output else None)
@@ -88,13 +89,13 @@ def compare(
             warnings=warnings,
             untested=untested,
             weakened=[edit.text for edit in edited if edit.weakens],
-            unreached=reach.unreached(changed_lines),
-            changed_lines=changed_lines,
+            changed_lines=watch.blocks(cases),
             failed_imports=watch.failed_imports(cases),
             uncompiled_tests=len(planned.share) - len(compared),
             reproduce=describe.command(base.commit, None if dirty else commit, options),
             part=Part(shard=shard, shards=shards, cases=[pair.case.id for pair in planned.whole], edits=edits),
         )
+        report = derived.completed(report)
         if options.dependencies and (traced := dependencies.traced(sides, session, report)):
             options.dependencies.write_text(traced.encode())
         return gate.judge(report, conditions("fail-on", options.over(sides.base.settings).fail_on))

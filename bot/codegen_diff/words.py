@@ -61,6 +61,14 @@ def with_unit(metric: str, value: int) -> str | None:
     return durations(value) if metric == "estimated_ns" else arithmetic(value) if metric == "flops" else None
 
 
+def transition_of(metric: str, base: int, head: int) -> str:
+    """Format both sides of any metric, as `3.1 → 4.4 ms` or `2 → 3`."""
+    if metric.endswith("_bytes"):
+        return sizes(base, head)
+    written = {"estimated_ns": durations, "flops": arithmetic}.get(metric)
+    return written(base, head) if written else f"{base:,} → {head:,}"
+
+
 def factor(ratio: float) -> str:
     return f"{ratio:.2f}×" if 0.1 <= ratio < 1.25 else f"{_two_digits(ratio)}×"
 

@@ -121,8 +121,10 @@ def test_many_costs_take_a_few_rows_and_the_rest_are_counted(limit):
     text = comment.render(report(*cases), limit=limit)
     shown = text.count("🔻 ") - 1
     assert len(text.encode()) <= limit
-    assert shown <= 6
-    assert f"the cost of {100 - shown} more cases ({90 - shown} worse, 10 better)" in text
+    gains = text.count("🟢 ")
+    assert shown + gains <= 6
+    assert gains == (shown + gains) // 3
+    assert f"the cost of {100 - shown - gains} more cases ({90 - shown} worse, {10 - gains} better)" in text
 
 
 @pytest.mark.parametrize("number", ABSURD, ids=range(len(ABSURD)))

@@ -203,3 +203,17 @@ def test_an_unchanged_report_needs_no_lexer():
         "sys.exit('pygments' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=Path(reports.__file__).parent, check=True)
+
+
+def test_a_total_leads_to_its_worst_case_and_that_to_the_stage_that_differs(visit):
+    diff = "@@ -1,1 +1,1 @@ IR after fusion\n-FusedSchedulerNode:\n+SchedulerNode:"
+    worst = costed("worst", ms=(1, 9), params="a=1,b=2", stage="scheduler", stage_diff=diff)
+    page = visit(report(costed("mild", ms=(1, 2)), worst))
+
+    row = page.locator("#totals tr", has_text="GPU time")
+    expect(row).to_contain_text("2.0 → 11 ms (+450.0%)")
+    row.get_by_role("link", name="worst").click()
+
+    expect(page.get_by_role("heading", name="First stage that differs")).to_contain_text("scheduler")
+    expect(page.locator(".stage .title")).to_have_text("IR after fusion")
+    expect(page.locator(".stage td.code.del")).to_have_text("FusedSchedulerNode:")

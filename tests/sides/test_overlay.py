@@ -131,3 +131,48 @@ def test_a_compiler_that_does_not_load_breaks_its_cases(compiler, edit):
     run = compiler.run("compare", "-k", "cosine", "--verify", "none")
     assert run.statuses == {"cosine": "broken"}
     assert "half a refactor" in run.case("cosine")["head"]["error"].splitlines()[0]
+
+
+@pytest.mark.long
+def test_the_reached_lines_single_out_the_edit_that_matters(compiler, edit):
+    """The compiler's warm-up runs the harmless edit, and each case must still be seen to run it."""
+    edit(CPP, r'f"\{x\}\.sin\(\)"', 'f"{x}.neg().sin().neg()"')
+    edit("torch/_inductor/scheduler.py", r"( +)(metrics\.ir_nodes_pre_fusion \+= )", r"\1\g<2>0 + ")
+
+    run = compiler.run("compare", "-k", "sine or tangent", "--verify", "none")
+
+    blocks = {block["file"]: block["lines"][0] for block in run.report["changed_lines"]}
+    cause = {"file": CPP, "line": blocks[CPP]}
+    changed = [case for case in run.report["cases"] if case["status"] == "changed"]
+    assert [(case["stage"], case["cause"]) for case in changed] == [("codegen", cause)] * 3
+    comment = (run.out / "comment.md").read_text()
+    assert "| `CppVecOverrides.sin` | 3 cases, of which 3 changed |" in comment
+    assert "| `Scheduler._init` | 5 cases, of which 3 changed |" in comment
+
+
+@pytest.mark.long
+def test_after_an_update_a_new_default_passes_the_gate(compiler, edit):
+    edit("torch/_inductor/config.py", r"(\nmax_fusion_size.* = )64", r"\g<1>1")
+    chosen = ["--builtin", "-k", "residual_layer_norm or masked_softmax", "--device", "cuda", "--gpu", "h100"]
+
+    run = compiler.run("compare", "--verify", "none", *chosen)
+    assert run.report["failed_on"] == ["checks"]
+    (block,) = run.report["changed_lines"]
+    fusions = [each for case in run.report["cases"] for each in case["findings"] if each["kind"] == "fusion"]
+    assert {(each["file"], each["line"]) for each in fusions} == {(block["file"], block["lines"][0])}
+
+    assert compiler.run("check", "--update", *chosen).status == 0
+    assert compiler.run("compare", "--verify", "none", *chosen).report["verdict"] == "changed"
+
+
+@pytest.mark.long
+def test_a_slower_compiler_is_found_though_its_code_is_the_same(compiler, edit):
+    edit(CPP, r'( +)(return f"\{x\}\.cos\(\)")', r'\1__import__("time").sleep(1)\n\1\2')
+
+    run = compiler.run("compare", "-k", "cosine", "--verify", "none", "--time")
+
+    (found,) = run.case("cosine")["findings"]
+    assert (found["kind"], found["effect"]) == ("compile-time", "worse")
+    assert re.fullmatch(r"It compiles more slowly: [\d.]+× the time \([\d.]+–[\d.]+\), .* → .*s", found["text"])
+    assert (run.statuses, run.report["verdict"]) == ({"cosine": "unchanged"}, "changed")
+    assert "the same code in 1 case; 1 case compiles more slowly" in run.stdout

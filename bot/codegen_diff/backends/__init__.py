@@ -1,9 +1,10 @@
 """The registry of backends. Each is a folder here, in which the names of the files show where they run:
 
 __init__.py         `TRAITS`. Both processes import it, so it imports no compiler.
-capture.py          In the worker: `capture(subject)`, and optionally `build` and `offer_choices`.
+capture.py          In the worker: `capture(subject)`, and optionally `build`, `offer_choices` and `compile_seconds`.
 hooks.py            In the worker: all that touches the compiler's private interfaces.
-preload.py          In the worker, before it forks: `load` and any `begin_case` hook or warm the compiler. Optional.
+preload.py          In the worker: `load` hooks or warms the compiler before any fork. Then any `check` may refuse a job
+                    with `UsageError`, and any `begin_case` runs in the case's process. Optional.
 in_tests.py         In the worker: `observing` records what an existing test compiles. Only the default has it.
 parse.py            In the controller: `FORMAT` reads the sources whose format is the folder's name. Optional.
 """
@@ -29,6 +30,8 @@ class Traits:
     """It compiles for every vendor's cards, even those that torch itself cannot generate code for."""
     builds_cpp: bool = False
     """Its CPU code is built against Inductor's precompiled headers."""
+    times_compiling: bool = False
+    """Its `capture.py` has `compile_seconds`."""
     distribution: str | None = None
     """A pattern for the name of the package that provides it. A report gives that package's version."""
 

@@ -19,7 +19,7 @@ def of_side(side: Side) -> str:
     # No trace shows that a project asked for the cores, as it may to choose its thread count.
     host = [package_digest(), _native_compilers(), os.cpu_count(), len(os.sched_getaffinity(0))]
     own = [side.interpreter.fingerprint, sorted(side.env.items()), side.pythonpath, side.redirected, overlay]
-    return digest(json.dumps([host, own]).encode())
+    return digest(json.dumps([host, own, sorted(side.options.items())]).encode())
 
 
 def of_job(side: str, request: Request, salt: object) -> str:

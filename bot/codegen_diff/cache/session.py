@@ -24,7 +24,16 @@ from codegen_diff.pool.process import CancelledError
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Verification, generated_by
 from codegen_diff.records.cases import Case
-from codegen_diff.records.protocol import RESULTS, Action, Imported, Opened, PytestDidNotStart, Target, TooManyCases
+from codegen_diff.records.protocol import (
+    RESULTS,
+    Action,
+    Imported,
+    Opened,
+    PytestDidNotStart,
+    Target,
+    TooManyCases,
+    WrongOption,
+)
 from codegen_diff.records.reach import CaseReach, Watched
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.resources import package_digest
@@ -208,6 +217,9 @@ class Session:
             raise UsageError(
                 f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
             )
+        if isinstance(opened, WrongOption):
+            cause, _, fix = opened.error.partition("\n")
+            raise UsageError(f"--{side.name}-option is wrong. {cause}", fix)
         return opened
 
     def _request(self, action: Action, side: Side, file: FixtureFile, case: Case) -> Request:

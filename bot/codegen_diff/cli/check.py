@@ -13,12 +13,14 @@ from codegen_diff.render import check_page, terminal
 from codegen_diff.render.rows import grouped
 from codegen_diff.render.text import plain
 from codegen_diff.report import files
+from codegen_diff.settings.options import Options
 from codegen_diff.settings.registry import choose
 from codegen_diff.suite import suggestions
+from codegen_diff.suite.update.rewrite import rewrite
 from codegen_diff.words import count, names
 from codegen_diff.working_tree import Checked
 
-EXAMPLES = ("check", "check -k rms_norm --verify all", "check --out page", "check --suggest")
+EXAMPLES = ("check", "check -k rms_norm --verify all", "check --out page", "check --suggest", "check --update")
 
 
 def command(
@@ -30,11 +32,14 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Write a page with each case's metrics, assertions and listing.")
     ] = None,
     suggest: Annotated[bool, typer.Option("--suggest", help="Print each fixture's limits that hold today.")] = False,
+    update: Annotated[bool, typer.Option("--update", help="Rewrite the limits and counts that fail.")] = False,
 ) -> int:
     """Run the working tree's assertions."""
     choose("--verify", verify, ("none", "all"))
     with output(out) if out else nullcontext() as folder:
         asked = options()
+        if update:
+            _update(asked)
         with progress() as bar:
             checked = working_tree.check(asked, bar, folder, whole_fixtures=suggest)
         cases = [each.result for each in checked]
@@ -45,9 +50,23 @@ def command(
     if suggest:
         print(plain("".join(f"{text}\n\n" for text in _suggestions(checked))), end="")
     terminal.show_checks(cases, console())
+    if update and gate.fails_check(cases):
+        print("What still fails was left alone. --update rewrites a limit or a count only if a number mends it.")
     if folder:
         say_where(folder)
     return int(gate.fails_check(cases))
+
+
+def _update(options: Options) -> None:
+    with progress() as bar:
+        checked = working_tree.check(options, bar, whole_fixtures=True)
+    rewrites = rewrite([(each.entry, each.observed.listing) for each in checked])
+    for each in rewrites:
+        if each.is_done:
+            print(plain(f"{each.where}: `{each.old}` became `{each.new}`"))
+        else:
+            print(plain(f"{each.where}: `{each.old}` is set outside its decorator. Make it `{each.new}` by hand."))
+    print(f"Updated {count(sum(each.is_done for each in rewrites), 'assertion')}.\n")
 
 
 def _suggestions(checked: Sequence[Checked]) -> Iterator[str]:

@@ -10,7 +10,12 @@ from codegen_diff.cli.output import deliver, output
 from codegen_diff.cli.progress import progress
 from codegen_diff.sides.git import Repository
 
-EXAMPLES = ("compare", "compare v1.0 v1.1 -k attention --gpu a100", 'compare --pytest "tests -k int8"')
+EXAMPLES = (
+    "compare",
+    "compare v1.0 v1.1 -k attention --gpu a100",
+    'compare --pytest "tests -k int8"',
+    "compare HEAD --builtin --head-option max_fusion_size=16",
+)
 
 
 def command(
@@ -20,7 +25,7 @@ def command(
     ] = None,
     head: Annotated[str | None, typer.Argument(help="A commit.", show_default="the working tree")] = None,
     out: flags.Out = flags.OUT,
-    time: Annotated[bool, typer.Option("--time", help="Time both sides of each verified, changed case.")] = False,
+    time: Annotated[bool, typer.Option("--time", help="Time each verified, changed case, and the compiler.")] = False,
     dependencies: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> int:
     """Compare the generated code of two commits."""

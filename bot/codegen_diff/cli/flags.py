@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from codegen_diff import backends
+from codegen_diff.errors import UsageError
 from codegen_diff.records.cases import DEVICES
 from codegen_diff.settings import refuse_nested
 from codegen_diff.settings.options import Options, Selection
@@ -21,6 +22,7 @@ ReadOptions = Callable[[], Options]
 """A command calls this itself, so that it can leave the error of a wrong flag in its output folder."""
 
 _SIDE_PYTHON = Flag("As --python, for this side.", "PATH", MACHINE, "compare")
+_SIDE_OPTION = Flag("An Inductor option for every case of this side; may be repeated.", "KEY=VALUE", MACHINE, "compare")
 _FLAGS: dict[str, tuple[Any, Flag]] = {
     "-k": (str, Flag("Only cases whose id matches, as in pytest.", "EXPR", CASES)),
     "--backend": (list[str], Flag("Only this backend; may be repeated.", "NAME", CASES, choices=backends.NAMES)),
@@ -34,6 +36,8 @@ _FLAGS: dict[str, tuple[Any, Flag]] = {
     "--python": (str, Flag("The project's interpreter.", "PATH", MACHINE, f"{RUNNING} demo init", default="this one")),
     "--base-python": (str, _SIDE_PYTHON),
     "--head-python": (str, _SIDE_PYTHON),
+    "--base-option": (list[str], _SIDE_OPTION),
+    "--head-option": (list[str], _SIDE_OPTION),
     "--jobs": (int, Flag("Cases at once.", "N", MACHINE, f"{RUNNING} init", default="one a core")),
     "--cache-dir": (Path, Flag("The cache.", "DIR", MACHINE, f"{RUNNING} demo init", default="~/.cache/codegen-diff")),
     "--no-cache": (bool, Flag("Capture everything afresh, and keep nothing.", panel=MACHINE)),
@@ -76,7 +80,20 @@ def options(values: Mapping[str, Any]) -> Options:
         jobs=given.get("jobs"),
         base_python=given.get("base_python", given.get("python")),
         head_python=given.get("head_python", given.get("python")),
+        base_options=_assignments("--base-option", given.get("base_option", ())),
+        head_options=_assignments("--head-option", given.get("head_option", ())),
     )
+
+
+def _assignments(flag: str, values: Sequence[str]) -> dict[str, str]:
+    """Read `KEY=VALUE`s. A key may be written as in Python, after `torch._inductor.config.`, or with hyphens."""
+    found = {}
+    for value in values:
+        key, equals, text = map(str.strip, value.partition("="))
+        if not (key and equals):
+            raise UsageError(f"{flag} cannot be {value!r}.", "Write KEY=VALUE, as in max_fusion_size=16.")
+        found[key.removeprefix("torch._inductor.").removeprefix("config.").replace("-", "_")] = text
+    return dict(sorted(found.items()))
 
 
 def _shared(command: str) -> Iterator[inspect.Parameter]:

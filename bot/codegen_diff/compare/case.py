@@ -9,6 +9,7 @@ from codegen_diff.compare.checks import check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
 from codegen_diff.listing.model import Listing
 from codegen_diff.records.captures import Capture, Failed, Skipped, Verification, generated_by
+from codegen_diff.records.stages import CompilerStage
 from codegen_diff.report.schema import (
     CaseResult,
     Cost,
@@ -79,6 +80,8 @@ class Difference:
     tunings: list[Tuning]
     cost: Cost | None = None
     machine_code: Sequence[KernelCode] = ()
+    stage: CompilerStage | None = None
+    stage_diff: str = ""
 
     @property
     def changed(self) -> bool:
@@ -133,6 +136,8 @@ def result(
         findings=_findings(shown.findings, outcome) if shown else [],
         checks=checks,
         diff=shown.diff.text if shown else "",
+        stage=shown.stage if shown and outcome != "flaky" else None,
+        stage_diff=shown.stage_diff if shown and outcome != "flaky" else "",
         sections=shown.sections if shown else [],
         tunings=shown.tunings if shown and outcome != "flaky" else [],
         cost=shown.cost if shown and outcome != "flaky" else None,

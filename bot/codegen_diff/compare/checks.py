@@ -23,7 +23,8 @@ def check(
         found = _own_checks(base, [own[listing] for listing in on_base], [own[listing] for listing in on_head])
         inherited = list(zip(base.demands(), found, strict=True))
     checks = []
-    for index, ((line, text), demand) in enumerate(zip(head.stated(), head.demands(), strict=True)):
+    for index, (stated, demand) in enumerate(zip(head.stated(), head.demands(), strict=True)):
+        (file, line), text = head.place(*stated), stated[1]
         detail = next(filter(None, (results[listing][index] for listing in on_head)), None)
         outcome = _outcome([results[listing][index] for listing in on_base])
         if earlier := next((each for each in inherited if each[0] == demand), None):
@@ -33,7 +34,7 @@ def check(
                 outcome = "pass"
         checks.append(
             Check(
-                file=head.case.file,
+                file=file,
                 line=line,
                 text=text,
                 base=outcome,
@@ -91,8 +92,8 @@ def _own_checks(
     """Return base's assertions as they are reported if head drops them, given their failures on each listing."""
     return [
         Check(
-            file=base.case.file,
-            line=line,
+            file=base.place(line, text)[0],
+            line=base.place(line, text)[1],
             text=text,
             base=_outcome([failures[index] for failures in on_base]),
             head=None,

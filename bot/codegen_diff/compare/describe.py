@@ -1,5 +1,7 @@
 """Say in a report what was compared, and how to compare it again."""
 
+from collections.abc import Mapping
+
 from codegen_diff import backends, devices
 from codegen_diff.cache.session import Session
 from codegen_diff.pool.side import Side
@@ -20,6 +22,7 @@ def side(
     if target.max_configs:
         settings["max-configs"] = str(target.max_configs)
     own = {"overlay": ", ".join(described.settings.overlay), "setup": described.settings.setup}
+    own["options"] = ", ".join(_assigned(described.options))
     settings |= {name: value for name, value in own.items() if value}
     return SideInfo(ref=ref, commit=commit, versions=dict(described.interpreter.versions), settings=settings)
 
@@ -32,6 +35,8 @@ def command(base: str | None, head: str | None, options: Options) -> list[str]:
         *(("--backend", backend) for backend in selection.backends),
         *(("--device", device) for device in selection.devices),
         *((flag, as_text(name, value)) for flag, name, value in given if value is not True),
+        *(("--base-option", option) for option in _assigned(options.base_options)),
+        *(("--head-option", option) for option in _assigned(options.head_options)),
     ]
     if options.base_python != options.head_python:  # Then they are what is compared.
         flags += [("--base-python", options.base_python), ("--head-python", options.head_python)]
@@ -39,3 +44,7 @@ def command(base: str | None, head: str | None, options: Options) -> list[str]:
     switches = [flag for flag, _, value in given if value is True] + ["--time"] * options.time
     switches += ["--current-fixtures"] * options.current_fixtures
     return ["codegen-diff", "compare", *words, *switches]
+
+
+def _assigned(options: Mapping[str, str]) -> list[str]:
+    return [f"{name}={value}" for name, value in options.items()]

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from codegen_diff.compare import opcodes, tuning
+from codegen_diff.compare import opcodes, stages, tuning
 from codegen_diff.compare.case import Difference
 from codegen_diff.compare.cause.blame import Blame
 from codegen_diff.compare.cost.table import table
@@ -54,7 +54,8 @@ def between(
     findings += tuning.settings(base.capture, head.capture)
     cost = table(base, head, diff.pairs) if diff.changed or findings else None
     tunings = [decision.tuning for decision in decisions]
-    return Difference(diff, findings, sections, tunings, cost, list(opcodes.changed(change.hand_written)))
+    stage = stages.first_difference(base, head, bool(change.edited)) if diff.changed or findings else (None, "")
+    return Difference(diff, findings, sections, tunings, cost, list(opcodes.changed(change.hand_written)), *stage)
 
 
 def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:

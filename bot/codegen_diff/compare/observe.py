@@ -107,7 +107,8 @@ class Observer:
     def _key(self, capture: Capture, *sides: Entry) -> str:
         """Digest all that a result is computed from. With an output folder, it names the files of its sources."""
         stated = [(side.case, side.assertions.stated(), sorted(side.assertions.devices)) for side in sides]
-        return digest(msgspec.json.encode([capture, stated, bool(self.output)]))
+        expected = [(side.assertions.overrides, side.assertions.vacuous) for side in sides]
+        return digest(msgspec.json.encode([capture, stated, expected, bool(self.output)]))
 
     def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Compared | None:
         is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))

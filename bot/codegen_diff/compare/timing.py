@@ -1,7 +1,7 @@
 """Time base against head, in turns, and report only what stands clear of the noise."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -25,7 +25,7 @@ from codegen_diff.suite.plan import Plan, Planned
 Stopwatch = Callable[[], float]
 
 _ROUNDS = 15
-_OUTLIERS = 2
+OUTLIERS = 2
 """Without this many at each end, 15 ratios span their true median 99% of the time, whatever their distribution."""
 _FINALISTS = 3
 _FINAL_ROUNDS = 3
@@ -75,25 +75,31 @@ def timed_cases(
 def _timed(session: Session, pair: Planned, result: CaseResult, whole: bool) -> CaseResult:
     assert pair.base and pair.head
     if reason := _obstacle(session, pair.head):
-        return _noted(result, f"Nothing was timed: {reason}.")
+        return noted(result, f"Nothing was timed: {reason}.")
     try:
         if result.tunings:
             result = _with_winners(session, pair.base, pair.head, result)
         if whole:
             result = _with_whole(session, pair.base, pair.head, result)
     except TimerError as error:
-        return _noted(result, f"Timing failed: {str(error).splitlines()[0]}")
+        return noted(result, f"Timing failed: {str(error).splitlines()[0]}")
     return result
 
 
 def time_pair(first: Stopwatch, second: Stopwatch) -> PairedTiming:
-    pairs = []
+    return paired(list(rounds(first, second)))
+
+
+def rounds(first: Stopwatch, second: Stopwatch) -> Iterator[tuple[float, float]]:
     for turn in range(_ROUNDS):  # Each goes first in turn, so that drift and a warm cache favour neither.
-        pairs.append((first(), second()) if turn % 2 else (second(), first())[::-1])
+        yield (first(), second()) if turn % 2 else (second(), first())[::-1]
+
+
+def paired(pairs: Sequence[tuple[float, float]]) -> PairedTiming:
     ratios = sorted(after / before for before, after in pairs)
     medians = (statistics.median(times) for times in zip(*pairs, strict=True))
     return PairedTiming(
-        next(medians), next(medians), statistics.median(ratios), (ratios[_OUTLIERS], ratios[-1 - _OUTLIERS])
+        next(medians), next(medians), statistics.median(ratios), (ratios[OUTLIERS], ratios[-1 - OUTLIERS])
     )
 
 
@@ -137,7 +143,7 @@ def _obstacle(session: Session, entry: Entry) -> str | None:
     return None if cpu.host_runs(isa) else f"this CPU lacks {isa.upper()}"
 
 
-def _noted(result: CaseResult, note: str) -> CaseResult:
+def noted(result: CaseResult, note: str) -> CaseResult:
     return replace(result, notes=[*result.notes, note])
 
 
@@ -196,8 +202,8 @@ def _winner(field: Candidates) -> str | None:
     finalists = sorted(field.times, key=field.times.__getitem__)[:_FINALISTS]
     if len(finalists) < 2:
         return next(iter(finalists), None)
-    rounds = [{name: field.measure(name) for name in finalists} for _ in range(_FINAL_ROUNDS)]
-    return min(finalists, key=lambda name: statistics.median(times[name] for times in rounds))
+    finals = [{name: field.measure(name) for name in finalists} for _ in range(_FINAL_ROUNDS)]
+    return min(finalists, key=lambda name: statistics.median(times[name] for times in finals))
 
 
 def _with_profiles(
@@ -206,14 +212,14 @@ def _with_profiles(
     try:
         before, after = map(measured.measure, asks)
     except TimerError as error:
-        return _noted(result, f"Its steps were not measured: {str(error).splitlines()[0]}")
+        return noted(result, f"Its steps were not measured: {str(error).splitlines()[0]}")
     base, head = (parse(generated_by(session.capture(entry.side, entry.file, entry.case))) for entry in entries)
     return replace(result, cost=measured.with_measurements(base, head, before, after) or result.cost)
 
 
 def _with_whole(session: Session, base: Entry, head: Entry, result: CaseResult) -> CaseResult:
     if not (result.head and result.head.verified in ("matched", "ran")):
-        return _noted(result, "It was not timed as a whole, since head was not verified by running it.")
+        return noted(result, "It was not timed as a whole, since head was not verified by running it.")
 
     def trial(ask_base: Ask, ask_head: Ask) -> PairedTiming:
         return time_pair(lambda: ask_base({"whole": True})["ms"], lambda: ask_head({"whole": True})["ms"])
@@ -231,7 +237,7 @@ def _with_whole(session: Session, base: Entry, head: Entry, result: CaseResult) 
         outcome = PairedTiming(again.first, again.second, again.ratio, (low, high))
     effect = outcome.effect(_WHOLE_MARGIN)
     if effect == "neutral":
-        return _noted(result, f"Timed: no difference beyond noise. Head takes {outcome}.")
+        return noted(result, f"Timed: no difference beyond noise. Head takes {outcome}.")
     topic = "It runs slower" if effect == "worse" else "It runs faster"
     finding = Finding(kind="time", effect=effect, text=f"{topic}: {outcome}", topic=topic)
     return replace(result, findings=[*result.findings, finding])

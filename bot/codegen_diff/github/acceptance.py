@@ -20,7 +20,7 @@ from codegen_diff.report.schema import ESTIMATED_METRICS, CaseResult, Finding, R
 
 _HUNK_HEADER = re.compile(r"^@@ [^@\n]* @@ ?(.*)$", re.MULTILINE)
 _KERNEL_NUMBER = re.compile(r"_[0-9]+\b")
-_MEASURED = ("time", "autotune")
+_MEASURED = ("time", "autotune", "compile-time")
 _ESTIMATED = ("cost", "peak-memory")
 
 
@@ -55,7 +55,8 @@ def _describe(case: CaseResult) -> dict[str, object]:
     counted = {*base, *head}.difference(ESTIMATED_METRICS)
     fields = msgspec.to_builtins(replace(case, cost=None, machine_code=[]))
     # These follow from the diff and the settings. A report from before they existed keeps its digest.
-    del fields["cost"], fields["machine_code"], fields["card"], fields["test_code"]
+    for name in ("cost", "machine_code", "card", "test_code", "stage", "stage_diff", "reached", "cause"):
+        del fields[name]
     return {
         **fields,
         "file": None,

@@ -16,6 +16,8 @@ class Metric:
     device: str | None = None
     """The one device that has it. A fixture's limit on it does not apply to the fixture's other devices."""
     more_is_better: bool = False
+    adds_up: bool = True
+    """It is False for a figure of one kernel, whose sum over cases would mean nothing to a reader."""
 
 
 def _graphs(listing: Listing) -> int | None:
@@ -85,10 +87,10 @@ METRICS = {
     "fallback_calls": Metric(_over_wrappers(lambda wrapper: len(wrapper.fallback_calls))),
     "allocations": Metric(_over_wrappers(lambda wrapper: len(wrapper.allocations))),
     "allocated_bytes": Metric(_over_wrappers(lambda wrapper: _total([0, *(b.bytes for b in wrapper.allocations)]))),
-    "registers": Metric(_highest(lambda used: used.registers), device="cuda"),
+    "registers": Metric(_highest(lambda used: used.registers), device="cuda", adds_up=False),
     "spills": Metric(_highest(lambda used: used.spills), device="cuda"),
-    "shared_memory": Metric(_highest(lambda used: used.shared_memory), device="cuda"),
-    "occupancy": Metric(_occupancy, device="cuda", more_is_better=True),
+    "shared_memory": Metric(_highest(lambda used: used.shared_memory), device="cuda", adds_up=False),
+    "occupancy": Metric(_occupancy, device="cuda", more_is_better=True, adds_up=False),
     "estimated_ns": Metric(_estimated(lambda each: round(each.weight) if each.speeds else None), device="cuda"),
     "peak_bytes": Metric(_estimated(lambda each: each.peak_bytes, whole=True)),
     "saved_bytes": Metric(_estimated(lambda each: each.saved_bytes, whole=True)),

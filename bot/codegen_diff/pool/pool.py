@@ -398,6 +398,7 @@ def _job_for(request: Request, folder: Path) -> Job:
         unshared_configs=list(request.unshared_configs),
         records_reach=request.records_reach,
         test_run=request.test_run,
+        options=dict(side.options),
     )
 
 

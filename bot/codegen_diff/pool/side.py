@@ -64,6 +64,8 @@ class Side:
     overlay: Overlay | None = None
     redirected: Mapping[str, list[str]] = field(default_factory=dict)
     """The variables of `env` that name files of the project, each with its value split where the root stands."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The Inductor options for all its cases, with their values as the user typed them."""
 
     def variables_at(self, root: Path) -> dict[str, str]:
         """Return the `redirected` variables as they must read for a copy of the project at `root`."""

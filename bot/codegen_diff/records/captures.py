@@ -8,6 +8,7 @@ from typing import Literal
 
 from codegen_diff.records.hand_written import HandWrittenKernel
 from codegen_diff.records.origins import Location, Origin
+from codegen_diff.records.stages import Stages
 from codegen_diff.records.timeline import Timeline
 
 ATTEMPTED = "compile_attempted"
@@ -205,6 +206,7 @@ class Capture:
     """Each is under a title that says what it is, such as `helper triton_helpers.maximum`."""
     kernels: list[HandWrittenKernel] = field(default_factory=list)
     timeline: Timeline | None = None
+    stages: Stages = field(default_factory=Stages)
     notes: list[str] = field(default_factory=list)
     """Each is a sentence about something that ran, and that the capture lacks."""
     approximate: str | None = None

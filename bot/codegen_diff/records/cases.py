@@ -7,6 +7,8 @@ from typing import Any
 
 Bounds = tuple[int | None, int | None]
 COUNTER_PREFIX = "counters."
+BUILT_IN = "builtin."
+"""The ids of the built-in suite start with this."""
 WHOLE_FILE = "(import)"
 """In a case id, this stands for the fixtures of a file that cannot be imported, whose names are not known."""
 DEVICES = ("cpu", "cuda")

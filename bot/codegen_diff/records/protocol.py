@@ -102,6 +102,8 @@ class Job:
     test_run: TestRun = "with values"
     records_reach: bool = False
     """The case is to report which of the watched statements it reaches."""
+    options: dict[str, str] = field(default_factory=dict)
+    """The compiler's options for every case of the side, with their values as the user typed them."""
 
 
 @dataclass(frozen=True)
@@ -126,8 +128,15 @@ class TooManyCases(Failed):
     pass
 
 
+class WrongOption(Failed):
+    """The error holds the cause on its first line, and the fix on its second."""
+
+
 Imported = Opened | Failed | Skipped
-RESULTS = {kind.__name__: kind for kind in (Opened, PytestDidNotStart, TooManyCases, Verification, *get_args(Outcome))}
+RESULTS = {
+    kind.__name__: kind
+    for kind in (Opened, PytestDidNotStart, TooManyCases, WrongOption, Verification, *get_args(Outcome))
+}
 """A job's result names its type."""
 
 

@@ -30,6 +30,8 @@ class CaseReach:
     """Each file that was run as a module, with the statements that were watched in it."""
     reached: dict[str, list[int]] = field(default_factory=dict)
     missed_imports: list[ImportMiss] = field(default_factory=list)
+    at_start: dict[str, list[int]] = field(default_factory=dict)
+    """What an overlay reached as it was imported and warmed up. That is in `reached` only if the case ran it again."""
 
     def answers(self, watched: Watched) -> bool:
         """Tell whether this says of every watched statement if it was reached. It may come from another diff."""

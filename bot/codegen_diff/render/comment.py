@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from codegen_diff import gate
-from codegen_diff.render import costs, edits, summary
+from codegen_diff.render import compiler, costs, edits, summary, totals
 from codegen_diff.render.costs import Total
 from codegen_diff.render.edits import SharedEdit
 from codegen_diff.render.markdown import block, folded, inline, link, table
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Mark, Outline, Row, RowLocation, RowTopic, outline, shortened
+from codegen_diff.render.rows import Mark, Outline, Row, RowLocation, RowTopic, leading, outline, shortened
 from codegen_diff.render.text import InlineCode, Phrase, code, ends, excerpt, joined, visible
 from codegen_diff.report.schema import Report
 from codegen_diff.words import count
@@ -75,10 +75,17 @@ class _Comment:
     accepted_by: str | None
 
     def within(self, budget: Budget) -> str:
-        parts = [self.title(), self.next_step(), *self.costs(budget), inline(summary.context(self.report))]
+        parts = [
+            self.title(),
+            self.next_step(),
+            *self.totals(budget),
+            *self.costs(budget),
+            inline(summary.context(self.report)),
+        ]
         parts += [self.warnings(budget), self.happened(budget), self.apart(budget)]
         if budget.examples:
             parts += [self.errors(budget), self.diffs(budget), self.assertions(budget), self.autotune(budget)]
+            parts.append(self.hunks(budget))
             parts.append(self.reproduce())
         else:
             parts.append("Diffs and other details are left out for lack of room.")
@@ -114,8 +121,24 @@ class _Comment:
         anchor = "" if place.line is None else f"#L{place.line}"
         return link(label, f"{self.source_url.rstrip('/')}/{quote(place.file, errors='replace')}{anchor}")
 
+    def totals(self, budget: Budget) -> list[str]:
+        metrics = totals.moved(self.report)
+        if not (budget.rows and totals.are_telling(self.report, metrics)):
+            return []
+        cells = [
+            [
+                inline((metric.title,)),
+                inline((metric.amounts,)),
+                *(f"{number:,}" for number in (len(metric.better), len(metric.worse), metric.same)),
+                *(inline(moves[0].phrase(self.names)) if moves else "" for moves in (metric.worse, metric.better)),
+            ]
+            for metric in metrics[: budget.rows // 2]
+        ]
+        heads = ["Total", "Base → head", "Better", "Worse", "Same", "Largest regression", "Largest gain"]
+        return [table(heads, cells), *self.left_out(len(metrics) - len(cells), "metric")]
+
     def costs(self, budget: Budget) -> list[str]:
-        rows, rest = self.outline.costs[: budget.rows // 2], self.outline.costs[budget.rows // 2 :]
+        rows, rest = leading(self.outline.costs, budget.rows // 2)
         time = costs.time_heading([row.worst for row in rows])
         cells = [
             [
@@ -186,6 +209,7 @@ class _Comment:
         example = edit.example
         same: Phrase = (f"the same edit in {edit.extent}",) if len(edit.changes) > 1 else ()
         caption = [phrase for phrase in (self.names.one(example.case), edits.title(example.pair), same) if phrase]
+        caption += [(edit.chosen_as,)] if edit.chosen_as else []
         return [inline(joined(caption, " · ")), block(edits.preview(example, budget.lines, WIDTH), "diff")]
 
     def assertions(self, budget: Budget) -> str:
@@ -221,6 +245,12 @@ class _Comment:
         parts = [table(["Case", "Operator", "Candidates", "Winner"], cells)]
         parts += self.left_out(len(tunings) - budget.examples, "choice")
         return folded(f"Autotune ({count(len(tunings), 'choice')}{note})", parts)
+
+    def hunks(self, budget: Budget) -> str:
+        found = compiler.hunks(self.report)
+        cells = [[self.place(hunk.place), inline((code(hunk.name),)), hunk.text] for hunk in found[: budget.rows]]
+        parts = [table(["Hunk", "In", "Reached by"], cells), *self.left_out(len(found) - len(cells), "hunk")]
+        return folded(f"The compiler's hunks ({len(found):,})", parts if found else [])
 
     def reproduce(self) -> str:
         command = visible(summary.command(self.report))

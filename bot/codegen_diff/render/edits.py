@@ -39,6 +39,8 @@ class SharedEdit:
 
     changes: list[SectionDiff]
     example: SectionDiff
+    chosen_as: str = ""
+    """Why the example stands among the first, such as `the worst case`."""
 
     @property
     def cases(self) -> list[CaseResult]:

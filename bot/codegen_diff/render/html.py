@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 from codegen_diff import gate
-from codegen_diff.render import breakdown, costs, edits, summary
+from codegen_diff.render import breakdown, compiler, costs, edits, summary, totals
 from codegen_diff.render.breakdown import Detail
 from codegen_diff.render.colours import Palette
 from codegen_diff.render.costs import CaseCost, Total
@@ -21,6 +21,7 @@ from codegen_diff.render.edits import SectionDiff
 from codegen_diff.render.names import Names
 from codegen_diff.render.rows import CostRow, Row, RowTopic, outline, place_text
 from codegen_diff.render.text import InlineCode, Phrase, brief, prose, visible
+from codegen_diff.render.totals import Move
 from codegen_diff.report.schema import (
     ESTIMATED_METRICS,
     CaseResult,
@@ -42,6 +43,7 @@ PAGE = Path(__file__).with_name("page")
 SCRIPTS = ("dom.js", "search.js", "diff.js", "cost.js", "case.js", "main.js")
 LONGEST_SENTENCE = 2000
 MOST_UNREACHED = 50
+MOST_MOVES = 5
 Data = dict[str, Any]
 
 
@@ -71,6 +73,12 @@ def render(report: Report) -> str:
             "place": row.place or "",
         }
 
+    def moves_data(moves: list[Move]) -> list[Data]:
+        shown = [move for move in moves if id(move.case) in position][:MOST_MOVES]
+        return [
+            {"text": pieces(move.phrase(names)), "link": quote(visible(move.case.id), safe="!'()*")} for move in shown
+        ]
+
     detail = Detail.for_cases(sum(case.cost is not None for case in report.cases))
     same = [cost.case for cost in parts.same_cost]
     data = {
@@ -80,6 +88,7 @@ def render(report: Report) -> str:
                 "example": address(edit.example),
                 "changes": list(map(address, edit.changes)),
                 "extent": edit.extent if len(edit.changes) > 1 else None,
+                "chosen_as": edit.chosen_as,
             }
             for edit in parts.edits
         ],
@@ -98,6 +107,11 @@ def render(report: Report) -> str:
             map(pieces, filter(None, [*summary.warnings(report), summary.unreached(report, MOST_UNREACHED)]))
         ),
         remarks=list(map(pieces, summary.remarks(report))),
+        totals=[
+            {"metric": metric, "worse": moves_data(metric.worse), "better": moves_data(metric.better)}
+            for metric in (totals.moved(report) if len(report.cases) > 1 else ())
+        ],
+        hunks=[(hunk, brief(hunk.name)) for hunk in compiler.hunks(report)],
         costs=list(map(cost_data, parts.costs)),
         same_cost=same and row_data(Row(RowTopic.NEUTRAL, (costs.sameness(parts.same_cost),), same)),
         caveats=list(map(pieces, costs.caveats(parts.cases))),
@@ -165,6 +179,8 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
         "checks": list(map(check_data, case.checks)),
         "tunings": list(map(_tuning, case.tunings)),
         "machine_code": list(map(_machine_code, case.machine_code)),
+        "stage": case.stage and {"name": case.stage, "diff": case.stage_diff and _stage_diff(case.stage_diff, palette)},
+        "cause": place_text(case.cause.file, case.cause.line) if case.cause else "",
         "changes": [_change(change, palette) for change in edits.changes(case)],
     }
 
@@ -277,6 +293,12 @@ def _change(change: SectionDiff, palette: Palette) -> Data:
             for line in pair.lines
         ],
     } | _hunks(change.lines, pair.language, palette)
+
+
+def _stage_diff(diff: str, palette: Palette) -> Data:
+    lines = diff.split("\n")
+    title = brief(lines[0].rpartition("@@")[2])
+    return {"base": title, "head": title, "source": []} | _hunks(lines, "text", palette)
 
 
 def _hunks(lines: list[str], language: str, palette: Palette) -> Data:

@@ -9,7 +9,8 @@ from itertools import groupby
 from typing import Literal, TypeVar
 
 from codegen_diff import gate
-from codegen_diff.render import costs, edits
+from codegen_diff.records.cases import BUILT_IN
+from codegen_diff.render import costs, edits, examples
 from codegen_diff.render.costs import CaseCost
 from codegen_diff.render.edits import SectionDiff, SharedEdit
 from codegen_diff.render.text import SENTENCE, Phrase, brief, code, joined, prose
@@ -23,7 +24,8 @@ K = TypeVar("K", bound=Hashable)
 # Measurements come first, then causes before their symptoms. A kind from a newer release goes last.
 KINDS = (
     "results",
-    *("time", "autotune", "cost", "peak-memory", "not-compiled", "graph-break", "recompile", "specialization"),
+    *("time", "autotune", "compile-time", "cost", "peak-memory", "not-compiled", "graph-break", "recompile"),
+    "specialization",
     *("cuda-graph", "sync", "collective", "graph-size", "attention", "pattern", "tensor-cores", "fallback", "fusion"),
     *("pipelining", "dtype", "atomics", "spills", "vectorization", "parallelism", "memory", "layout", "index-width"),
     *("occupancy", "registers", "shared-memory", "launch-config"),
@@ -164,7 +166,14 @@ def outline(report: Report) -> Outline:
         rank.update((case.id, index) for case in members)
     ordered = sorted(cases, key=lambda case: rank[case.id])
     same = [cost for cost in priced if cost.same]
-    return Outline(cost_rows, same, happened, rows[len(happened) :], _spread(distinct, rank), ordered)
+    return Outline(cost_rows, same, happened, rows[len(happened) :], examples.in_order(distinct, rank, priced), ordered)
+
+
+def leading(rows: Sequence[CostRow], room: int) -> tuple[list[CostRow], list[CostRow]]:
+    """Split off the rows that fit. The largest gains keep a third of the room, however much else got worse."""
+    gains = [row for row in rows if row.worst.effect == "better"][: room // 3]
+    kept = {id(row) for row in [*gains, *(row for row in rows if all(row is not gain for gain in gains))][:room]}
+    return [row for row in rows if id(row) in kept], [row for row in rows if id(row) not in kept]
 
 
 def _cost_rows(priced: list[CaseCost]) -> list[CostRow]:
@@ -198,7 +207,7 @@ def shortened(rows: Sequence[Row], allowed: int) -> list[Row]:
             kept += group
             continue
         # The best row of each kind goes before the second of any.
-        turns = _turns([row.kind for row in group])
+        turns = examples.turns([row.kind for row in group])
         order = sorted(range(len(group)), key=turns.__getitem__)
         rest = [group[index] for index in order[most:]]
         kinds = Counter(brief(row.kind, 20) for row in rest if row.kind).most_common()
@@ -218,30 +227,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 def _unique(cases: Iterable[CaseResult]) -> list[CaseResult]:
     return list({case.id: case for case in cases}.values())
-
-
-def _turns(keys: Sequence[Hashable]) -> list[int]:
-    """For each key, count how often it has come before."""
-    seen: Counter[Hashable] = Counter()
-    turns = []
-    for key in keys:
-        turns.append(seen[key])
-        seen[key] += 1
-    return turns
-
-
-def _spread(distinct: list[SharedEdit], rank: dict[str, int]) -> list[SharedEdit]:
-    def weight(edit: SharedEdit) -> tuple[int, ...]:
-        best = min(rank[case.id] for case in edit.cases)
-        pair = edit.example.pair
-        traced = pair is not None and any(line.changed for line in pair.lines)
-        return best, not traced, -len(edit.changes), len(edit.example.lines)
-
-    ordered = sorted(distinct, key=weight)
-    turns = _turns([edit.example.case.fixture for edit in ordered])
-    # What only one side has is mostly boilerplate and shows no edit, so it goes last.
-    whole = [(edit.example.case.status in ("added", "removed"), edit.example.whole) for edit in ordered]
-    return [ordered[index] for index in sorted(range(len(ordered)), key=lambda index: (whole[index], turns[index]))]
 
 
 def status_rows(cases: Sequence[CaseResult]) -> list[Row]:
@@ -318,7 +303,8 @@ def check_rows(cases: Sequence[CaseResult]) -> list[Row]:
         text = _check_text(subject, check)
         if len({(other.base, brief(other.detail or "")) for _, other in group}) > 1:
             text += _varies(case)
-        place = RowLocation(file, line, on_head=subject is not RowTopic.DELETED)
+        is_ours = case.id.startswith(BUILT_IN) and file == case.file  # Then the repository has no such file.
+        place = RowLocation(file, line, on_head=subject is not RowTopic.DELETED and not is_ours)
         members = _unique(case for case, _ in group)
         rows.append(Row(subject, text, members, place, check.detail or ""))
     return rows
@@ -403,11 +389,14 @@ def _edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Itera
 
 
 def _cause(group: Sequence[SectionDiff]) -> RowLocation | None:
-    """Return the one changed line that all the traced sections of `group` were generated from, if there is one."""
+    """Return the changed line that all the traced sections of `group` come from: the project's or the compiler's."""
     traced = [
         {RowLocation(line.file, line.line) for line in change.pair.lines if line.changed}
         for change in group
         if change.pair and change.pair.lines
     ]
     shared = set.intersection(*traced) if traced else set()
+    causes = {change.case.cause for change in group}
+    if not shared and len(causes) == 1 and (cause := causes.pop()):
+        return RowLocation(cause.file, cause.line)
     return shared.pop() if len(shared) == 1 else None

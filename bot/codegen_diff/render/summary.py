@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from codegen_diff import gate
+from codegen_diff.records.cases import BUILT_IN
+from codegen_diff.render import compiler
 from codegen_diff.render.rows import CostRow, shown_cases
 from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
 from codegen_diff.report import reach
@@ -30,7 +32,9 @@ def headline(report: Report) -> str:
     cases = report.cases
     statuses = Counter(case.status for case in cases)
     failing = {(check.file, check.line, check.text) for case in cases for check in case.checks if gate.blocks(check)}
-    changed, worse = sum(map(gate.has_another_result, cases)), sum(map(gate.MEETS["worse"], cases))
+    others = list(filter(gate.has_another_result, cases))
+    changed, worse = len(others), sum(map(gate.MEETS["worse"], others))
+    slower = sum(map(gate.MEETS["worse"], cases)) - worse
     total = count(len(cases), "case")
     parts = []
     if broken := statuses["broken"]:
@@ -40,9 +44,11 @@ def headline(report: Report) -> str:
     if changed > broken:
         parts.append(f"{changed:,} of {total} changed" + (f", {worse:,} for the worse" if worse else ""))
     elif not changed:
-        same = "the same code" if gate.meets(report, "changed") else "no change"
+        same = "the same code" if gate.meets(report, "changed") or slower else "no change"
         compared = _unchanged(report)
         parts.append(f"{same} in {count(compared, 'case')}" if compared else "no case was compared")
+    if slower:
+        parts.append(count(slower, "case compiles more slowly", "cases compile more slowly"))
     reached, lines = reach.tally(report)
     if lines and (not changed or "unreached" in report.failed_on):
         parts.append(f"{reached:,} of {count(lines, 'changed line')} reached")
@@ -72,10 +78,12 @@ def _gap(case: CaseResult) -> str:
 def next_step(report: Report) -> Phrase:
     if report.verdict == "failed":
         steps = [step for condition, step in _STEPS.items() if condition in report.failed_on]
+        if "checks" in report.failed_on and any(map(_fails_built_in, report.cases)):
+            steps[steps.index(_STEPS["checks"])] += ", as `codegen-diff check --builtin --update` does"
         gated = [condition for condition in gate.ACCEPTABLE if condition in report.failed_on]
         if steps:
             also = (" The gate also blocks on ", InlineCode(gated[-1]), ".") if gated else ()
-            return (f"To pass, {'; '.join(steps)}.", *also)
+            return (*prose(f"To pass, {'; '.join(steps)}.", 500), *also)
         if gated:
             accept = ". If this is intended, a maintainer can accept it with the "
             return ("The gate blocks on ", InlineCode(gated[-1]), accept, InlineCode(LABEL), " label.")
@@ -87,6 +95,10 @@ def next_step(report: Report) -> Phrase:
         what = "what got worse" if gate.meets(report, "worse") else "the change"
         return (f"Nothing blocks{but}. Check that {what} is intended.",)
     return ()
+
+
+def _fails_built_in(case: CaseResult) -> bool:
+    return case.id.startswith(BUILT_IN) and gate.MEETS["checks"](case)
 
 
 def context(report: Report) -> Phrase:
@@ -190,7 +202,7 @@ def _some(phrases: Sequence[Phrase], most: int = _MOST_PLACES) -> Phrase:
 
 def remarks(report: Report) -> list[Phrase]:
     """Return the remarks that belong to no case."""
-    found: list[Phrase] = []
+    found: list[Phrase] = list(filter(None, [compiler.stages(report)]))
     if report.failed_imports:
         imports = [(code(each.module), " at ", _place(each.file, each.line)) for each in report.failed_imports]
         found.append(("Compared without the optional imports that failed: ", *_some(imports)))

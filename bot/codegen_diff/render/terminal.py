@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from codegen_diff import gate
-from codegen_diff.render import costs, edits, summary
+from codegen_diff.render import compiler, costs, edits, summary, totals
 from codegen_diff.render.edits import SharedEdit
 from codegen_diff.render.log import NOT_COMPARED, LogEntry
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Mark, Outline, Row, check_rows, outline, ranked, shortened, status_rows
+from codegen_diff.render.rows import Mark, Outline, Row, check_rows, leading, outline, ranked, shortened, status_rows
 from codegen_diff.render.text import SENTENCE, ends, flat, joined, plain
 from codegen_diff.report.schema import CaseResult, Report
 from codegen_diff.words import clip, count
@@ -38,6 +38,7 @@ def show(report: Report, console: Console) -> None:
     if len(parts.edits) > DIFFS:
         _line(console, f"{count(len(parts.edits) - DIFFS, 'more diff')} in report.html", "dim")
         console.line()
+    _totals(console, report, names)
     _costs(console, parts, names)
     for row in shortened(parts.happened + parts.apart, ROWS):
         _row(console, row, names)
@@ -50,6 +51,7 @@ def show(report: Report, console: Console) -> None:
         _paragraph(console, count(len(tunings) - ROWS, "more autotune choice"), "neutral")
     if unreached := summary.unreached(report, ROWS):
         _paragraph(console, flat(unreached), "failure" if "unreached" in report.failed_on else "warning")
+    _hunks(console, report)
     for remark in summary.remarks(report):
         _paragraph(console, flat(remark), "neutral")
     for warning in summary.warnings(report):
@@ -83,8 +85,30 @@ def show_commit(entry: LogEntry, console: Console) -> None:
     _line(console, clip(entry.text, WIDTH), "" if entry.mark else "dim")
 
 
+def _hunks(console: Console, report: Report) -> None:
+    hunks = compiler.hunks(report)
+    for hunk in hunks[:ROWS]:
+        _paragraph(console, f"The hunk at {hunk.place} is reached by {hunk.text}", "neutral")
+    if len(hunks) > ROWS:
+        _paragraph(console, f"{count(len(hunks) - ROWS, 'more hunk')} in report.html", "neutral")
+
+
+def _totals(console: Console, report: Report, names: Names) -> None:
+    metrics = totals.moved(report)
+    if not totals.are_telling(report, metrics):
+        return
+    for metric in metrics[:ROWS]:
+        tally = f"{len(metric.better):,} better, {len(metric.worse):,} worse, {metric.same:,} the same"
+        _line(console, f"Total {metric.title}: {metric.amounts}; {tally}", "bold")
+        for title, moves in (("regression", metric.worse), ("gain", metric.better)):
+            if moves:
+                _paragraph(console, f"largest {title}: {''.join(moves[0].phrase(names))}", style="dim")
+    console.line()
+
+
 def _costs(console: Console, parts: Outline, names: Names) -> None:
-    for row in parts.costs[:ROWS]:
+    rows, rest = leading(parts.costs, ROWS)
+    for row in rows:
         for at, total in enumerate(sorted(row.worst.totals, key=lambda total: (total.effect != "worse", total.same))):
             mark = total.effect or (None if at else "neutral")
             _paragraph(console, f"Estimated {total.measure}: {total.text()}", mark)
@@ -92,7 +116,7 @@ def _costs(console: Console, parts: Outline, names: Names) -> None:
             _paragraph(console, flat(row.worst.why))
         where = f"at {row.place} " if row.place else ""
         _paragraph(console, f"{where}in {''.join(names.quoted(row))}", style="dim")
-    if rest := parts.costs[ROWS:]:
+    if rest:
         _paragraph(console, f"The cost of {summary.costs_left_out(rest)} is in report.html", "neutral")
     if same := parts.same_cost:
         _paragraph(console, costs.sameness(same), "neutral")
@@ -115,7 +139,8 @@ def _row(console: Console, row: Row, names: Names) -> None:
 def _diff(console: Console, edit: SharedEdit, names: Names) -> None:
     example = edit.example
     caption = "".join(joined([part for part in (names.one(example.case), edits.title(example.pair)) if part], ": "))
-    _line(console, caption + (f" (the same edit in {edit.extent})" if len(edit.changes) > 1 else ""), "bold")
+    notes = list(filter(None, [edit.chosen_as, f"the same edit in {edit.extent}" * (len(edit.changes) > 1)]))
+    _line(console, caption + (f" ({'; '.join(notes)})" if notes else ""), "bold")
     for line in edits.preview(example, LINES, WIDTH):
         _line(console, f"  {line}", SIGNS.get(line[:1], ""))
     console.line()

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from codegen_diff.records.stages import CompilerStage
+
 SCHEMA = 1
 ESTIMATED_METRICS = ("estimated_ns", "peak_bytes", "saved_bytes", "moved_bytes", "flops")
 """These come from the cost model. Every other metric is counted."""
@@ -236,6 +238,13 @@ class Facts(Struct, frozen=True, kw_only=True):
     """Null unless both sides have stable code to compare."""
 
 
+class Cause(Struct, frozen=True, kw_only=True):
+    """A changed line of head's compiler."""
+
+    file: str
+    line: int
+
+
 class CaseResult(Struct, frozen=True, kw_only=True):
     id: str
     fixture: str
@@ -255,6 +264,10 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     checks: list[Check] = []
     diff: str = ""
     """Unified hunks after alignment, with no file header. Each `@@` line ends with its section's title."""
+    stage: CompilerStage | None = None
+    """The first stage of the compiler that differs. Null if the case is unchanged, or differs only outside them."""
+    stage_diff: str = ""
+    """The first hunks of that stage's graphs or IR. For `codegen` and `build` it is empty, since `diff` shows those."""
     sections: list[SectionPair] = []
     """Empty for an unchanged case."""
     tunings: list[Tuning] = []
@@ -267,6 +280,11 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     """How head's fixture checks less than base's, other than by the assertions that it drops."""
     test_code: str | None = None
     """For an existing test, a digest of both sides' listings, or empty if it has none. Null for a fixture."""
+    reached: dict[str, list[int]] = {}
+    """Under a changed overlay, the changed statements that the case ran, by file and first line. A file has none if
+    the case may depend on it in a way that lines do not show."""
+    cause: Cause | None = None
+    """The line that `reached` singles out for this case's change. Findings with no other cause are given it."""
 
 
 class SideInfo(Struct, frozen=True, kw_only=True):
@@ -280,7 +298,7 @@ class SideInfo(Struct, frozen=True, kw_only=True):
     versions: dict[str, str] = {}
     """Of `python`, `torch`, `triton` and the other generators that are installed."""
     settings: dict[str, str] = {}
-    """Those in effect: `cpu-isa`, `threads`, `gpu` (such as `virtual H100`), `overlay`, `setup` and `verify`."""
+    """Those in effect, such as `cpu-isa`, `gpu` (`virtual H100`), `overlay`, and `options` from `--head-option`."""
 
 
 class Unreached(Struct, frozen=True, kw_only=True):
@@ -301,6 +319,10 @@ class ChangedBlock(Struct, frozen=True, kw_only=True):
     lines: list[int]
     reached: list[int]
     """Those of `lines` that a case executed or traced."""
+    in_compiler: bool = False
+    """It lies in an overlay."""
+    at_start: int | None = None
+    """The first of them that took effect as the overlay was loaded, other than an import or a header."""
 
 
 class FailedImport(Struct, frozen=True, kw_only=True):
@@ -322,6 +344,13 @@ class Part(Struct, frozen=True, kw_only=True):
     """A digest of head's uncommitted edits, if it has any."""
 
 
+class MetricTotal(Struct, frozen=True, kw_only=True):
+    """A metric's sum on each side, over the cases that have it on both."""
+
+    base: int
+    head: int
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     verdict: Verdict
@@ -333,6 +362,7 @@ class Report(Struct, frozen=True, kw_only=True):
     failed_on: list[Condition] = []
     """Those of `fail_on` that the comparison met."""
     cases: list[CaseResult]
+    totals: dict[str, MetricTotal] = {}
     preamble: str = ""
     """Lines removed from (`-`) and added to (`+`) the preamble of generated code. They change no case."""
     warnings: list[str] = []

@@ -46,6 +46,13 @@ def exist(root: Path, side: str) -> bool:
     return (root / FILE).exists() or (file.is_file() and bool(_our_tables(_read(file, side))))
 
 
+def lines(root: Path) -> tuple[str, list[str]]:
+    """Return the name and the lines of the file that holds a checkout's settings, or that would."""
+    file = FILE if (root / FILE).exists() or not exist(root, "the project") else "pyproject.toml"
+    data = (root / file).read_bytes() if (root / file).is_file() else b""
+    return file, data.decode(json.detect_encoding(data), errors="replace").splitlines(keepends=True)
+
+
 def refuse_nested(start: Path) -> None:
     """Refuse settings in a subfolder of the repository, where they would never be read."""
     folders = [start.resolve(), *start.resolve().parents]

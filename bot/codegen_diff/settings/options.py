@@ -52,6 +52,9 @@ class Options:
     jobs: int | None = None
     base_python: str | None = None
     head_python: str | None = None
+    base_options: Mapping[str, str] = field(default_factory=dict)
+    head_options: Mapping[str, str] = field(default_factory=dict)
+    """With `base_options`, the Inductor options for every case of that side."""
     time: bool = False
     dependencies: Path | None = None
     """The file that is to say what the report depends on."""

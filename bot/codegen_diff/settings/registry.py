@@ -13,6 +13,7 @@ from codegen_diff import gate
 from codegen_diff.devices import CARDS, DEFAULT_CARD
 from codegen_diff.devices.cpu import CPU_ISAS
 from codegen_diff.errors import UsageError, suggest
+from codegen_diff.records.cases import BUILT_IN
 from codegen_diff.report.schema import Condition
 
 GPUS = ("auto", "real", "none", *CARDS)
@@ -87,6 +88,16 @@ def _packages(what: str, packages: tuple[str, ...]) -> tuple[str, ...]:
         if not all(part.isidentifier() for part in package.split(".")):
             raise UsageError(f"{what} holds {package!r}.", "Name a package, as in torch._inductor.")
     return packages
+
+
+def _built_in(what: str, tables: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    for name in tables:
+        if not name.startswith(BUILT_IN):
+            raise UsageError(
+                f"{what} names {name!r}, which is not of the built-in suite.",
+                'Quote a whole name, as in [expectations."builtin.norms::rms_norm"]. Edit your own fixtures in place.',
+            )
+    return tables
 
 
 def _selects_fewer_tests(base: str | None, head: str | None) -> bool:
@@ -186,6 +197,8 @@ class Settings(Struct, frozen=True, rename="kebab"):
         ),
     ] = gate.DEFAULT
     tolerance: Annotated[Tolerance, Setting(weakens=_tolerates_more, read_from="base")] = Tolerance()
+    # A replaced assertion reads as a deleted one, in its case.
+    expectations: Annotated[dict[str, dict[str, str]], Setting(_built_in, lambda base, head: False, "each side")] = {}
 
 
 SETTINGS: dict[str, Setting] = {

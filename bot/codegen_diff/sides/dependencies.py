@@ -13,10 +13,12 @@ from codegen_diff.report.schema import Report
 from codegen_diff.sides.prepare import Sides
 from codegen_diff.sides.provenance import Provenance
 
+_MEASURED = ("time", "compile-time")
+
 
 def traced(sides: Sides, session: Session, report: Report) -> Dependencies | None:
     """Return what `report` depends on, or None if the same files might give another report."""
-    timed = any(case.tunings or any(found.kind == "time" for found in case.findings) for case in report.cases)
+    timed = any(case.tunings or any(found.kind in _MEASURED for found in case.findings) for case in report.cases)
     if timed or report.warnings or session.target.gpu == "real":
         return None
     paths = {settings.FILE, "pyproject.toml"}

@@ -51,13 +51,17 @@ class Sides:
     replaced: list[str]
     """Base's changed files that `--current-fixtures` replaced. They are not among `changes`."""
 
+    @cached_property
+    def changes_to_the_overlay(self) -> list[str]:
+        overlaid = [path for side in (self.base, self.head) if side.overlay for path in side.overlay.own.values()]
+        return [path for path in self.changes.paths if any(map(Path(path).is_relative_to, overlaid))]
+
     @property
     def compilers_differ(self) -> bool:
         base, head = self.base, self.head
-        overlaid = [path for side in (base, head) if side.overlay for path in side.overlay.own.values()]
-        touched = any(Path(path).is_relative_to(folder) for path in self.changes.paths for folder in overlaid)
-        same_overlay = base.settings.overlay == head.settings.overlay and not touched
-        return not same_overlay or base.interpreter.fingerprint != head.interpreter.fingerprint
+        same_overlay = base.settings.overlay == head.settings.overlay and not self.changes_to_the_overlay
+        same_packages = base.interpreter.fingerprint == head.interpreter.fingerprint
+        return not (same_overlay and same_packages and base.options == head.options)
 
     def warnings(self) -> Iterator[str]:
         if self.head.settings.build_outputs and not self.build_outputs:
@@ -110,8 +114,8 @@ def two_sides(
         outputs = head_tree.settings.build_outputs
         linked = trees.link_build_outputs(repository, outputs, roots) if outputs else []
         yield Sides(
-            base=maker.side(base_tree, options.base_python),
-            head=maker.side(head_tree, options.head_python),
+            base=replace(maker.side(base_tree, options.base_python), options=options.base_options),
+            head=replace(maker.side(head_tree, options.head_python), options=options.head_options),
             changes=current.left_of(changed) if current else changed,
             absent_submodules=sorted({*base_tree.absent_submodules, *head_tree.absent_submodules}),
             build_outputs=linked,

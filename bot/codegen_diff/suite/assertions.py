@@ -1,13 +1,22 @@
 """What a fixture asserts of a case: its limits and its FileCheck directives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from codegen_diff import filecheck
 from codegen_diff.listing.metrics import METRICS
 from codegen_diff.listing.model import Listing
 from codegen_diff.records.cases import COUNTER_PREFIX, Case, Limit
 from codegen_diff.words import with_unit
+
+
+@dataclass(frozen=True)
+class Override:
+    """An assertion of the built-in suite was replaced, at this place in the repository's settings."""
+
+    original: str
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,13 @@ class Assertions:
     """The devices of all the fixture's cases."""
     vacuous: Sequence[str] = ()
     """A sentence for each of the fixture's comments that asserts less than it seems to."""
+    overrides: Mapping[str, Override] = field(default_factory=dict)
+    """These are under the texts of the assertions that took their place."""
+
+    def place(self, line: int, text: str) -> tuple[str, int]:
+        """Return the file and line at which one of `stated` is written."""
+        override = self.overrides.get(text)
+        return (override.file, override.line) if override else (self.case.file, line)
 
     def limits(self) -> list[Limit]:
         return [limit for limit in self.case.limits if self.covers(limit.metric)]
@@ -59,12 +75,14 @@ def limit_text(limit: Limit) -> str:
     return f"{limit.lowest} <= {limit.metric} <= {limit.highest}"
 
 
-def limit_failure(limit: Limit, listing: Listing) -> str | None:
+def limited_value(limit: Limit, listing: Listing) -> int | None:
     if limit.metric.startswith(COUNTER_PREFIX):
-        value = listing.capture.counters.get(limit.metric.removeprefix(COUNTER_PREFIX), 0)
-    elif limit.metric in listing.metrics:
-        value = listing.metrics[limit.metric]
-    else:
+        return listing.capture.counters.get(limit.metric.removeprefix(COUNTER_PREFIX), 0)
+    return listing.metrics.get(limit.metric)
+
+
+def limit_failure(limit: Limit, listing: Listing) -> str | None:
+    if (value := limited_value(limit, listing)) is None:
         return f"this case has no {limit.metric} to measure; it has {', '.join(listing.metrics) or 'no metrics'}"
     too_low = limit.lowest is not None and value < limit.lowest
     too_high = limit.highest is not None and value > limit.highest

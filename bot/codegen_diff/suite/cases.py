@@ -16,6 +16,7 @@ from codegen_diff.records.cases import MAX_CASES, WHOLE_FILE, Case
 from codegen_diff.records.protocol import Imported, Opened, PytestDidNotStart
 from codegen_diff.settings.options import Options
 from codegen_diff.settings.registry import Settings
+from codegen_diff.suite import expectations
 from codegen_diff.suite.assertions import Assertions
 from codegen_diff.suite.files import fixture_files
 
@@ -119,6 +120,8 @@ def read_suite(session: Session, side: Side, files: list[FixtureFile], strict: b
             suite.unopened[name] = Entry(side, file, Assertions(case), outcome)
         if len(suite.entries) > MAX_CASES:
             raise UsageError(f"{side.name} has over {MAX_CASES:,} cases.", "Give the fixtures fewer params.")
+    if strict:
+        expectations.require_known(side, (file.name for file in files), (each.case for each in suite.entries.values()))
     return suite
 
 
@@ -138,7 +141,8 @@ def _entries(side: Side, copies: dict[FixtureFile, Imported], only_card: str, st
                 case = replace(case, id=case_id, card=card if card in CARDS else None)
             elif file is not first:
                 continue
-            yield Entry(side, file, replace(assertions, case=case), None if isinstance(outcome, Opened) else outcome)
+            expected = expectations.overridden(replace(assertions, case=case), side, strict)
+            yield Entry(side, file, expected, None if isinstance(outcome, Opened) else outcome)
 
 
 def _assertions(file: FixtureFile, opened: Opened, strict: bool) -> list[Assertions]:

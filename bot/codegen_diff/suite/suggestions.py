@@ -21,7 +21,7 @@ def limits(cases: Sequence[tuple[Assertions, Listing]]) -> dict[str, Bounds]:
             found[name] = min(values), None
         else:
             lowest = stated[name].lowest if name in stated else None
-            highest = _with_headroom(max(values)) if name in ESTIMATED_METRICS else max(values)
+            highest = with_headroom(max(values)) if name in ESTIMATED_METRICS else max(values)
             found[name] = lowest if lowest and lowest <= min(values) else None, highest
     for name, limit in stated.items():
         if name.startswith(COUNTER_PREFIX) and not any(limit_failure(limit, listing) for _, listing in cases):
@@ -31,12 +31,12 @@ def limits(cases: Sequence[tuple[Assertions, Listing]]) -> dict[str, Bounds]:
 
 def keyword(bounds: dict[str, Bounds]) -> str:
     """Write limits as the argument of `@fixture`."""
-
-    def written(lowest: int | None, highest: int | None) -> str:
-        low, high = ("None" if number is None else f"{number:_}" for number in (lowest, highest))
-        return high if lowest is None else f"({low}, {high})"
-
     return "limits={" + ", ".join(f"{json.dumps(name)}: {written(*each)}" for name, each in bounds.items()) + "}"
+
+
+def written(lowest: int | None, highest: int | None) -> str:
+    low, high = ("None" if number is None else f"{number:_}" for number in (lowest, highest))
+    return high if lowest is None else f"({low}, {high})"
 
 
 def _shared_metrics(cases: Sequence[tuple[Assertions, Listing]]) -> Iterator[tuple[str, list[int]]]:
@@ -47,7 +47,7 @@ def _shared_metrics(cases: Sequence[tuple[Assertions, Listing]]) -> Iterator[tup
             yield name, [metrics[name] for metrics in measured]
 
 
-def _with_headroom(estimate: int) -> int:
+def with_headroom(estimate: int) -> int:
     """Add the headroom, and round up to three digits: 1,234,567 gives 1,360,000."""
     raised = -(-estimate * (100 + HEADROOM_PERCENT) // 100)
     step: int = 10 ** max(len(str(raised)) - 3, 0)

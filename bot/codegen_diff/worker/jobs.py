@@ -16,7 +16,15 @@ from pathlib import Path
 
 from codegen_diff import backends
 from codegen_diff.devices import approximation, gpu, machine
-from codegen_diff.errors import FixtureError, MachineError, NoCodeError, SkipCase, TooManyCasesError, UnavailableError
+from codegen_diff.errors import (
+    FixtureError,
+    MachineError,
+    NoCodeError,
+    SkipCase,
+    TooManyCasesError,
+    UnavailableError,
+    UsageError,
+)
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.reach import files, lines, missed_imports
 from codegen_diff.harness.subject import Subject, seed
@@ -30,6 +38,7 @@ from codegen_diff.records.protocol import (
     PytestDidNotStart,
     TooManyCases,
     WorkerConfig,
+    WrongOption,
     receive,
     send,
 )
@@ -65,9 +74,7 @@ class Runner:
                 return
             if not job.records_reach:
                 lines.stop()
-            for preload in backends.modules("preload"):
-                if hasattr(preload, "begin_case"):
-                    preload.begin_case()
+            _tell_preloads("begin_case", job)
             if job.action == "capture":
                 self._write(job, self._capture(job, opened))
             elif job.action == "verify":
@@ -77,6 +84,10 @@ class Runner:
 
         if self._opened:
             return proceed(self._opened, self._run_test)
+        try:
+            _tell_preloads("check", job)
+        except UsageError as error:
+            return proceed(WrongOption(f"{error.cause}\n{error.fix}"))
         imports.enter_side(job, self._config.overlay)
         uncacheable.watch(Path(job.suite, job.file) if job.tests is None else None)
         variables.watch()
@@ -182,13 +193,19 @@ class Runner:
             "uncacheable": uncacheable.noticed,
             "opened": self._reads.so_far().opened,
             "variables": variables.set_by_the_project(job),
-            "reach": asdict(CaseReach(lines.sought, lines.reached, missed_imports.so_far())),
+            "reach": asdict(CaseReach(lines.sought, lines.reached, missed_imports.so_far(), lines.at_start)),
         }
         # Lone surrogates, from a file name or a fixture's own text, are not JSON that the controller accepts.
         data = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
         partial = Path(job.folder, RESULT + ".partial")
         partial.write_bytes(data)
         partial.rename(Path(job.folder, RESULT))
+
+
+def _tell_preloads(function: str, job: Job) -> None:
+    for preload in backends.modules("preload"):
+        if hasattr(preload, function):
+            getattr(preload, function)(job)
 
 
 def _confine(job: Job) -> None:

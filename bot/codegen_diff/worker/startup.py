@@ -56,6 +56,7 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
         for preload in backends.modules("preload"):
             preload.load(config)
     imports.note_loaded()
+    lines.started()
     with line:
         if supervisor.start_tracing(line, config.scratch, reads.so_far()):
             reads.stop()

@@ -3,6 +3,7 @@
 {"decisions": [Decision, …]}    compile, and time each candidate once → {"times": [{name: ms or null}, …]}
 {"decision": N, "candidate": C} → {"ms": …}
 {"whole": true}                 run the case as a user would, autotuned by real timing → {"ms": …}
+{"compile": true}               generate its code, and build none → {"ms": …}
 {"profile": true}               run it so under torch.profiler, on a card → {"traces": [path, …], "peak_bytes": …}
 """
 
@@ -52,6 +53,8 @@ class _Timer:
     def answer(self, question: dict[str, Any]) -> dict[str, Any]:
         if "whole" in question:
             return {"ms": self._sample()}
+        if "compile" in question:
+            return {"ms": 1000 * backends.module(self._subject.case.backend, "capture").compile_seconds(self._subject)}
         if "profile" in question:
             return {"peak_bytes": _peak_bytes(self._once), "traces": list(_traces(self._once))}
         if "candidate" in question:

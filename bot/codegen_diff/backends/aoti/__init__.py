@@ -2,4 +2,4 @@
 
 from codegen_diff.backends import Traits
 
-TRAITS = Traits(keywords=("options", "mode", "dynamic"), builds_cpp=True)
+TRAITS = Traits(times_compiling=True, keywords=("options", "mode", "dynamic"), builds_cpp=True)

@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 from codegen_diff.backends.aoti.hooks import GeneratedModel, watching
 from codegen_diff.backends.inductor.capture import offer_choices as offer_choices
 from codegen_diff.backends.inductor.capture import options
-from codegen_diff.backends.inductor.hooks import choices, stopping
+from codegen_diff.backends.inductor.hooks import choices, stopping, stopwatch
 from codegen_diff.backends.inductor.hooks.recording import recording
 from codegen_diff.devices import gpu
 from codegen_diff.errors import NoCodeError
@@ -39,10 +39,7 @@ def capture(subject: Subject) -> Capture:
         recorder.timeline.note_workload(program)
         # A callable that compiles by itself goes on to load its model, so it needs a real build.
         with watching(outputs, build=not fixture.compile):
-            if fixture.compile:
-                _package(fixture, program)
-            else:
-                list(calls.run(program.callable, program, train=False))
+            _compile(fixture, program)
         if fixture.compile:
             recorder.schedules.call_latest()
         captured = recorder.capture(subject.case.limits)
@@ -79,6 +76,19 @@ def build(subject: Subject) -> Runnable | Verification:
         reference=lambda program: copy.deepcopy(program.callable),
         fixed_choices=choices.fixed,
     )
+
+
+def compile_seconds(subject: Subject) -> float:
+    with choices.fixed(), stopwatch.compiling() as spans, subject.program() as program, watching([], build=False):
+        _compile(subject.fixture, program)
+    return sum(spans)
+
+
+def _compile(fixture: Fixture, program: Program) -> None:
+    if fixture.compile:
+        _package(fixture, program)
+    else:
+        list(calls.run(program.callable, program, train=False))
 
 
 def _package(fixture: Fixture, program: Program) -> str:

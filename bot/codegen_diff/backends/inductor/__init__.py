@@ -2,4 +2,4 @@
 
 from codegen_diff.backends import Traits
 
-TRAITS = Traits(builds_cpp=True)
+TRAITS = Traits(times_compiling=True, builds_cpp=True)

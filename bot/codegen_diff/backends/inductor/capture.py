@@ -1,3 +1,4 @@
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -7,7 +8,7 @@ from typing import Any
 import torch
 
 from codegen_diff import backends
-from codegen_diff.backends.inductor.hooks import canaries, choices, launches, stopping
+from codegen_diff.backends.inductor.hooks import canaries, choices, launches, side_options, stopping, stopwatch
 from codegen_diff.backends.inductor.hooks.recording import recording
 from codegen_diff.backends.triton.hooks.watching import watching
 from codegen_diff.devices import gpu
@@ -56,6 +57,19 @@ def build(subject: Subject) -> Runnable:
     )
 
 
+def compile_seconds(subject: Subject) -> float:
+    fixture = subject.fixture
+    with (
+        stopping.before_the_build(),
+        choices.fixed(),
+        stopwatch.compiling() as spans,
+        subject.program() as program,
+        _configured(fixture),
+    ):
+        deque(calls.run(_compiled(fixture, program), program, fixture.train), maxlen=0)
+    return sum(spans)
+
+
 def offer_choices(subject: Subject, wanted: list[Decision], listen: Callable[[Offer], None]) -> None:
     """Offer each decision for timing. Templates are chosen as code is generated, launch configs only when it runs."""
     backend = backends.module(subject.case.backend, "capture")
@@ -72,9 +86,10 @@ def offer_choices(subject: Subject, wanted: list[Decision], listen: Callable[[Of
 
 
 def options(fixture: Fixture) -> dict[str, Any]:
-    """Return Inductor's settings for the fixture's `mode`, with its `options` on top."""
+    """Return Inductor's settings for the fixture's `mode`, with its `options` on top, and then the side's."""
     from_mode = torch._inductor.list_mode_options(fixture.mode, fixture.dynamic is True) if fixture.mode else {}
-    return {**from_mode, **{name.replace("-", "_"): value for name, value in fixture.options.items()}}
+    own = {name.replace("-", "_"): value for name, value in fixture.options.items()}
+    return {**from_mode, **own, **side_options.applied}
 
 
 @contextmanager

@@ -5,14 +5,13 @@ from importlib import import_module
 
 import torch
 
-from codegen_diff.backends.inductor.hooks import choices, guards, pins, reach, refusing, stopping
+from codegen_diff.backends.inductor.hooks import choices, guards, pins, reach, refusing, side_options, stopping
 from codegen_diff.devices import gpu
 from codegen_diff.probing import get
-from codegen_diff.records.protocol import WorkerConfig
+from codegen_diff.records.protocol import Job, WorkerConfig
 
 # A first compile imports these. On a real GPU that is all the warm-up there can be, since any compile starts CUDA.
 _LAZY_MODULES = ("compile_fx", "graph", "scheduler", "select_algorithm", "codegen.cuda_combined_scheduling")
-begin_case = pins.start_threads
 
 
 def load(config: WorkerConfig) -> None:
@@ -31,6 +30,15 @@ def load(config: WorkerConfig) -> None:
         except Exception:  # The compiler may be what is under test. Its cases will say what is wrong with it.
             traceback.print_exc()
         stopping.reset()
+
+
+def check(job: Job) -> None:
+    side_options.read(job.options)
+
+
+def begin_case(job: Job) -> None:
+    pins.start_threads()
+    side_options.apply(job.options)
 
 
 def _import_ahead() -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from codegen_diff.compare import stages
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators, of_steps
 from codegen_diff.compare.findings.lowering import blame_words, splits_at_custom_operator
 from codegen_diff.compare.findings.profile import Profile, is_copy, operators
@@ -40,6 +41,8 @@ def fusion(change: Change) -> Iterator[Claim]:
         yield Claim("fusion", "neutral", topic, figures, change.evidence())
     else:
         topic = "A fusion is lost" if lost else "More is fused"
+        if lost and (reason := stages.why_not_fused(base.listing, head.listing)):
+            figures.append(f"the scheduler says `{reason}`")
         yield Claim("fusion", "worse" if lost else "better", topic, figures, change.evidence())
 
 

@@ -23,6 +23,7 @@ class SourceStatement:
     name: str
     """The `__qualname__` of the function or class that holds it, or that it defines."""
     indent: int
+    is_import: bool = False
 
 
 def statements(text: str) -> list[SourceStatement]:
@@ -44,7 +45,8 @@ def statements(text: str) -> list[SourceStatement]:
         taken = max(taken, last)
         if lines and name:
             first = source[lines[0] - 1]
-            found.append(SourceStatement(lines, name, len(first) - len(first.lstrip())))
+            is_import = first.split()[0] in ("import", "from")
+            found.append(SourceStatement(lines, name, len(first) - len(first.lstrip()), is_import))
     return found
 
 

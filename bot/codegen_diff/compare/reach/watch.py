@@ -1,13 +1,16 @@
 """Have head's captures watch the changed statements, and gather what they saw."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
 
 from codegen_diff.cache.session import Session
 from codegen_diff.compare.reach.changed import Touched, touched
 from codegen_diff.records.reach import INSTALLED, CaseReach, is_library_code
 from codegen_diff.report.schema import CaseResult, ChangedBlock, FailedImport
+from codegen_diff.sides.changes import Changes
 from codegen_diff.sides.prepare import Sides
 from codegen_diff.sides.provenance import is_same
 
@@ -17,6 +20,7 @@ class ChangeWatch:
 
     def __init__(self, sides: Sides, session: Session, fixture_files: Iterable[str]) -> None:
         self._head, self._session, self._fixture_files = sides.head, session, set(fixture_files)
+        self._changes, self._overlaid = sides.changes, sides.changes_to_the_overlay
         self._touched = {path: touched(sides.changes, path) for path in sides.changes.paths if self._counts(path)}
         self._names = {path: [path, *self._installed_copies(path)] for path in self._touched}
         watched = {
@@ -31,12 +35,40 @@ class ChangeWatch:
         """Return head's changed lines, with those that `cases` reached."""
         reaches, blocks = self._reaches(cases), []
         for path, found in self._touched.items():
-            reached = {line for reach in reaches for name in self._names[path] for line in reach.reached.get(name, ())}
+            at_start = {line for reach in reaches for line in reach.at_start.get(path, ())}
+            reached = at_start.union(*(self._ran(reach, path) for reach in reaches))
             for block in _adjacent(found):
                 lines = [line for each in block for line in each.lines]
                 hit = [line for each in block if each.statement.lines[0] in reached for line in each.lines]
-                blocks.append(ChangedBlock(file=path, name=block[0].statement.name, lines=lines, reached=hit))
+                effective = (each.lines[0] for each in _with_effect(block) if each.statement.lines[0] in at_start)
+                blocks.append(
+                    ChangedBlock(
+                        file=path,
+                        name=block[0].statement.name,
+                        lines=lines,
+                        reached=hit,
+                        in_compiler=path in self._overlaid,
+                        at_start=next(effective, None),
+                    )
+                )
         return blocks
+
+    def with_reach(self, case: CaseResult) -> CaseResult:
+        """Say which changed statements a case ran, if the compiler is among what changed."""
+        if not (self._overlaid and case.head and not case.head.skipped):
+            return case
+        reach, changes = self._session.reach(self._head, case.id), self._changes
+        unfollowed = [path for path in self._overlaid if not self._touched.get(path) and _may_matter(changes, path)]
+        unfollowed += [path for path in (case.file, *reach.sought) if path in changes.paths and not self._counts(path)]
+        reached: dict[str, list[int]] = {path: [] for path in unfollowed}
+        for path, found in self._touched.items():
+            ran = self._ran(reach, path)
+            if lines := [each.lines[0] for each in found if each.statement.lines[0] in ran]:
+                reached[path] = lines
+        return replace(case, reached=reached)
+
+    def _ran(self, reach: CaseReach, path: str) -> set[int]:
+        return {line for name in self._names[path] for line in reach.reached.get(name, ())}
 
     def failed_imports(self, cases: Sequence[CaseResult]) -> list[FailedImport]:
         """Return the imports that failed in cases which went on without them."""
@@ -61,6 +93,18 @@ class ChangeWatch:
             for tail in ("/".join(parts[start:]) for start in range(len(parts))):
                 if (folder / tail).is_file() and is_same(self._head.root / path, folder / tail):
                     yield f"{INSTALLED}/{tail}"
+
+
+def _may_matter(changes: Changes, path: str) -> bool:
+    """Tell whether a changed file with no statement to reach may yet be read: a template or a deleted module."""
+    return not changes.text("head", path) if path.endswith(".py") else not path.endswith((".md", ".pyi"))
+
+
+def _with_effect(block: list[Touched]) -> Iterator[Touched]:
+    """Leave out imports, and the header of a statement whose body changes with it, such as a new function's."""
+    for each, following in zip_longest(block, block[1:]):
+        if not (each.statement.is_import or (following and following.statement.indent > each.statement.indent)):
+            yield each
 
 
 def _adjacent(found: list[Touched]) -> Iterator[list[Touched]]:

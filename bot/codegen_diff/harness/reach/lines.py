@@ -8,6 +8,7 @@ import json
 import sys
 import threading
 from collections.abc import Callable
+from inspect import CO_OPTIMIZED
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -23,9 +24,14 @@ _CAN_STOP_EARLY = sys.version_info >= (3, 11)
 _watched: Watched = {}
 _pending: dict[str, dict[int, tuple[str, int, int]]] = {}
 """By the path that Python knows a file under, and by line: the file's name and the span of a statement to reach."""
+_code_lines: dict[int, tuple[CodeType, set[int | None]]] = {}
+"""By a code object's id, since hashing one is slow. Holding the object keeps its id from being used again."""
 _listening = False
 sought: dict[str, list[int]] = {}
 reached: dict[str, list[int]] = {}
+at_start: dict[str, list[int]] = {}
+_may_recur: list[tuple[str, tuple[str, int, int]]] = []
+"""The reached statements that stand in functions, each after its file's path."""
 
 
 def watch(folder: str) -> None:
@@ -38,18 +44,31 @@ def watch(folder: str) -> None:
         sys.addaudithook(_audit)
 
 
-def note(path: str, line: int) -> None:
+def note(path: str, line: int, in_function: bool = True) -> None:
     """Count a line as reached. A compiler's hook calls this for each line that the compiler reads."""
     lines = _pending.get(path)
     if lines and (statement := lines.get(line)):
         name, first, last = statement
         reached.setdefault(name, []).append(first)
+        _may_recur.extend([(path, statement)] * in_function)
         for covered in range(first, last + 1):
             lines.pop(covered, None)
         if _CAN_STOP_EARLY and not lines:
             _pending.pop(path, None)
             if not _pending:
                 _stop_tracing()
+
+
+def started() -> None:
+    """Set apart what the compiler's import and warm-up reached, and watch its functions again for each case."""
+    at_start.update(reached)
+    reached.clear()
+    for path, (name, first, last) in _may_recur:
+        _pending.setdefault(path, {}).update(dict.fromkeys(range(first, last + 1), (name, first, last)))
+    if _may_recur:
+        _start_tracing()
+        if _monitoring:
+            _monitoring.restart_events()
 
 
 def watch_this_thread() -> None:
@@ -68,7 +87,7 @@ def stop() -> None:
 
 def callbacks() -> list[Callable[..., Any]]:
     """Return the functions that run in the midst of the project's code, which no compiler may take for part of it."""
-    return [_audit, _on_call, _on_event, _on_start, _on_line]
+    return [_audit, _on_call, _on_event, _on_start, _on_line, _lines_of]
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -104,12 +123,20 @@ def _stop_tracing() -> None:
 
 def _on_call(frame: FrameType, _event: str, _value: object) -> Any:
     # This runs for every call. Reading `f_code` would raise an audit event, and so run every audit hook.
-    return _on_event if frame.f_globals.get("__file__") in _pending else None
+    lines = _pending.get(frame.f_globals.get("__file__", ""))
+    return _on_event if lines and not lines.keys().isdisjoint(_lines_of(frame.f_code)) else None
+
+
+def _lines_of(code: CodeType) -> set[int | None]:
+    if id(code) not in _code_lines:
+        _code_lines[id(code)] = code, {line for _, _, line in code.co_lines()}
+    return _code_lines[id(code)][1]
 
 
 def _on_event(frame: FrameType, event: str, _value: object) -> Any:
     if event == "line":
-        note(frame.f_code.co_filename, frame.f_lineno)
+        code = frame.f_code
+        note(code.co_filename, frame.f_lineno, bool(code.co_flags & CO_OPTIMIZED))
     return _on_event
 
 
@@ -120,5 +147,5 @@ def _on_start(code: CodeType, _offset: int) -> Any:
 
 
 def _on_line(code: CodeType, line: int) -> Any:
-    note(code.co_filename, line)
+    note(code.co_filename, line, bool(code.co_flags & CO_OPTIMIZED))
     return _monitoring.DISABLE

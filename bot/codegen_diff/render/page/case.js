@@ -173,6 +173,17 @@ function machineCode(item) {
   return item.machine_code.map(one);
 }
 
+/** The first stage of the compiler that differs. The diffs below it show `codegen` and `build`. */
+function stage(item, layout) {
+  if (!item.stage) return null;
+  const { name, diff } = item.stage;
+  return [
+    el("h2", "First stage that differs: ", el("code", name)),
+    item.cause && el("p", "The reached lines single out ", el("span.place", item.cause), "."),
+    diff && Object.assign(changeCard(diff, layout), { className: "card stage", open: name !== "dynamo" }),
+  ];
+}
+
 function casePage(item, layout) {
   const all = item.changes.filter((change) => change.lines.length);
   const changed = sought(item);
@@ -192,6 +203,7 @@ function casePage(item, layout) {
     findings(item),
     checks(item),
     item.cost && breakdown(item.cost),
+    stage(item, layout),
     machineCode(item),
     kernelMap(item.changes, reveal),
     changed.length && [

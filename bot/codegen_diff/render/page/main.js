@@ -46,7 +46,7 @@ function filterRows() {
   }
 }
 
-/** Each distinct edit once, with its smallest example. */
+/** Each distinct edit once, with an example. */
 function distinctEdits() {
   const matching = new Set(state.matching.flatMap(sought));
   const edits = report.edits.filter((edit) =>
@@ -59,6 +59,7 @@ function distinctEdits() {
       item.changes[position],
       state.layout,
       el("a", { href: hashOf(item) }, item.name),
+      edit.chosen_as && ` · ${edit.chosen_as}`,
       edit.extent && [" · ", el("button.link", { onclick: choose }, `the same edit in ${edit.extent}`)],
     );
   };

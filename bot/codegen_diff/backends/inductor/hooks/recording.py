@@ -14,6 +14,7 @@ from codegen_diff.backends.inductor.hooks import choices, dependencies, kernels
 from codegen_diff.backends.inductor.hooks.calls import CallRecorder
 from codegen_diff.backends.inductor.hooks.dynamo import DynamoRecorder
 from codegen_diff.backends.inductor.hooks.schedule.recorder import ScheduleRecorder
+from codegen_diff.backends.inductor.hooks.stages.recorder import StageRecorder
 from codegen_diff.backends.triton.launches import LaunchRecorder
 from codegen_diff.errors import FixtureError, suggest
 from codegen_diff.harness.inputs import InputTracker
@@ -44,6 +45,7 @@ class Recorder:
         self.timeline = TimelineRecorder(places, whole)
         self.schedules = ScheduleRecorder(self.timeline, self._origin)
         self.dynamo = DynamoRecorder(places)
+        self.stages = StageRecorder()
         self.inputs = InputTracker()
         self.calls = CallRecorder(self.inputs)
         self.launches = LaunchRecorder(places, self.inputs, self.timeline, listed=not whole)
@@ -59,6 +61,7 @@ class Recorder:
 
     def hooks(self) -> Iterator[Hook]:
         yield from self.dynamo.hooks()
+        yield from self.stages.hooks()
         yield from self.calls.hooks()
         yield from self.schedules.hooks()  # These come later, so that what the others run is not in the timeline.
         yield find("torch._inductor.compile_fx:compile_fx"), self._compile
@@ -94,6 +97,7 @@ class Recorder:
             tensors=self.inputs.tensors,
             results=self.inputs.results,
             timeline=self.timeline.timeline(),
+            stages=self.stages.stages(self.places.scrub),
             dependencies={title: dependencies.joined(found) for title, found in sorted(self._dependencies.items())},
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )

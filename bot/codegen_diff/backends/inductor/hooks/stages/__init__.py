@@ -1,0 +1,1 @@
+"""Record the forms that a program takes on its way through the compiler."""
