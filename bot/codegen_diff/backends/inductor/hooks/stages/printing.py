@@ -56,7 +56,8 @@ def _loop(block: torch.fx.Graph, indices: dict[str, Any], buffers: set[str]) -> 
             given = node.args[1:] if node.op == "call_method" else node.args  # The first is the handler.
             args = [_Verbatim(f"%{each}") if isinstance(each, str) and each in buffers else each for each in given]
             names[node] = f"%tmp{len(names)}"
-            yield f"    {names[node]} = {_name(node.target)}({_arguments(args, node.kwargs, names.__getitem__)})"
+            call = f"{_name(node.target)}({_arguments(args, node.kwargs, names.__getitem__)})"
+            yield f"    {call}" if str(node.target).startswith("store") else f"    {names[node]} = {call}"
         else:
             names[node] = node.name
 
