@@ -52,6 +52,17 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Recorded:
+    """This is what a fixture has besides, if it replays a graph that torch recorded."""
+
+    line: int
+    notes: list[str]
+    dtypes: frozenset[Any]
+    """The types that the graph computes in. Its inputs and results may be wider."""
+    why_unverifiable: Callable[[], str | None]
+
+
+@dataclass(frozen=True)
 class Fixture:
     function: Callable[..., Any]
     module: str
@@ -67,6 +78,7 @@ class Fixture:
     limits: dict[str, Bounds]
     verify: bool | dict[str, float]
     world_size: int | None = None
+    recorded: Recorded | None = None
 
     def combinations(self) -> list[dict[str, str]]:
         """Return every choice of one label for each param."""

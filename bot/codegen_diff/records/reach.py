@@ -13,6 +13,7 @@ Watched = dict[str, list[tuple[int, int]]]
 _TEST_FOLDERS = {"test", "tests"}
 _TOP_FOLDERS = {"bench", "benchmark", "benchmarks", "dev", "doc", "docs", "examples", "fixtures", "scripts", "tools"}
 _SCRIPTS = ("test_*.py", "*_test.py", "conftest.py", "setup.py", "noxfile.py", "__main__.py")
+_BESIDE_A_RECORDED_GRAPH = ("fx_graph_*.py", "output_code.py")
 
 
 @dataclass(frozen=True, order=True)
@@ -44,4 +45,4 @@ def is_library_code(path: str) -> bool:
     file = PurePosixPath(path)
     top = file.parts[0]
     is_apart = top in _TOP_FOLDERS or top.startswith(".") or not _TEST_FOLDERS.isdisjoint(file.parts)
-    return file.suffix == ".py" and not is_apart and not any(map(file.match, _SCRIPTS))
+    return file.suffix == ".py" and not is_apart and not any(map(file.match, _SCRIPTS + _BESIDE_A_RECORDED_GRAPH))

@@ -4,15 +4,22 @@ import ast
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import FixtureFile
+from codegen_diff.records import recorded_graphs
 from codegen_diff.resources import shipped
 
 _MAX_FILE_BYTES = 16 << 20
+# torch writes these beside a recorded graph. They are not Python, though they look like it.
+_BESIDE_A_RECORDING = ("fx_graph_readable.py", "fx_graph_transformed.py")
+_SAYS_NOTHING = re.compile(r"^fixtures/|(?<![^/])(?:torch_compile_debug|torchinductor)/|/fx_graph_runnable$")
+_RUN = re.compile(r"(?<![^/])run_[\d_]+-pid_\d+/")
 
 
 def fixture_files(root: Path, folders: Iterable[str], builtin: bool) -> list[FixtureFile]:
@@ -20,21 +27,39 @@ def fixture_files(root: Path, folders: Iterable[str], builtin: bool) -> list[Fix
     found = [file for folder in folders for file in _search(root, root / folder, "")]
     if builtin:
         found += _search(shipped("fixtures").parent, shipped("fixtures"), "builtin.")
-    for file in found:
+    for file in _without_runs(found):
         if (first := files.setdefault(file.name, file)).path != file.path:
             raise UsageError(f"{first.path} and {file.path} would give their cases the same ids.", "Rename one.")
     return list(files.values())
 
 
 def _search(suite: Path, folder: Path, prefix: str) -> Iterator[FixtureFile]:
-    top, paths = (folder.parent, [folder]) if folder.is_file() else (folder, sorted(_python_files(folder)))
-    for path in filter(_Reader(suite, top).uses_decorator, paths):
-        name = path.relative_to(top).with_suffix("").as_posix()
-        gpu = re.search(rb"(?i)cuda|triton|\bcute\b|nvfuser", _head(path)) is not None
-        yield FixtureFile(suite, path.relative_to(suite).as_posix(), prefix + name, gpu)
+    top = folder.parent if folder.is_file() else folder
+    reader = _Reader(suite, top)
+    for path in files_in(folder, recorded_graphs.SUFFIXES):
+        data, file = _head(path), path.relative_to(suite)
+        if recorded_graphs.is_recorded(path, data):
+            name = _SAYS_NOTHING.sub("", file.with_suffix("").as_posix())
+            yield FixtureFile(suite, file.as_posix(), prefix + name, recorded_graphs.device_of(data) != "cpu")
+        elif path.suffix != ".txt" and path.name not in _BESIDE_A_RECORDING and reader.uses_decorator(path):
+            name = path.relative_to(top).with_suffix("").as_posix()
+            gpu = re.search(rb"(?i)cuda|triton|\bcute\b|nvfuser", data) is not None
+            yield FixtureFile(suite, file.as_posix(), prefix + name, gpu)
 
 
-def _python_files(folder: Path) -> Iterator[Path]:
+def _without_runs(files: list[FixtureFile]) -> list[FixtureFile]:
+    """Drop the run's folder from each recording's name that stays unique without it. So a new run keeps its ids."""
+    short = {file.name: _RUN.sub("", file.name) for file in files}
+    uses = Counter(short.values())
+    return [replace(file, name=short[file.name]) if uses[short[file.name]] == 1 else file for file in files]
+
+
+def files_in(folder: Path, endings: tuple[str, ...]) -> list[Path]:
+    """List the files with one of `endings` under `folder`. If that is a file, list it whatever its name."""
+    return [folder] if folder.is_file() else sorted(_walk(folder, endings))
+
+
+def _walk(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = Path(parent).resolve()
         folders[:] = [
@@ -44,7 +69,7 @@ def _python_files(folder: Path) -> Iterator[Path]:
             and not real.is_relative_to(Path(parent, name).resolve())
             and not Path(parent, name, "pyvenv.cfg").exists()
         ]
-        paths = (Path(parent, name) for name in files if name.endswith(".py") and not name.startswith("."))
+        paths = (Path(parent, name) for name in files if name.endswith(endings) and not name.startswith("."))
         yield from (path for path in paths if path.is_file())
 
 

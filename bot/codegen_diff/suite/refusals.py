@@ -9,6 +9,7 @@ from codegen_diff.records.captures import Failed
 from codegen_diff.settings.registry import Settings
 from codegen_diff.sides.git import Repository
 from codegen_diff.suite.cases import Entry, Suite
+from codegen_diff.suite.files import files_in, fixture_files
 
 
 def require_fixture_folders(head: Side) -> None:
@@ -20,6 +21,21 @@ def require_fixture_folders(head: Side) -> None:
                 f"The setting `fixtures` names {folder!r}, which {head.name} does not have.",
                 "Name folders or files, from the repository's root and without wildcards.",
             )
+    if error := _raw_trace(head):
+        raise error
+
+
+def _raw_trace(side: Side) -> UsageError | None:
+    """Return the error for a fixture folder with a log of `TORCH_TRACE` and nothing to run, if there is one."""
+    for folder in side.settings.fixtures:
+        logs = [path for path in files_in(side.root / folder, (".log",)) if "dedicated_log_torch_trace" in path.name]
+        if logs and not fixture_files(side.root, [folder], builtin=False):
+            log = logs[0].relative_to(side.root)
+            return UsageError(
+                f"{log} is a raw log of TORCH_TRACE, whose graphs must be unpacked to be cases.",
+                f"Run `tlparse {log} -o {log.parent / 'graphs'} --no-browser`, and name that folder in `fixtures`.",
+            )
+    return None
 
 
 def require_ignored_files(unopened: Iterable[Entry]) -> None:
@@ -72,6 +88,8 @@ def no_cases(suite: Suite) -> UsageError:
                 "Mend that. If a package is missing, install it, or name another interpreter with --python.",
             )
     side = suite.side
+    if error := _raw_trace(side):
+        return error
     folders = ", ".join(f"{folder}/" for folder in side.settings.fixtures)
     fix = "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite."
     if any((side.checkout / each).exists() and not (side.root / each).exists() for each in side.settings.fixtures):

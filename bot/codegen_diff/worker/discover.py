@@ -15,10 +15,11 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from codegen_diff import decorator
+from codegen_diff import backends, decorator
 from codegen_diff.errors import FixtureError, TooManyCasesError, suggest
 from codegen_diff.records.cases import MAX_CASES, Case, Fixture, Limit, SourceComment
-from codegen_diff.worker import loaders
+from codegen_diff.records.protocol import Job
+from codegen_diff.worker import imports, loaders
 
 _PACKAGE = "codegen_diff_fixtures"
 _DIRECTIVE = r"CHECK(?:-[A-Z0-9]+)*:"
@@ -31,7 +32,21 @@ class DeclaredCase:
     arguments: dict[str, Any]
 
 
-def import_file(path: Path, name: str, pythonpath: list[str]) -> str:
+def cases_of(job: Job) -> tuple[dict[str, DeclaredCase], list[SourceComment]]:
+    """Return the cases of a job's file by id, and the comments that lie outside every fixture."""
+    path = Path(job.suite, job.file)
+    if not imports.is_recorded(job):
+        return _find_cases(_import_file(path, job.name, job.pythonpath), job.file, job.name)
+    if package := imports.package_above(job):  # It may register the graph's custom operators.
+        _import_file(package / "__init__.py", "__init__", job.pythonpath)
+    fixture: Fixture = backends.module(backends.DEFAULT, "recorded").fixture(path)
+    assert fixture.recorded
+    name, backend, device = fixture.function.__name__, fixture.backends[0], fixture.devices[0]
+    case = Case(f"{job.name}::{name}@{backend}:{device}", job.file, fixture.recorded.line, name, backend, device)
+    return {case.id: DeclaredCase(case, fixture, {})}, []
+
+
+def _import_file(path: Path, name: str, pythonpath: list[str]) -> str:
     """Import a fixture file after the packages that hold it, and return the module's name.
 
     Inside a package of the project it has the name that Python would give it. Elsewhere it gets a package of its own,
@@ -79,8 +94,7 @@ def _load(name: str, source: Path) -> None:
         spec.loader.exec_module(module)
 
 
-def find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, DeclaredCase], list[SourceComment]]:
-    """Return the cases of an imported file by id, and the comments that lie outside every fixture."""
+def _find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, DeclaredCase], list[SourceComment]]:
     module = sys.modules[module_name]
     source = util.decode_source(Path(str(module.__file__)).read_bytes())
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)

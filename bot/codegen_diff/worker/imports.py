@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from codegen_diff.harness.places import is_installed
+from codegen_diff.records import recorded_graphs
 from codegen_diff.records.protocol import Job
 from codegen_diff.worker import loaders
 
@@ -27,6 +28,22 @@ class WrongCheckoutError(Exception):
 
 def inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder + "/")
+
+
+def is_recorded(job: Job) -> bool:
+    """Say whether the job's file is a graph that torch recorded."""
+    path = Path(job.suite, job.file)
+    return job.tests is None and recorded_graphs.is_recorded(path, path.read_bytes())
+
+
+def package_above(job: Job) -> Path | None:
+    """Return the nearest folder with an `__init__.py` that holds the job's file, below the checkout's root."""
+    folders = (Path(job.suite, folder) for folder in Path(job.file).parents[:-1])
+    return next((folder for folder in folders if (folder / "__init__.py").is_file()), None)
+
+
+def _helpers(job: Job) -> Path | None:
+    return package_above(job) if is_recorded(job) else Path(job.suite, job.file).parents[job.name.count("/")]
 
 
 def enter_side(job: Job, overlay: str | None) -> None:
@@ -85,7 +102,7 @@ class _Redirect:
     def __init__(self, job: Job) -> None:
         self._job = job
         # A borrowed fixture file comes with its helpers.
-        self._borrowed = [] if job.suite == job.root else [str(Path(job.suite, job.file).parents[job.name.count("/")])]
+        self._borrowed = [str(folder)] if job.suite != job.root and (folder := _helpers(job)) else []
         self._real: dict[str, str] = {}
 
     def moved(self, path: str) -> str | None:

@@ -103,8 +103,7 @@ class Runner:
 
     def _open(self, job: Job) -> Imported:
         try:
-            module = discover.import_file(Path(job.suite, job.file), job.name, job.pythonpath)
-            self._found, stray = discover.find_cases(module, job.file, job.name)
+            self._found, stray = discover.cases_of(job)
             imports.require_own_modules(job)
         except BaseException as error:
             return self._ended_by(error, job)
@@ -159,7 +158,8 @@ class Runner:
             capture: Capture = backends.module(backend, "capture").capture(subject)
         if not capture.uncompiled and not any(source.text.strip() for source in capture.sources):
             raise FixtureError("It generated no code, so there is nothing to compare.")
-        return replace(capture, approximate=approximation.reasons())
+        notes = subject.fixture.recorded.notes if subject.fixture.recorded else []
+        return replace(capture, approximate=approximation.reasons(), notes=[*capture.notes, *notes])
 
     def _verify(self, job: Job, opened: Imported) -> Verification:
         if isinstance(opened, Failed):

@@ -21,6 +21,8 @@ def verify(subject: Subject) -> Verification:
     built = build(subject)
     if isinstance(built, Verification):
         return built
+    if subject.fixture.recorded and (reason := subject.fixture.recorded.why_unverifiable()):
+        return Verification("none", reason)
     with built.settings():
         if gpu.is_virtual() and subject.case.device == "cuda":
             from codegen_diff.worker import emulated
@@ -57,6 +59,7 @@ def _compare(subject: Subject, runnable: Runnable) -> Verification:
         if not all(map(torch.equal, chance, results.random_state())):
             return Verification("ran", "it draws random numbers")
         dtypes = results.dtypes_of(expected, device)
+    dtypes.update(subject.fixture.recorded.dtypes if subject.fixture.recorded else ())
     if device == "cuda" and torch.float32 in dtypes:
         dtypes.add(torch.float16)  # TensorFloat-32, which convolutions use by default, has float16's mantissa.
     expectation = results.Expectation(expected, results.loosest(dtypes), wanted if isinstance(wanted, dict) else {})

@@ -1,0 +1,1 @@
+"""These modules replay a recorded graph through torch's private interfaces."""
