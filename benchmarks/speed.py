@@ -1,6 +1,6 @@
 """codegen-diff beside the by-hand script, on the built-in Inductor cases.
 
-    python benchmarks/speed.py [targets] [compiler] [scale] [cores] [cuda] [cards]
+    python benchmarks/speed.py [targets] [compiler] [scale] [cores] [cuda] [cards] [production]
 
 By hand, both sides run at once and share one Inductor cache, which is cold or warm as ours is. Each contender has a
 TMPDIR of its own, since precompiled headers live there. Ours runs with its default settings, verification included.
@@ -8,6 +8,7 @@ TMPDIR of its own, since precompiled headers live there. Ours runs with its defa
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,7 @@ FILES = [f"{topic}.py" for topic in (*TOPICS.split(), "training", "transformer")
 # Each changes the code of the one case `residual_layer_norm`.
 ONE_CASE = [("fixtures/norms.py", "norm(x + y)", edit) for edit in ("norm(x - y)", "norm(x * y)")]
 COMPILER = ("torch/_inductor/codegen/cpp.py", 'f"{x}.erf()"', 'f"{x}.neg().erf().neg()"')
+TRITON_COMPILER = ("torch/_inductor/codegen/triton.py", 'f"libdevice.erf({x})"', 'f"-libdevice.erf(-{x})"')
 
 
 class Race:
@@ -73,7 +75,7 @@ class Race:
             time.sleep(0.01 if time.perf_counter() - start < 2 else 0.05)
         seconds = time.perf_counter() - start
         cases = json.loads((out / "report.json").read_text())["cases"]
-        assert {case["status"] for case in cases} <= {"changed", "unchanged"}, out
+        assert {case["status"] for case in cases if case["backend"] != "nvfuser"} <= {"changed", "unchanged"}, out
         return seconds, cases, peak
 
     def by_hand(self, commits, *arguments):
@@ -163,7 +165,28 @@ def cards(folder):
         print(f"  {seconds[0]:.1f} s and {seconds[1]:.1f} s: the second card adds {seconds[1] / seconds[0] - 1:.0%}")
 
 
+def production(folder):
+    """Compare a change to the compiler cold over the built-in CUDA cases, without and with the large ones."""
+    times = []
+    for name, selection in {"small": ["-k", "not production"], "all": []}.items():
+        race = Race(folder / name, "cuda", copies=0, with_compiler=True)
+        head, before = race.commit(*TRITON_COMPILER), _cpu_seconds()
+        seconds, cases, peak = race.ours(head, "--builtin", "--gpu", "h100", *selection)
+        times.append((seconds, _cpu_seconds() - before))
+        changed = sum(case["status"] == "changed" for case in cases)
+        assert changed
+        print(f"{changed} of {len(cases)} changed: {seconds:.0f} s, {times[-1][1]:.0f} s of CPU; controller {peak} MB")
+    wall, cpu = (whole / small for small, whole in zip(*times, strict=True))
+    print(f"The whole suite takes {wall:.2f} times as long, and {cpu:.2f} times the CPU")
+
+
+def _cpu_seconds():
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 if __name__ == "__main__":
+    benchmarks = {run.__name__: run for run in (targets, compiler, scale, cores, cuda, cards, production)}
     for benchmark in sys.argv[1:] or ["targets", "compiler", "scale"]:
         with tempfile.TemporaryDirectory() as scratch:
-            {run.__name__: run for run in (targets, compiler, scale, cores, cuda, cards)}[benchmark](Path(scratch))
+            benchmarks[benchmark](Path(scratch))

@@ -23,6 +23,7 @@ from codegen_diff.settings.options import Options, Progress, Selection
 ROOT = Path(__file__).resolve().parents[1]
 INDUCTOR = Path(find_spec("torch").origin).resolve().with_name("_inductor")
 FILES = {part: sorted(path for glob in globs for path in INDUCTOR.glob(glob)) for part, globs in PARTS.items()}
+ALL_FILES = [path for paths in FILES.values() for path in paths]
 # The worker runs this as the fixtures' `__init__.py`. coverage.py cannot follow autograd into a thread of its own.
 MEASURING = """
 import coverage, torch
@@ -58,8 +59,7 @@ def capture(data: Path, keyword: str | None, jobs: int | None) -> None:
     """Write a file of coverage.py's data for each case."""
     with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory() as cache:
         folder = shutil.copytree(ROOT / "fixtures", Path(root, "fixtures"))
-        files = [str(path) for paths in FILES.values() for path in paths]
-        (folder / "__init__.py").write_text(MEASURING.format(data=str(data), files=files))
+        (folder / "__init__.py").write_text(MEASURING.format(data=str(data), files=list(map(str, ALL_FILES))))
         selection = Selection(keyword=keyword, backends=("inductor", "aoti"), devices=("cuda",))
         options = Options(
             repo=Path(root), cache_dir=Path(cache), jobs=jobs, selection=selection, overrides={"gpu": "h100"}
@@ -74,7 +74,7 @@ def read(data: Path) -> Measured:
     analyser = coverage.Coverage(None, config_file=False)
     analyser.clear_exclude()
     first_lines = {}
-    for path in (path for paths in FILES.values() for path in paths):
+    for path in ALL_FILES:
         tree = ast.parse(path.read_bytes())
         own = in_functions(tree).intersection(analyser.analysis2(str(path))[1])
         statements |= {(path, line) for line in own}
@@ -96,7 +96,7 @@ def report(measured: Measured, title: str, cases: list[str]) -> None:
     reachable = measured.reachable
     denominators = (measured.statements, reachable, reachable - measured.excluded[AT_RUN_TIME.title])
     print(f"\n{f'{title}: {len(cases)} cases':36}{'All':>22}{'An H100 can reach':>22}{'Before run time':>22}")
-    for part, paths in {**FILES, "Together": [path for paths in FILES.values() for path in paths]}.items():
+    for part, paths in {**FILES, "Together": ALL_FILES}.items():
         wholes = [{each for each in whole if each[0] in paths} for whole in denominators]
         cells = [f"{len(whole & ran)}/{len(whole)} {len(whole & ran) / len(whole):.1%}" for whole in wholes]
         print(f"  {part:34}" + "".join(f"{cell:>22}" for cell in cells))
