@@ -31,6 +31,7 @@ FILES = [f"{topic}.py" for topic in (*TOPICS.split(), "training", "transformer")
 ONE_CASE = [("fixtures/norms.py", "norm(x + y)", edit) for edit in ("norm(x - y)", "norm(x * y)")]
 COMPILER = ("torch/_inductor/codegen/cpp.py", 'f"{x}.erf()"', 'f"{x}.neg().erf().neg()"')
 TRITON_COMPILER = ("torch/_inductor/codegen/triton.py", 'f"libdevice.erf({x})"', 'f"-libdevice.erf(-{x})"')
+SMALL = ["-k", "not production/"]
 
 
 class Race:
@@ -149,7 +150,7 @@ def cuda(folder):
 
 
 def cards(folder):
-    """Compare the built-in suite cold, with one card and with two."""
+    """Compare the built-in suite's small cases cold, with one card and with two."""
     project = Project(folder / "project", None)
     project.commit({"README.md": "Before", "codegen-diff.toml": "builtin = true"})
     project.commit({"README.md": "After"})
@@ -157,7 +158,7 @@ def cards(folder):
         seconds = []
         for gpu in ("h100", "h100,rtx4090"):
             project.cache, start = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
-            run = project.run("compare", "HEAD~", "HEAD", "--gpu", gpu, *part)
+            run = project.run("compare", "HEAD~", "HEAD", "--gpu", gpu, *SMALL, *part)
             seconds.append(time.perf_counter() - start)
             print(
                 f"{' '.join(part) or 'All'} on {gpu}: {dict(Counter(case['status'] for case in run.report['cases']))}"
@@ -168,7 +169,7 @@ def cards(folder):
 def production(folder):
     """Compare a change to the compiler cold over the built-in CUDA cases, without and with the large ones."""
     times = []
-    for name, selection in {"small": ["-k", "not production"], "all": []}.items():
+    for name, selection in {"small": SMALL, "all": []}.items():
         race = Race(folder / name, "cuda", copies=0, with_compiler=True)
         head, before = race.commit(*TRITON_COMPILER), _cpu_seconds()
         seconds, cases, peak = race.ours(head, "--builtin", "--gpu", "h100", *selection)
