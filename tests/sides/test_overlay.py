@@ -118,6 +118,23 @@ def test_what_kernels_are_built_with_is_compared_and_shown_once(compiler, edit):
     assert "| An edit to `C++ compiler flags`: `-O3` → `-O0` | `cosine`, `tangent` |" in comment
 
 
+@pytest.mark.long
+def test_a_block_size_that_spills_only_in_large_reductions_is_worse_in_the_built_in_suite(compiler, edit):
+    heuristics = "torch/_inductor/runtime/triton_heuristics.py"
+    rows = r'(?s)(def triton_config_reduction\(.*?\n    x = )(min\(x, size_hints\["x"\]\))'
+    edit(heuristics, rows, r'\1 64 if size_hints["x"] >= 4096 else \2')
+    selection = ["--builtin", "--device", "cuda", "--gpu", "h100", "-k", "residual_layer_norm or width=768"]
+
+    run = compiler.run("compare", *selection, "--verify", "none")
+
+    assert run.statuses == {"residual_layer_norm": "unchanged", "layer_norm": "changed"}
+    large = run.case("layer_norm")
+    assert large["base"]["metrics"]["spills"] == 0
+    assert large["head"]["metrics"]["spills"] > 100
+    assert ("spills", "worse") in [(finding["kind"], finding["effect"]) for finding in large["findings"]]
+    assert run.status == 1
+
+
 @pytest.mark.slow
 def test_the_cache_follows_the_compilers_own_files(compiler, edit):
     """Only the server reads this file, as it starts."""
