@@ -173,7 +173,7 @@ def test_after_an_update_a_new_default_passes_the_gate(compiler, edit):
     chosen = ["--builtin", "-k", "residual_layer_norm or masked_softmax", "--device", "cuda", "--gpu", "h100"]
 
     run = compiler.run("compare", "--verify", "none", *chosen)
-    assert run.report["failed_on"] == ["checks"]
+    assert (run.report["failed_on"], run.report["failed_imports"]) == (["checks"], [])
     (block,) = run.report["changed_lines"]
     fusions = [each for case in run.report["cases"] for each in case["findings"] if each["kind"] == "fusion"]
     assert {(each["file"], each["line"]) for each in fusions} == {(block["file"], block["lines"][0])}

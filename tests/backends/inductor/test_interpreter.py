@@ -42,3 +42,24 @@ def test_results_are_laid_out_as_they_were_traced(tracing_mode):
     rows = torch.arange(12.0).view(3, 4)
     results = stand_in(make_fx(function, tracing_mode=tracing_mode)(rows))([rows.t().contiguous().t()])
     torch.testing.assert_close(tuple(results), function(rows), check_stride=True)
+
+
+CAPPED = """
+import torch
+from torch.nn.attention.flex_attention import flex_attention
+from codegen_diff import fixture
+
+@fixture(devices=["cuda"], train=True, limits={"graphs": (2, 2)})
+def capped():
+    inputs = tuple(torch.ones(1, 8, 4096, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True) for _ in "qkv")
+    return (lambda *qkv: flex_attention(*qkv, score_mod=lambda score, *_: 30 * torch.tanh(score / 30))), inputs
+"""
+
+
+@pytest.mark.compiler
+@pytest.mark.long
+def test_flex_attention_with_a_cast_in_its_scores_is_captured(project):
+    """It has 134 million scores. If each is cast alone, the case runs out of time."""
+    project.commit({"fixtures/cases.py": CAPPED})
+    done = project.run("check", "--gpu", "h100")
+    assert done.stdout.strip() == "1 assertion passed in 1 case", done.stdout + done.stderr

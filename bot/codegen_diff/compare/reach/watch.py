@@ -76,8 +76,16 @@ class ChangeWatch:
         missed = {miss for reach in self._reaches(sound) for miss in reach.missed_imports}
         named = {(miss.file.removeprefix(f"{INSTALLED}/"), miss.line, miss.module) for miss in missed}
         return [
-            FailedImport(file=file, line=line, module=name) for file, line, name in sorted(named) if self._counts(file)
+            FailedImport(file=file, line=line, module=name)
+            for file, line, name in sorted(named)
+            if self._counts(file) and not self._is_routine(file, line)
         ]
+
+    def _is_routine(self, file: str, line: int) -> bool:
+        """Tell whether an import is an overlay's own and unchanged. A compiler looks for extensions in every run."""
+        folders = self._head.overlay.own.values() if self._head.overlay else ()
+        is_changed = any(line in each.statement.lines for each in self._touched.get(file, ()))
+        return any(map(PurePosixPath(file).is_relative_to, folders)) and not is_changed
 
     def _reaches(self, cases: Sequence[CaseResult]) -> list[CaseReach]:
         """A skipped case does not count, since nothing that it ran was compared."""

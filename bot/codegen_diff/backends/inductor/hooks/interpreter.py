@@ -23,6 +23,17 @@ def stand_in(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
     return call
 
 
+def batch_casts(module: torch.fx.GraphModule) -> None:
+    """Give the subgraphs a cast that `vmap` can batch. FlexAttention would run the primitive once for each score."""
+    for child in module.modules():
+        if child is not module and isinstance(child, torch.fx.GraphModule):
+            casts = [node for node in child.graph.nodes if node.target is torch.ops.prims.convert_element_type.default]
+            for node in casts:
+                node.target = torch.ops.aten.to.dtype
+            if casts:
+                child.recompile()
+
+
 class LayoutInterpreter(torch.fx.Interpreter):  # type: ignore[misc]
     """Gives each result the layout that tracing assumed, which an eager operator may not choose.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from codegen_diff.backends.inductor.hooks.interpreter import stand_in
+from codegen_diff.backends.inductor.hooks.interpreter import batch_casts, stand_in
 from codegen_diff.devices.emulation import emulator
 from codegen_diff.errors import FixtureError, suggest
 from codegen_diff.probing import find, get, wrapped
@@ -76,6 +76,7 @@ def _standing_in(make: Callable[[Callable[..., Any], Any], Any]) -> Iterator[Non
     def keep_graph(original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
         # Keep a copy, since Inductor's passes leave nodes in the graph that only Inductor can run.
         graphs.append(_copy(module))
+        batch_casts(graphs[-1])
         try:
             return original(module, *args, **kwargs)
         finally:
