@@ -25,6 +25,12 @@ def stubborn():
     # CHECK-COUNT-2: never generated
     # CHECK: nor this
     return (lambda x: x.tan()), (torch.ones(16),)
+
+@fixture(params={"runs": [True, False]})
+def partly_skipped(runs):
+    # CHECK-COUNT-7: .tan()
+    if not runs: raise __import__("unittest").SkipTest
+    return (lambda x: x.tan()), (torch.ones(16),)
 """.replace("\n", "\r\n")
 CASE = "builtin.norms::residual_layer_norm@inductor:cuda"
 BUILT_IN = ["-k", "builtin.norms::residual_layer_norm", "--device", "cuda", "--gpu", "h100"]
@@ -40,7 +46,8 @@ def test_it_rewrites_the_numbers_that_fail_and_nothing_else(project):
     assert "fixtures/ops.py:6: `kernels <= 0` became `kernels <= 1`" in run.stdout
     assert "`kernels <= 0` is set outside its decorator. Make it `kernels <= 1` by hand." in run.stdout
     assert "Updated 5 assertions." in run.stdout
-    assert "3 of 18 assertions failed" in run.stdout
+    assert "`CHECK-COUNT-7: .tan()` also applies to `ops::partly_skipped[runs=False]@inductor:cpu`" in run.stdout
+    assert "4 of 19 assertions failed" in run.stdout
     assert "What still fails was left alone." in run.stdout
     assert run.status == 1
 
@@ -91,7 +98,8 @@ def test_expectations_replace_and_drop_built_in_assertions(project):
     [
         ("ops::mine", "", "which is not of the built-in suite"),
         ("builtin.norms::residual_layernorm", "", "Did you mean 'builtin.norms::residual_layer_norm'?"),
-        (CASE, "kernels < 2", "'kernels < 2' is no limit."),
+        (CASE.replace("cuda", "cdua"), "", f"Did you mean '{CASE}'?"),
+        (f"{CASE}/h100", "kernels < 2", "'kernels < 2' is no limit."),
         (CASE, "kernel <= 2", "Did you mean 'kernels'?"),
     ],
 )

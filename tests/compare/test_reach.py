@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from codegen_diff.compare.reach.changed import touched
+from codegen_diff.compare.reach.changed import rebinds, touched
 from codegen_diff.compare.reach.statements import statements
 from codegen_diff.records.reach import CaseReach, is_library_code
 from codegen_diff.sides.changes import Changes
@@ -104,3 +104,19 @@ def test_a_stored_reach_answers_only_for_statements_that_it_watched_or_files_tha
     assert reach.answers({"a.py": [(7, 9)], "c.py": [(1, 1)]})
     assert not reach.answers({"a.py": [(5, 5)]})
     assert not reach.answers({"b.py": [(1, 1)]})
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        ("from a import f\nclass C:\n    def sin(self): return f(1)\n    def cos(self): pass\n", False),
+        ("from a import f, g\nclass C:\n    def sin(self): return g()\n", False),
+        ("from b import f\nclass C:\n    def sin(self): return f()\n", True),
+        ("from a import f\nclass C:\n    pass\n", True),
+    ],
+)
+def test_a_lost_definition_or_another_import_can_change_what_unchanged_lines_run(tmp_path, head, expected):
+    for side, text in {"base": "from a import f\nclass C:\n    def sin(self): return f()\n", "head": head}.items():
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "m.py").write_text(text)
+    assert rebinds(Changes(tmp_path / "base", tmp_path / "head", ["m.py"], {}), "m.py") == expected

@@ -251,3 +251,11 @@ def test_dropping_the_same_line_from_another_file_or_place_is_another_diff():
 def test_lines_and_files_that_a_rebase_adds_leave_the_diff_the_same():
     reviewed = without_line({"fill.cu": "aSbaSb"}, "fill.cu", 4)
     assert without_line({"a.cu": "aSb", "fill.cu": "xSyaSbaSz"}, "fill.cu", 7) == reviewed
+
+
+def test_an_acceptance_of_a_slower_compiler_does_not_depend_on_which_case_showed_it():
+    slower = [finding("It compiles more slowly", "compile-time")]
+    first = report(case("a", findings=slower), case("b"), case("c", "changed", notes=["Timed once, it compiles…"]))
+    second = report(case("a"), case("b", findings=slower), case("c", "changed", findings=slower))
+    assert digest(first) == digest(second)
+    assert digest(first) != digest(report(case("a"), case("b"), case("c", "changed")))

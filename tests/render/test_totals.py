@@ -69,3 +69,9 @@ def test_each_hunk_of_the_compiler_has_the_cases_that_reached_it():
     ) in text
     assert "| `a` | `c.py:4` |" in text
     assert "The first stage that differs: `codegen` in 1 case" in text
+
+
+def test_a_flaky_case_is_in_no_total():
+    flaky = case("flaky", "flaky", head=SideResult(metrics={"kernels": 50}))
+    (metric,) = totals.moved(report(flaky, case("a", "changed", head=SideResult(metrics={"kernels": 2}))))
+    assert (metric.base, metric.head, metric.same) == (1, 2, 0)

@@ -49,14 +49,21 @@ def test_unchanged_cases_clear_a_suspect_unless_another_change_needs_it():
 
 
 def test_what_took_effect_as_the_compiler_loaded_is_every_cases_suspect():
-    blocks = [*BLOCKS, block("<module>", DEFAULT, at_start=DEFAULT)]
+    blocks = [*BLOCKS, block("<module>", DEFAULT, at_start=[DEFAULT])]
     assert causes(ran("a", "changed"), ran("b", "changed", LOAD), blocks=blocks) == {"a": DEFAULT}
+    assert causes(ran("a", "changed"), blocks=[block("<module>", 40, 41, at_start=[40, 41])]) == {}
+
+
+def test_a_slower_compilation_is_not_blamed_on_what_changed_the_code():
+    slower = ran("a", "changed", SIN, findings=[finding(), finding(kind="compile-time")])
+    (blamed,) = completed(report(slower, changed_lines=BLOCKS)).cases
+    assert [each.line for each in blamed.findings] == [SIN, None]
 
 
 @pytest.mark.parametrize(
     ("changed", "fields"),
     [
-        (ran("a", "changed", reached={FILE: [SIN], "torch/_inductor/mm.jinja": []}), {}),
+        (ran("a", "changed", SIN, unfollowed=["torch/_inductor/mm.jinja"]), {}),
         (ran("a", "changed", SIN), {"head": side(versions={"torch": "2.15.0"})}),
         (ran("a", "changed", SIN), {"blocks": [replace(BLOCKS[1], in_compiler=False)]}),
         (

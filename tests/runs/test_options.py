@@ -97,3 +97,11 @@ def test_show_prints_a_stage(compare, module_project):
     assert "for p0 < 4096, p1 < 512:" in before
     assert after.count("SchedulerNode:") == 1
     assert "Did you mean 'post-grad'?" in module_project.run("show", "norm", "--stage", "postgrad").stderr
+
+
+@pytest.mark.long
+def test_the_ir_goes_on_past_a_template(project):
+    project.write({"codegen-diff.toml": "builtin = true"})
+    run = project.run("show", "sliding_window_attention", "--gpu", "h100", "--stage", "scheduler")
+    assert run.stdout.count("= TritonTemplateBuffer\n") == 4
+    assert "could not be read" not in run.stdout

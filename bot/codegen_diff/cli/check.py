@@ -60,13 +60,11 @@ def command(
 def _update(options: Options) -> None:
     with progress() as bar:
         checked = working_tree.check(options, bar, whole_fixtures=True)
-    rewrites = rewrite([(each.entry, each.observed.listing) for each in checked])
+    rewrites = rewrite([(each.entry, None if each.observed.fault else each.observed.listing) for each in checked])
     for each in rewrites:
-        if each.is_done:
-            print(plain(f"{each.where}: `{each.old}` became `{each.new}`"))
-        else:
-            print(plain(f"{each.where}: `{each.old}` is set outside its decorator. Make it `{each.new}` by hand."))
-    print(f"Updated {count(sum(each.is_done for each in rewrites), 'assertion')}.\n")
+        outcome = f"{each.obstacle}. Make it `{each.new}` by hand." if each.obstacle else f"became `{each.new}`"
+        print(plain(f"{each.where}: `{each.old}` {outcome}"))
+    print(f"Updated {count(sum(not each.obstacle for each in rewrites), 'assertion')}.\n")
 
 
 def _suggestions(checked: Sequence[Checked]) -> Iterator[str]:

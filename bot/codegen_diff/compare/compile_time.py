@@ -46,7 +46,7 @@ def timed_cases(
         case = results[pair.case.id]
         try:
             if found >= _MOST_CASES:
-                note = f"In a single timing, it compiles more {'slowly' if ratio > 1 else 'quickly'}."
+                note = f"{timing.TIMED} once, it compiles more {'slowly' if ratio > 1 else 'quickly'}."
                 results[case.id] = timing.noted(case, note)
             elif outcome := _in_full(session, pair):
                 results[case.id] = replace(case, findings=[*case.findings, _finding(outcome)])

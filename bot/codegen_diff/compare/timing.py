@@ -24,6 +24,8 @@ from codegen_diff.suite.plan import Plan, Planned
 
 Stopwatch = Callable[[], float]
 
+TIMED = "Timed"
+"""A note that holds a measurement starts with this."""
 _ROUNDS = 15
 OUTLIERS = 2
 """Without this many at each end, 15 ratios span their true median 99% of the time, whatever their distribution."""
@@ -237,7 +239,7 @@ def _with_whole(session: Session, base: Entry, head: Entry, result: CaseResult) 
         outcome = PairedTiming(again.first, again.second, again.ratio, (low, high))
     effect = outcome.effect(_WHOLE_MARGIN)
     if effect == "neutral":
-        return noted(result, f"Timed: no difference beyond noise. Head takes {outcome}.")
+        return noted(result, f"{TIMED}: no difference beyond noise. Head takes {outcome}.")
     topic = "It runs slower" if effect == "worse" else "It runs faster"
     finding = Finding(kind="time", effect=effect, text=f"{topic}: {outcome}", topic=topic)
     return replace(result, findings=[*result.findings, finding])

@@ -15,12 +15,13 @@ import msgspec
 from msgspec.structs import replace
 
 from codegen_diff.compare.findings.registry import KINDS
+from codegen_diff.compare.timing import TIMED
 from codegen_diff.gate import ACCEPTABLE, MEETS
 from codegen_diff.report.schema import ESTIMATED_METRICS, CaseResult, Finding, Report, SectionPair
 
 _HUNK_HEADER = re.compile(r"^@@ [^@\n]* @@ ?(.*)$", re.MULTILINE)
 _KERNEL_NUMBER = re.compile(r"_[0-9]+\b")
-_MEASURED = ("time", "autotune", "compile-time")
+_MEASURED = ("time", "autotune")
 _ESTIMATED = ("cost", "peak-memory")
 
 
@@ -36,14 +37,23 @@ class Shown:
 def digest(report: Report) -> str:
     """Digest the diff, leaving out estimates and what a rebase moves: commits, lines, totals and untouched cases."""
     base, head = report.base, report.head
-    cases = [case for case in report.cases if any(MEETS[name](case) for name in ACCEPTABLE)]
+    cases = [case for case in map(_untimed, report.cases) if any(MEETS[name](case) for name in ACCEPTABLE)]
+    findings = (finding for case in report.cases for finding in case.findings)
+    is_slower = any((finding.kind, finding.effect) == ("compile-time", "worse") for finding in findings)
     described = [
         [_describe(case) for case in sorted(cases, key=lambda case: case.id)],
         report.weakened,
         _transitions(base.settings, head.settings),
         _transitions(base.versions, head.versions),
+        *["compile-time"] * is_slower,
     ]
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
+
+
+def _untimed(case: CaseResult) -> CaseResult:
+    """Leave out what noise decides: which cases are named for a slower compiler, and the figures in notes."""
+    findings = [finding for finding in case.findings if finding.kind != "compile-time"]
+    return replace(case, findings=findings, notes=[note for note in case.notes if not note.startswith(TIMED)])
 
 
 def _describe(case: CaseResult) -> dict[str, object]:
@@ -55,7 +65,7 @@ def _describe(case: CaseResult) -> dict[str, object]:
     counted = {*base, *head}.difference(ESTIMATED_METRICS)
     fields = msgspec.to_builtins(replace(case, cost=None, machine_code=[]))
     # These follow from the diff and the settings. A report from before they existed keeps its digest.
-    for name in ("cost", "machine_code", "card", "test_code", "stage", "stage_diff", "reached", "cause"):
+    for name in ("cost", "machine_code", "card", "test_code", "stage", "stage_diff", "reached", "unfollowed", "cause"):
         del fields[name]
     return {
         **fields,

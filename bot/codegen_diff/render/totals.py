@@ -63,9 +63,9 @@ class SuiteMetric:
 def moved(report: Report) -> list[SuiteMetric]:
     """Return the metrics that differ in some case, the most telling first. A flaky case's difference may be luck."""
     found = []
-    for name, values in shared_metrics(report.cases).items():
+    for name, values in shared_metrics([case for case in report.cases if case.status != "flaky"]).items():
         values = [each for each in values if costs.is_amount(each[1]) and costs.is_amount(each[2])]
-        moves = [Move(case, name, base, head) for case, base, head in values if base != head and case.status != "flaky"]
+        moves = [Move(case, name, base, head) for case, base, head in values if base != head]
         moves.sort(key=lambda move: move.size, reverse=True)
         sign = -1 if _traits(name).more_is_better else 1
         worse, better = ([move for move in moves if way * (move.head - move.base) > 0] for way in (sign, -sign))

@@ -26,7 +26,8 @@ def blamed(report: Report) -> list[CaseResult]:
     scopes = {(block.file, line): (block.file, block.name) for block in report.changed_lines for line in block.lines}
     compiler = {block.file for block in report.changed_lines if block.in_compiler}
     is_partly_unreached = any(not block.reached for block in report.changed_lines)
-    loaded = [(each.file, each.at_start) for each, cases in reach.cases_by_block(report) if each.at_start and not cases]
+    loaded = [(each.file, line) for each, cases in reach.cases_by_block(report) if not cases for line in each.at_start]
+    scopes |= {(file, line): (file, str(line)) for file, line in loaded}  # Two defaults are two suspects.
 
     def suspects(case: CaseResult) -> list[_Place]:
         ran = [(file, line) for file, lines in case.reached.items() for line in lines if (file, line) in scopes]
@@ -41,7 +42,7 @@ def blamed(report: Report) -> list[CaseResult]:
     def cause(case: CaseResult) -> Cause | None:
         places = changed.get(case.id, [])
         left = [place for place in places if not cleared[place] or scopes[place] in needed]
-        if len({scopes[place] for place in left}) != 1 or not all(case.reached.values()):
+        if len({scopes[place] for place in left}) != 1 or case.unfollowed:
             return None
         if is_partly_unreached and any(section.dependency for section in case.sections):
             return None  # The lines of a helper that only generated code calls are never reached.
@@ -52,13 +53,18 @@ def blamed(report: Report) -> list[CaseResult]:
 
 
 def _with_cause(case: CaseResult, cause: Cause | None) -> CaseResult:
-    """Give the cause to the findings that have none, or that have the one which a part of the comparison gave them."""
+    """Give the cause to the findings that have none, or that have the one from a part of the comparison.
+
+    What changed a case's code need not be what slowed its compilation.
+    """
     if cause == case.cause:
         return case
     earlier = (case.cause.file, case.cause.line) if case.cause else (None, None)
     file, line = (cause.file, cause.line) if cause else (None, None)
     findings = [
-        replace(each, file=file, line=line) if (each.file, each.line) in (earlier, (None, None)) else each
+        replace(each, file=file, line=line)
+        if each.kind != "compile-time" and (each.file, each.line) in (earlier, (None, None))
+        else each
         for each in case.findings
     ]
     return replace(case, cause=cause, findings=findings)

@@ -21,12 +21,12 @@ def unreached(blocks: Sequence[ChangedBlock]) -> list[Unreached]:
 def joined(reports: Sequence[Report]) -> list[ChangedBlock]:
     """Join the parts of one comparison. A line is reached if any of them reached it."""
     reached = {(block.file, line) for report in reports for block in report.changed_lines for line in block.reached}
-    started = {(block.file, block.at_start) for report in reports for block in report.changed_lines}
+    started = {(block.file, line) for report in reports for block in report.changed_lines for line in block.at_start}
     return [
         replace(
             block,
             reached=[line for line in block.lines if (block.file, line) in reached],
-            at_start=next((line for line in block.lines if (block.file, line) in started), None),
+            at_start=[line for line in block.lines if (block.file, line) in started],
         )
         for block in reports[0].changed_lines
     ]

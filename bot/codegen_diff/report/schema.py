@@ -281,8 +281,9 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     test_code: str | None = None
     """For an existing test, a digest of both sides' listings, or empty if it has none. Null for a fixture."""
     reached: dict[str, list[int]] = {}
-    """Under a changed overlay, the changed statements that the case ran, by file and first line. A file has none if
-    the case may depend on it in a way that lines do not show."""
+    """Under a changed overlay, the changed statements that the case ran, by file and first line."""
+    unfollowed: list[str] = []
+    """With `reached`, the changed files on which the case may depend in a way that those lines do not show."""
     cause: Cause | None = None
     """The line that `reached` singles out for this case's change. Findings with no other cause are given it."""
 
@@ -321,8 +322,8 @@ class ChangedBlock(Struct, frozen=True, kw_only=True):
     """Those of `lines` that a case executed or traced."""
     in_compiler: bool = False
     """It lies in an overlay."""
-    at_start: int | None = None
-    """The first of them that took effect as the overlay was loaded, other than an import or a header."""
+    at_start: list[int] = []
+    """The statements that took effect as the overlay was loaded, other than imports and headers."""
 
 
 class FailedImport(Struct, frozen=True, kw_only=True):

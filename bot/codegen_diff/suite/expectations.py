@@ -12,6 +12,7 @@ from codegen_diff.pool.side import Side
 from codegen_diff.records.cases import BUILT_IN, COUNTER_PREFIX, Case, Limit, SourceComment
 from codegen_diff.suite.assertions import Assertions, Override, limit_text
 
+_CARD = re.compile(r"(?<=:cpu)/\w+$|(?<=:cuda)/\w+$")
 _NUMBER = r"\d[\d_]*"
 _LIMIT = re.compile(rf"(?:(?P<low>{_NUMBER})\s*<=\s*)?(?P<metric>[\w.]+)\s*(?P<sign>[<>=])=\s*(?P<bound>{_NUMBER})")
 
@@ -43,12 +44,12 @@ def overridden(assertions: Assertions, side: Side, strict: bool) -> Assertions:
 def require_known(side: Side, files: Iterable[str], cases: Iterable[Case]) -> None:
     """Refuse an expectation that names no built-in fixture. `files` are the names of the side's fixture files."""
     built_in = {name for name in files if name.startswith(BUILT_IN)}
-    fixtures = {_fixture(case.id) for case in cases}
-    opened = {name.partition("::")[0] for name in fixtures}
+    known = {name for case in cases for name in _names(case)[:2]}
+    opened = {name.partition("::")[0] for name in known}
     for name in side.settings.expectations if built_in else ():
-        file = name.partition("::")[0]
-        if file not in built_in or (file in opened and _fixture(name) not in fixtures):
-            hint = suggest(_fixture(name), {each for each in fixtures if each.startswith(BUILT_IN)})
+        file, without_card = name.partition("::")[0], _CARD.sub("", name)
+        if file not in built_in or (file in opened and without_card not in known):
+            hint = suggest(without_card, known)
             fix = hint if hint.startswith("Did") else "`codegen-diff list --builtin` prints the ids of the cases."
             raise UsageError(f"The setting `expectations` names {name!r}, which is no built-in fixture or case.", fix)
 
@@ -58,9 +59,10 @@ def _fixture(case_id: str) -> str:
 
 
 def _names(case: Case) -> list[str]:
-    """Return the names that cover a case, the widest first: its fixture's, its id without a card, and its id."""
-    without_card = re.sub(r"/\w+$", "", case.id)
-    return list(dict.fromkeys([_fixture(case.id), without_card, case.id])) if case.id.startswith(BUILT_IN) else []
+    """Return the names that cover a case, the widest first: its fixture's, its id without a card, and with one."""
+    without_card = _CARD.sub("", case.id)
+    with_card = f"{without_card}/{case.card}" if case.card else case.id
+    return list(dict.fromkeys([_fixture(case.id), without_card, with_card])) if case.id.startswith(BUILT_IN) else []
 
 
 def _replaced(assertions: Assertions, wanted: Mapping[str, tuple[str, int]], file: str) -> Assertions:

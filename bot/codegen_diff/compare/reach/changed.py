@@ -1,7 +1,11 @@
 """Find the statements of head that a change touches."""
 
+import ast
+import warnings
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -34,6 +38,24 @@ def touched(changes: Changes, path: str) -> list[Touched]:
         for position, statement in enumerate(after)
         if (lines := [line for line in statement.lines if line in changed])
     ]
+
+
+def rebinds(changes: Changes, path: str) -> bool:
+    """Tell whether a file loses a definition, or imports a name from elsewhere. Unchanged lines then run other code."""
+    texts = changes.text("base", changes.renamed.get(path, path)), changes.text("head", path)
+    before, after = ({each.name for each in statements(text) if "<locals>" not in each.name} for text in texts)
+    old, new = map(_imports, texts)
+    return bool(before - after) or any(old[name] != new[name] for name in old.keys() & new.keys())
+
+
+def _imports(text: str) -> dict[str, set[tuple[str | None, str]]]:
+    found = defaultdict(set)
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for node in ast.walk(ast.parse(text)):
+            for alias in node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else ():
+                found[alias.asname or alias.name].add((getattr(node, "module", None), alias.name))
+    return found
 
 
 def _in_place_of(hunk: Hunk, before: list[SourceStatement], after: list[SourceStatement]) -> Iterator[int]:

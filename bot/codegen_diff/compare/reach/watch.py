@@ -1,16 +1,16 @@
 """Have head's captures watch the changed statements, and gather what they saw."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby, zip_longest
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from codegen_diff.cache.session import Session
-from codegen_diff.compare.reach.changed import Touched, touched
+from codegen_diff.compare.reach.changed import Touched, rebinds, touched
 from codegen_diff.records.reach import INSTALLED, CaseReach, is_library_code
 from codegen_diff.report.schema import CaseResult, ChangedBlock, FailedImport
-from codegen_diff.sides.changes import Changes
 from codegen_diff.sides.prepare import Sides
 from codegen_diff.sides.provenance import is_same
 
@@ -48,7 +48,7 @@ class ChangeWatch:
                         lines=lines,
                         reached=hit,
                         in_compiler=path in self._overlaid,
-                        at_start=next(effective, None),
+                        at_start=list(effective),
                     )
                 )
         return blocks
@@ -58,14 +58,21 @@ class ChangeWatch:
         if not (self._overlaid and case.head and not case.head.skipped):
             return case
         reach, changes = self._session.reach(self._head, case.id), self._changes
-        unfollowed = [path for path in self._overlaid if not self._touched.get(path) and _may_matter(changes, path)]
-        unfollowed += [path for path in (case.file, *reach.sought) if path in changes.paths and not self._counts(path)]
-        reached: dict[str, list[int]] = {path: [] for path in unfollowed}
+        unfollowed = [path for path in (case.file, *reach.sought) if path in changes.paths and not self._counts(path)]
+        reached = {}
         for path, found in self._touched.items():
             ran = self._ran(reach, path)
             if lines := [each.lines[0] for each in found if each.statement.lines[0] in ran]:
                 reached[path] = lines
-        return replace(case, reached=reached)
+        return replace(case, reached=reached, unfollowed=sorted({*unfollowed, *self._unfollowed}))
+
+    @cached_property
+    def _unfollowed(self) -> list[str]:
+        """Return the changed files on which any case may depend in a way that no reached line shows."""
+        opened = self._session.opened_files(self._head)
+        others = (path for path in self._changes.paths if not path.endswith((".py", ".pyi", ".md")))
+        data = [path for path in others if path in self._overlaid or str(self._head.root / path) in opened]
+        return data + [path for path in self._overlaid if path.endswith(".py") and rebinds(self._changes, path)]
 
     def _ran(self, reach: CaseReach, path: str) -> set[int]:
         return {line for name in self._names[path] for line in reach.reached.get(name, ())}
@@ -101,11 +108,6 @@ class ChangeWatch:
             for tail in ("/".join(parts[start:]) for start in range(len(parts))):
                 if (folder / tail).is_file() and is_same(self._head.root / path, folder / tail):
                     yield f"{INSTALLED}/{tail}"
-
-
-def _may_matter(changes: Changes, path: str) -> bool:
-    """Tell whether a changed file with no statement to reach may yet be read: a template or a deleted module."""
-    return not changes.text("head", path) if path.endswith(".py") else not path.endswith((".md", ".pyi"))
 
 
 def _with_effect(block: list[Touched]) -> Iterator[Touched]:

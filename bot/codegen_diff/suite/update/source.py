@@ -6,6 +6,7 @@ import re
 import tokenize
 from pathlib import Path
 
+from codegen_diff.errors import UsageError
 from codegen_diff.filecheck import Directive
 from codegen_diff.records.cases import Limit
 from codegen_diff.suite.suggestions import written
@@ -34,12 +35,13 @@ class FixtureSource:
         self._edits[span] = written(limit.lowest, limit.highest)
         return True
 
-    def set_count(self, directive: Directive) -> bool:
+    def set_count(self, directive: Directive) -> None:
         start = re.escape((directive.prefix + directive.kind.value).encode())
-        if found := re.search(rb"#.*?%b(\d+)" % start, self._lines[directive.line - 1]):
-            offset = self._offset(directive.line)
-            self._edits[offset + found.start(1), offset + found.end(1)] = str(directive.count)
-        return bool(found)
+        found = re.search(rb"#.*?%b(\d+)" % start, self._lines[directive.line - 1])
+        if not found:
+            raise UsageError(f"{self._path} was edited while it was checked.", "Run the command again.")
+        offset = self._offset(directive.line)
+        self._edits[offset + found.start(1), offset + found.end(1)] = str(directive.count)
 
     def save(self) -> None:
         text = self._text

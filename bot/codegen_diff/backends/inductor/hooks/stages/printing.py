@@ -31,13 +31,13 @@ def graph(module: torch.fx.GraphModule) -> Iterator[str]:
 def operation(node: Any) -> Iterator[str]:
     """Yield the lines of a scheduler node that holds no others. The first one names it."""
     read = [f"%{name}" for name in sorted({dependency.name for dependency in node.read_writes.reads})]
-    body = getattr(node, "_body", None)
+    body: Any = getattr(node, "_body", None)
     kernel = getattr(node.node, "python_kernel_name", None) or getattr(node.node, "op_overload", None) or ""
     yield f"%{node.get_name()} = {type(node.node).__name__} {kernel}".rstrip()
     for output in node.get_outputs():
         yield f"  %{output.get_name()}: {_layout(output.node.layout)}"
-    if body is None:
-        yield f"  reads {', '.join(read)}"
+    if not hasattr(body, "var_ranges"):  # It is a library call or a template.
+        yield f"  reads {', '.join(read) or 'nothing'}"
         return
     yield f"  for {', '.join(f'{axis} < {size}' for axis, size in body.var_ranges.items()) or 'one element'}:"
     buffers = {dependency.name for dependency in node.read_writes.reads_and_writes()}
