@@ -100,7 +100,7 @@ def test_show_prints_a_stage(compare, module_project):
 
 
 @pytest.mark.long
-def test_the_ir_goes_on_past_a_template(project):
+def test_the_ir_goes_on_past_a_template_that_mutates_its_inputs(project):
     project.write({"codegen-diff.toml": "builtin = true"})
     run = project.run("show", "sliding_window_attention", "--gpu", "h100", "--stage", "scheduler")
     assert run.stdout.count("= TritonTemplateBuffer\n") == 4

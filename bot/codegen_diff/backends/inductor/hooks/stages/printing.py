@@ -31,12 +31,12 @@ def graph(module: torch.fx.GraphModule) -> Iterator[str]:
 def operation(node: Any) -> Iterator[str]:
     """Yield the lines of a scheduler node that holds no others. The first one names it."""
     read = [f"%{name}" for name in sorted({dependency.name for dependency in node.read_writes.reads})]
-    body: Any = getattr(node, "_body", None)
+    body = getattr(node, "_body", None)
     kernel = getattr(node.node, "python_kernel_name", None) or getattr(node.node, "op_overload", None) or ""
     yield f"%{node.get_name()} = {type(node.node).__name__} {kernel}".rstrip()
     for output in node.get_outputs():
         yield f"  %{output.get_name()}: {_layout(output.node.layout)}"
-    if not hasattr(body, "var_ranges"):  # It is a library call or a template.
+    if body is None:  # It is a library call or a template.
         yield f"  reads {', '.join(read) or 'nothing'}"
         return
     yield f"  for {', '.join(f'{axis} < {size}' for axis, size in body.var_ranges.items()) or 'one element'}:"
@@ -67,7 +67,7 @@ class _Verbatim(str):
 
 
 def _layout(layout: Any) -> str:
-    if not hasattr(layout, "stride"):
+    if not hasattr(layout, "dtype"):
         return type(layout).__name__
     offset = f" offset {layout.offset}" if layout.offset != 0 else ""
     return _tensor(layout.dtype, layout.size, layout.stride, layout.device) + offset
