@@ -88,8 +88,8 @@ class StageRecorder:
         return original(nodes)
 
     def _refuse(self, original: Callable[..., Any], why: Any, reason: str, *args: Any) -> Any:
-        if self._scheduling and hasattr(why, "name1"):
-            refused, pair = self._scheduling[-1].refused, (why.name1, why.name2)
+        if self._scheduling and (pair := _names(why)):
+            refused = self._scheduling[-1].refused
             refused.pop(pair, None)
             refused[pair] = reason, args
         return original(why, reason, *args)
@@ -122,6 +122,13 @@ class StageRecorder:
             read = {dependency.name for dependency in nodes[second - start].read_writes.reads}
             is_vertical = not read.isdisjoint(nodes[first - start].get_buffer_names())
             self._refusals.append(Refusal(first, second, reason % args if args else reason, is_vertical))
+
+
+def _names(why: Any) -> tuple[str, str] | None:
+    """Return the names of the two nodes of a refusal. torch 2.16 keeps the nodes, and earlier releases their names."""
+    if hasattr(why, "node1"):
+        return why.node1.get_name(), why.node2.get_name()
+    return (why.name1, why.name2) if hasattr(why, "name1") else None
 
 
 def _operations(node: Any) -> Iterator[Any]:
