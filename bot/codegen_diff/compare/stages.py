@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 from codegen_diff.compare import dependencies, tuning
 from codegen_diff.compare.align import align
@@ -58,17 +57,13 @@ def text(listing: Listing, stage: str) -> str:
     if stage == "codegen":
         parts = {source.name: source.text for source in capture.sources}
     elif stage == "build":
-        parts = {kernel.title: "\n".join(_configs(kernel)) for kernel in listing.kernels if kernel.resources}
+        built = (kernel for kernel in listing.kernels if kernel.resources)
+        parts = {kernel.title: "\n".join(used.line for used in kernel.resources) for kernel in built}
         parts |= {section.title: "\n".join(section.lines) for section in listing.sections if isinstance(section, Stage)}
         parts |= {title: dependency.text for title, dependency in capture.dependencies.items()}
     else:
         parts = {form: written for form, written in capture.stages.forms.items() if FORMS[form] == stage}
     return "".join(f"#### {title}\n{part.rstrip()}\n" for title, part in parts.items()) or "It has no such stage.\n"
-
-
-def _configs(kernel: Kernel) -> Iterator[str]:
-    for used in kernel.resources:
-        yield f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
 
 
 def _code(form: str) -> Code:

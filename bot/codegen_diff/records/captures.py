@@ -29,6 +29,11 @@ class Resources:
     occupancy: int | None = None
     """The share of a multiprocessor's warp slots that the kernel can fill, in percent."""
 
+    @property
+    def line(self) -> str:
+        """Write these as a listing shows them."""
+        return f"{self.config}: registers={self.registers} spills={self.spills} shared_memory={self.shared_memory}"
+
 
 @dataclass(frozen=True)
 class NamedTensor:

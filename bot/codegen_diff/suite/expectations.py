@@ -60,9 +60,11 @@ def _fixture(case_id: str) -> str:
 
 def _names(case: Case) -> list[str]:
     """Return the names that cover a case, the widest first: its fixture's, its id without a card, and with one."""
+    if not case.id.startswith(BUILT_IN):
+        return []
     without_card = _CARD.sub("", case.id)
     with_card = f"{without_card}/{case.card}" if case.card else case.id
-    return list(dict.fromkeys([_fixture(case.id), without_card, with_card])) if case.id.startswith(BUILT_IN) else []
+    return list(dict.fromkeys([_fixture(case.id), without_card, with_card]))
 
 
 def _replaced(assertions: Assertions, wanted: Mapping[str, tuple[str, int]], file: str) -> Assertions:

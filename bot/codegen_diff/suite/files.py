@@ -13,6 +13,7 @@ from pathlib import Path
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.side import FixtureFile
 from codegen_diff.records import recorded_graphs
+from codegen_diff.records.cases import BUILT_IN
 from codegen_diff.resources import shipped
 
 _MAX_FILE_BYTES = 16 << 20
@@ -26,7 +27,7 @@ def fixture_files(root: Path, folders: Iterable[str], builtin: bool) -> list[Fix
     files: dict[str, FixtureFile] = {}
     found = [file for folder in folders for file in _search(root, root / folder, "")]
     if builtin:
-        found += _search(shipped("fixtures").parent, shipped("fixtures"), "builtin.")
+        found += _search(shipped("fixtures").parent, shipped("fixtures"), BUILT_IN)
     for file in _without_runs(found):
         if (first := files.setdefault(file.name, file)).path != file.path:
             raise UsageError(f"{first.path} and {file.path} would give their cases the same ids.", "Rename one.")

@@ -46,10 +46,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
         body=tuple(compared),
     )
     kernel = GraphContext.of(graph, sources).kernel(parsed)
-    figures = [
-        f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
-        for used in kernel.resources
-    ]
+    figures = [used.line for used in kernel.resources]
     return Unit(sections=(replace(kernel, lines=(*figures, *kernel.lines)),))
 
 

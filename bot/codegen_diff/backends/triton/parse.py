@@ -46,10 +46,7 @@ def parse(sources: list[Source], graph: str) -> Unit:
     kernel = _ttgir(name, texts["ttgir"], texts["launch"].splitlines())
     # A lone config shows in the code itself. Its label has the user's names, and renaming one is no change.
     kernel = GraphContext.of(graph, sources).kernel(kernel, with_configs=kernel.tuning is not None)
-    figures = [
-        f"{used.config}: registers={used.registers} spills={used.spills} shared_memory={used.shared_memory}"
-        for used in kernel.resources
-    ]
+    figures = [used.line for used in kernel.resources]
     config = "" if kernel.tuning or not kernel.resources else kernel.resources[0].config
     launch = {**dict(_SETTING.findall(config)), **kernel.launch}
     kernel = replace(kernel, lines=(*figures, *kernel.lines), launch=launch)
