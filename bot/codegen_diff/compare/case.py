@@ -190,7 +190,7 @@ def _notes(base: Observed | None, head: Observed | None, trial: Observed | None)
             notes.append(f"Two captures of {' and of '.join(flaky)} disagree.")
     if trial and trial.error and head and head.listing and not head.fault:
         notes.append(f"It fails on base and passes on head. On base: {trial.error.splitlines()[0]}")
-    if head and head.verification and head.verification.outcome == "built" and head.verification.detail:
+    if head and head.verification and head.verification.outcome in ("built", "none") and head.verification.detail:
         notes.append(f"Its results were not checked: {head.verification.detail.rstrip('.')}.")
     if head and head.listing:
         notes += head.assertions.notes()

@@ -153,6 +153,9 @@ def test_made_up_inputs_raise_no_false_alarm(project, device):
     }
     assert run.status == 0, run.stdout
     assert {name.partition("/")[0] for name, how in verified.items() if how != "matched"} == {"mutation"}
+    unverified = [case for case in run.report["cases"] if case["head"]["verified"] is None]
+    assert unverified
+    assert all("Its results were not checked: " in " ".join(case["notes"]) for case in unverified)
 
 
 @pytest.mark.long
