@@ -31,6 +31,7 @@ FILES = [f"{topic}.py" for topic in (*TOPICS.split(), "training", "transformer")
 ONE_CASE = [("fixtures/norms.py", "norm(x + y)", edit) for edit in ("norm(x - y)", "norm(x * y)")]
 COMPILER = ("torch/_inductor/codegen/cpp.py", 'f"{x}.erf()"', 'f"{x}.neg().erf().neg()"')
 TRITON_COMPILER = ("torch/_inductor/codegen/triton.py", 'f"libdevice.erf({x})"', 'f"-libdevice.erf(-{x})"')
+DOCS = ("README.md", "Before", "After")
 SMALL = ["-k", "not production/"]
 
 
@@ -53,11 +54,14 @@ class Race:
             self.project.write({"codegen-diff.toml": 'overlay = ["torch._inductor"]'})
         self.base = self.project.commit({"README.md": "Before"})
 
-    def commit(self, path, before, after):
+    def commit(self, *edits):
+        """Commit a child of base. An edit is a path, a text in that file, and its replacement."""
         self.project.git("checkout", "-q", "--detach", self.base)
-        text = (self.project.root / path).read_text()
-        assert before in text, before
-        return self.project.commit({path: text.replace(before, after).encode()})
+        for path, before, after in edits:
+            text = (self.project.root / path).read_text()
+            assert before in text, before
+            self.project.write({path: text.replace(before, after).encode()})
+        return self.project.commit()
 
     def env(self, contender):
         (self.folder / contender).mkdir(exist_ok=True)
@@ -112,23 +116,23 @@ class Race:
 
 def targets(folder, device="cpu"):
     race = Race(folder, device)
-    race.race("Cold, one case", race.commit(*ONE_CASE[0]), [1])
-    head = race.commit(*ONE_CASE[1])
+    race.race("Cold, one case", race.commit(ONE_CASE[0]), [1])
+    head = race.commit(ONE_CASE[1])
     seconds = race.race("Warm, one case", head, [1])
     floor = race.by_hand([head], "--floor", "residual_layer_norm")
     print(f"  The floor for that case: {floor:.2f} s; ours takes {seconds / floor:.1f} times that")
-    race.race("Warm, only docs", race.commit("README.md", "Before", "After"), [0])
+    race.race("Warm, only docs", race.commit(DOCS), [0])
 
 
 def compiler(folder):
     race = Race(folder, with_compiler=True)
-    race.race("Cold, the compiler", race.commit(*COMPILER), range(1, 10))
+    race.race("Cold, the compiler", race.commit(COMPILER), range(1, 10))
 
 
 def scale(folder):
     for copies in (1, 10):
         race = Race(folder / str(copies), copies=copies)
-        seconds, cases, peak = race.ours(race.commit(*ONE_CASE[0]), "--verify", "none")
+        seconds, cases, peak = race.ours(race.commit(ONE_CASE[0]), "--verify", "none")
         print(
             f"{len(cases)} cases, cold, not verified: {seconds:.1f} s, "
             f"{seconds / len(cases):.3f} s a case; controller {peak} MB"
@@ -140,7 +144,7 @@ def cores(folder):
     for count in (count for count in (16, 8, 4, 2) if count <= len(available)):
         os.sched_setaffinity(0, available[:count])
         race = Race(folder / str(count))
-        seconds, cases, _ = race.ours(race.commit("README.md", "Before", "After"))
+        seconds, cases, _ = race.ours(race.commit(DOCS))
         print(f"{len(cases)} cases, cold, on {count} cores: {seconds:.1f} s")
     os.sched_setaffinity(0, available)
 
@@ -171,7 +175,7 @@ def production(folder):
     times = []
     for name, selection in {"small": SMALL, "all": []}.items():
         race = Race(folder / name, "cuda", copies=0, with_compiler=True)
-        head, before = race.commit(*TRITON_COMPILER), _cpu_seconds()
+        head, before = race.commit(TRITON_COMPILER), _cpu_seconds()
         seconds, cases, peak = race.ours(head, "--builtin", "--gpu", "h100", *selection)
         times.append((seconds, _cpu_seconds() - before))
         changed = sum(case["status"] == "changed" for case in cases)

@@ -3,19 +3,14 @@
 import os
 import random
 import shutil
-from dataclasses import replace
 
 import msgspec
 import pytest
 
-from codegen_diff import resources, run
+from cache.benches import Bench, changed
+from codegen_diff import resources
 from codegen_diff.pool.pool import Pool
 from codegen_diff.report.files import Output
-from codegen_diff.settings.options import Options, Progress
-from codegen_diff.sides import prepare
-from codegen_diff.sides.git import Repository
-from codegen_diff.sides.prepare import Revision
-from projects import PYTHON, Project
 
 pytestmark = pytest.mark.compiler
 
@@ -115,78 +110,31 @@ EDITS = {
 }
 
 
-def name_of(case_id):
-    return case_id.partition("how=")[2].partition("]")[0] or case_id.partition("::")[2].partition("@")[0]
-
-
-class Bench:
-    """Compares in this process, so that many comparisons share one warm compiler and their jobs can be counted."""
-
-    def __init__(self, folder, patch):
-        self.project = Project(folder / "project", None)
-        self.cache = folder / "cache"
-        self.outside = folder / "outside.txt"
-        self.outside.write_text("0")
-        patch.setitem(os.environ, "OUTSIDE", str(self.outside))
-        self.project.write(START)
-        (self.project.root / "data/link").symlink_to("target.txt")
-        self.link(LINKS)
-        self.start = self.project.commit()
-        self.sessions = {}
-        self.ran = []
-        run = Pool.run
-        patch.setattr(Pool, "run", lambda pool, request: self.ran.append(request) or run(pool, request))
-
-    def compare(self, base, cached=True, shared=True, output=None, keyword=None):
-        options = Options(
-            repo=self.project.root,
-            cache_dir=self.cache,
-            cached=cached,
-            overrides={"verify": "none"},
-            base_python=PYTHON,
-            head_python=PYTHON,
-        )
-        options = replace(options, selection=replace(options.selection, keyword=keyword))
-        if shared and cached not in self.sessions:
-            with prepare.one_side(options, Progress()) as side:
-                self.sessions[cached] = prepare.open_session(side, options)
-        self.ran.clear()
-        revisions = Revision(base, base), Revision("working tree", None)
-        session = self.sessions[cached] if shared else None
-        return run.compare(Repository.find(self.project.root), *revisions, options, output, Progress(), session)
-
-    def link(self, links):
-        for name, target in links.items():
-            (self.project.root / "paths" / name).unlink(missing_ok=True)
-            (self.project.root / "paths" / name).symlink_to(target)
-
-    @property
-    def captured(self):
-        return {name_of(request.case) for request in self.ran if request.action == "capture"}
-
-    def reset(self):
-        self.project.git("reset", "-q", "--hard", self.start)
-        self.project.git("clean", "-fdq")
+def link(project, links):
+    for name, target in links.items():
+        (project.root / "paths" / name).unlink(missing_ok=True)
+        (project.root / "paths" / name).symlink_to(target)
 
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        bench = Bench(tmp_path_factory.mktemp("skipping"), patch)
+        bench = Bench(folder := tmp_path_factory.mktemp("skipping"), patch, START)
+        bench.outside = folder / "outside.txt"
+        bench.outside.write_text("0")
+        patch.setitem(os.environ, "OUTSIDE", str(bench.outside))
+        (bench.project.root / "data/link").symlink_to("target.txt")
+        link(bench.project, LINKS)
+        bench.start = bench.project.commit()
         bench.compare(bench.start)
         yield bench
-        for session in bench.sessions.values():
-            session.__exit__()
+        bench.close()
 
 
 @pytest.fixture
 def bench(shared):
     shared.reset()
     return shared
-
-
-def changed(report):
-    return {name_of(case.id) for case in report.cases if case.status != "unchanged"}
 
 
 def test_files_that_no_case_touches_cost_nothing(bench):
@@ -210,7 +158,7 @@ def test_an_edit_recaptures_the_case_that_depends_on_it_and_no_other(bench, name
 
 
 def test_all_that_a_case_can_observe_of_a_path_counts(bench):
-    bench.link({"latest": "v2", "named": "b", "second": "b", "dangling": "nowhere", "twin": "a"})
+    link(bench.project, {"latest": "v2", "named": "b", "second": "b", "dangling": "nowhere", "twin": "a"})
     (bench.project.root / "paths/tool").chmod(0o755)
     bench.project.write({"paths/typed/x": None, "paths/typed/x/y": "", "paths/linked/n": "new", "paths/full/x": ""})
 

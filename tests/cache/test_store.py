@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from codegen_diff.cache.states import States
-from codegen_diff.cache.store import Store
+from codegen_diff.store import Store
 
 DAMAGE = {
     "empty": lambda data: b"",

@@ -6,7 +6,7 @@ import pytest
 
 from codegen_diff.compare.reach.changed import rebinds, touched
 from codegen_diff.compare.reach.statements import statements
-from codegen_diff.records.reach import CaseReach, is_library_code
+from codegen_diff.records.reach import is_library_code
 from codegen_diff.sides.changes import Changes
 
 SOURCE = '''\
@@ -97,13 +97,6 @@ def test_tests_docs_and_scripts_are_left_out():
     counted = ["model.py", "src/lib/ops.py", "lib/tools/utils.py", "lib/testing.py"]
     others = ["tests/a.py", "lib/test/a.py", "lib/test_a.py", "docs/conf.py", "scripts/a.py", "setup.py", "lib/a.md"]
     assert list(filter(is_library_code, counted + others)) == counted
-
-
-def test_a_stored_reach_answers_only_for_statements_that_it_watched_or_files_that_it_never_loaded():
-    reach = CaseReach(sought={"a.py": [3, 7], "b.py": []})
-    assert reach.answers({"a.py": [(7, 9)], "c.py": [(1, 1)]})
-    assert not reach.answers({"a.py": [(5, 5)]})
-    assert not reach.answers({"b.py": [(1, 1)]})
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from codegen_diff.cache.store import write_atomically
+from codegen_diff.store import write_atomically
 
 _MAX_REMEMBERED = 50_000
 

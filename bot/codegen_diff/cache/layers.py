@@ -2,7 +2,8 @@
 
 A result rests on three layers of dependencies: the worker's start, the import of the fixture file, and the case itself.
 A layer maps names of paths to their states. Paths within a side are named relative to it, so a result serves any
-checkout in which those paths are the same: the other side, another commit, another clone.
+checkout in which those paths are the same: the other side, another commit, another clone. Of the side's own Python
+modules a layer holds only that they are there, and `modules` says how much of their code counts.
 """
 
 import os
@@ -10,7 +11,7 @@ import re
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,11 +21,13 @@ from typing import NamedTuple
 import msgspec
 
 from codegen_diff.cache import reuse
+from codegen_diff.cache.modules import Modules, Usage
 from codegen_diff.cache.states import MISSING, Links, States
-from codegen_diff.cache.store import Store
 from codegen_diff.pool.side import Side
+from codegen_diff.records.modules import UsedModule
 from codegen_diff.records.protocol import DISTRIBUTIONS, Trace, source_of_bytecode
 from codegen_diff.resources import PACKAGE
+from codegen_diff.store import Store
 
 _PACKAGE = str(PACKAGE)
 # These hold the machine's own state, which every process reads and no generated code shows.
@@ -33,7 +36,9 @@ _MACHINE = re.compile(
     r"|/etc/(?:passwd|group|nsswitch\.conf|ld\.so\.[a-z]+|localtime)$|.*/glibc-hwcaps/|.*/__pycache__(?:/|$)"
 )
 _LIBRARY = re.compile(r"\.so[.\d]*$")
-_PATH, _OPENED, _LISTING, _DISTRIBUTIONS = "P", "O", "L", "D"
+_PATH, _OPENED, _MODULE, _LISTING, _DISTRIBUTIONS = "P", "O", "M", "L", "D"
+Renew = Callable[[bytes, Usage], bytes | None]
+"""This brings a stored result up to date with the edits to its modules, or returns None if it will not do."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,8 @@ class View:
 class Hit(NamedTuple):
     result: bytes
     layers: list[str]
+    modules: list[str]
+    """The names of the side's modules that its job loaded."""
 
 
 class _Layer(NamedTuple):
@@ -135,23 +142,27 @@ class _Layer(NamedTuple):
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.store = Store(folder / "store")
+        self.modules = Modules(self.store)
         self._lock = threading.Lock()
         self._states = States(folder / "digests")
         self._holds: dict[tuple[str, Side, Path], bool] = {}
         self._layers: dict[str, _Layer] = {}
         self._used: set[str] = set()
         """The layers of every result that was found or kept."""
+        self._used_modules: set[str] = set()
         self._unkept: Counter[str] = Counter()
         """How often each key was sought in vain, and no result was kept for it afterwards."""
 
-    def find(self, key: str, view: View, suffices: Callable[[bytes], bool] = bool) -> Hit | None:
+    def find(self, key: str, view: View, renew: Renew = lambda stored, _: stored) -> Hit | None:
         for variant in self.store.variants(key):
-            result, *layers = variant.decode().split()
+            result, modules, *layers = variant.decode().split()
             holds = all(self.holds(layer, view) for layer in reversed(layers))
-            if holds and (data := self.store.get(result)) and suffices(data):
+            usage = self.modules.usage(modules, view.side) if holds else None
+            if usage and (stored := self.store.get(result)) and (data := renew(stored, usage)):
                 self.store.used(key, variant)
                 self._used.update(layers)
-                return Hit(data, layers)
+                self._used_modules.update(usage.modules)
+                return Hit(data, layers, list(usage.modules))
         with self._lock:
             self._unkept[key] += 1
         return None
@@ -162,24 +173,22 @@ class Cache:
         if +self._unkept or None in stored:
             return None
         names = {name for data in stored if data for name in msgspec.msgpack.decode(data, type=dict[str, str])}
-        return {name[1:] for name in names}, {name[1:] for name in names if name[0] in (_LISTING, _DISTRIBUTIONS)}
+        touched = {name[1:] for name in names} | {f"side/{name}" for name in self._used_modules}
+        return touched, {name[1:] for name in names if name[0] in (_LISTING, _DISTRIBUTIONS)}
 
     def opened(self, layer: str) -> list[str]:
         """Name the files that were opened in a layer that `find` has returned."""
         return self._layers[layer].opened
 
-    def recall(self, key: str) -> bytes | None:
-        """Return a result that was kept with no layers."""
-        for variant in self.store.variants(key):
-            if data := self.store.get(variant.decode()):
-                self.store.used(key, variant)
-                return data
-        return None
-
-    def keep(self, key: str, layers: list[str], result: bytes) -> None:
-        self.store.add(key, " ".join([self.store.put(result), *layers]).encode())
+    def keep(
+        self, key: str, view: View, layers: list[str], result: bytes, modules: Collection[UsedModule] = ()
+    ) -> None:
+        if (entry := self.modules.keep(modules, view.side)) is None:
+            return
+        self.store.add(key, " ".join([self.store.put(result), entry, *layers]).encode())
         with self._lock:
             self._used.update(layers)
+            self._used_modules.update(module.name for module in modules)
             self._unkept[key] -= 1
 
     def layer(self, trace: Trace, view: View, since_ns: int, startup: bool = False) -> str | None:
@@ -193,7 +202,9 @@ class Cache:
         paths = {name for path in trace.paths if (name := view.name(path))}
         # For a program that the compiler started, only the project's files count. The rest is in the key.
         paths |= {name for path in trace.indirect if (name := view.name(path)) and view.is_of_the_project(name)}
-        names = {_OPENED + name for name in opened} | {_PATH + name for name in paths - opened}
+        modules = {f"side/{module.name}" for module in trace.modules}
+        names = {_OPENED + name for name in opened}
+        names |= {(_MODULE if name in modules else _PATH) + name for name in paths - opened}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
         states, links = {}, Links()
         for name in sorted(names):
@@ -251,6 +262,8 @@ class Cache:
         state, changed_ns = (
             self._states.listing(path, view.is_build_output) if kind == _LISTING else self._states.of(path, own)
         )
+        if kind == _MODULE:
+            state = state.rpartition(" ")[2]  # Its mode is left.
         _, passed = links.follow(path)
         if not passed:
             return state, changed_ns

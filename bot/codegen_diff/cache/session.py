@@ -17,6 +17,7 @@ from codegen_diff import backends
 from codegen_diff.cache import housekeeping, keys, reuse
 from codegen_diff.cache.durations import Durations
 from codegen_diff.cache.layers import Cache, View
+from codegen_diff.cache.modules import Usage
 from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.pool import Ask, Pool, Request, Traced, Variables
@@ -42,14 +43,15 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _Reached(msgspec.Struct, kw_only=True):
-    reach: CaseReach = CaseReach()
-
-
-class _Answer(_Reached):
+class _Answer(msgspec.Struct):
     kind: str
     result: Any
     variables: dict[str, tuple[str, ...]] = {}
+    reach: CaseReach = CaseReach()
+
+
+class _Stored(_Answer):
+    result: msgspec.Raw
 
 
 class Session:
@@ -126,6 +128,8 @@ class Session:
         finally:
             for side in sides:
                 self._pool.forget(side)
+                if self._cache:
+                    self._cache.modules.forget(side)
                 self._reused.pop(side, None)
                 self._opened.pop(side, None)
                 self._watched.pop(side, None)
@@ -204,12 +208,12 @@ class Session:
 
     def recall(self, key: str) -> CaseResult | None:
         """Return the result of a case whose sides gave one capture. Parsing that would be most of a quiet run."""
-        stored = self._cache.recall(package_digest() + key) if self._cache else None
+        stored = self._cache.store.recall(package_digest() + key) if self._cache else None
         return msgspec.json.decode(stored, type=CaseResult) if stored else None
 
     def remember(self, key: str, result: CaseResult) -> None:
         if self._cache and reuse.is_sound(result):
-            self._cache.keep(package_digest() + key, [], msgspec.json.encode(result))
+            self._cache.store.remember(package_digest() + key, msgspec.json.encode(result))
 
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
         opened: Imported = self._ask(Request("open", side, replace(file, card=None), target)).result
@@ -254,9 +258,12 @@ class Session:
 
     def _answer(self, request: Request, salt: object) -> _Answer:
         key, view = keys.of_job(self._side_key(request.side), request, salt), View(request.side, request.file.suite)
-        if self._cache and (found := self._cache.find(key, view, partial(_suffices, request))):
+        if self._cache and (found := self._cache.find(key, view, partial(_renewed, self._cache, request))):
             self._reused[request.side].update(found.layers)
+            self._opened[request.side].update(f"side/{name}" for name in found.modules)
             return _decode(found.result)
+        if self._cache and request.action == "capture":
+            request = replace(request, graphs=(str(self._cache.store.folder), keys.of_graphs(request)))
         reply = self._pool.run(request)
         layers = [self._layer(traced, request) for traced in reply.traces]
         if request.action == "capture" and request.test_run == "with values":
@@ -265,27 +272,36 @@ class Session:
             return _Answer("", Failed(reply.failure), dict(request.variables))
         answer = _decode(reply.answer)
         if self._cache and all(layers) and reuse.is_sound(answer.result):
-            self._cache.keep(key, list(filter(None, layers)), reply.answer)
+            self._cache.keep(key, view, list(filter(None, layers)), reply.answer, reply.traces[-1].trace.modules)
         return answer
 
     def _layer(self, traced: Traced, request: Request) -> str | None:
         """Note the files that a process opened, and store what it depends on. Many jobs share one trace."""
         with self._layering:
             if traced not in self._layers:
-                ours = [traced.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays"))]
+                ours = [traced.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays", "store"))]
                 view = View(request.side, request.file.suite, tuple(map(str, ours)))
                 trace, startup = traced.trace, traced.startup
                 layer = self._cache.layer(trace, view, traced.started_ns, startup) if self._cache else None
-                self._layers[traced] = view.opened(trace, startup), layer
+                modules = {f"side/{module.name}" for module in trace.modules}
+                self._layers[traced] = view.opened(trace, startup) | modules, layer
             opened, layer = self._layers[traced]
             self._opened[request.side].update(opened)
         return layer
 
 
-def _suffices(request: Request, data: bytes) -> bool:
-    """Tell whether a stored answer will do. Under another diff, it may have run a file without watching its changes."""
-    is_asked = request.records_reach and request.watched
-    return not is_asked or msgspec.json.decode(data, type=_Reached).reach.answers(request.watched)
+def _renewed(cache: Cache, request: Request, data: bytes, usage: Usage) -> bytes | None:
+    """Move a stored answer's lines. Refuse one from another diff that ran a changed statement without watching it."""
+    watched = request.watched if request.records_reach else {}
+    if not (usage.edited or watched):
+        return data
+    stored = msgspec.json.decode(data, type=_Stored)
+    # The assertions are in the comments of the file that is opened.
+    result = usage.result(bytes(stored.result), request.file.path if request.action == "open" else "")
+    reach = usage.reach(stored.reach)
+    if not (result and reach and cache.modules.answers(usage, reach, watched, request.side)):
+        return None
+    return msgspec.json.encode(msgspec.structs.replace(stored, result=msgspec.Raw(result), reach=reach))
 
 
 def _decode(data: bytes) -> _Answer:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from codegen_diff.cache.store import digest, write_atomically
+from codegen_diff.store import digest, write_atomically
 
 MISSING = "-"
 SPECIAL = "special"

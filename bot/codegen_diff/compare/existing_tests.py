@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from codegen_diff.cache.store import digest
 from codegen_diff.compare.case import Observed
 from codegen_diff.records.captures import ATTEMPTED, Capture, Failed, Outcome, Skipped
 from codegen_diff.report.schema import CaseResult
+from codegen_diff.store import digest
 from codegen_diff.words import clip
 
 

@@ -8,7 +8,6 @@ import msgspec
 
 from codegen_diff.backends.parsing import parse
 from codegen_diff.cache.session import Session
-from codegen_diff.cache.store import digest
 from codegen_diff.compare import case, difference, existing_tests, results, tuning
 from codegen_diff.compare.case import Difference, Observed
 from codegen_diff.records.captures import Capture, Failed, Outcome, generated_by
@@ -16,6 +15,7 @@ from codegen_diff.records.origins import Location
 from codegen_diff.report.files import Output
 from codegen_diff.report.schema import CaseResult
 from codegen_diff.sides.prepare import Sides
+from codegen_diff.store import digest
 from codegen_diff.suite.cases import Entry
 from codegen_diff.suite.plan import Planned
 

@@ -19,6 +19,7 @@ from codegen_diff.errors import MachineError, UsageError, with_one_retry
 from codegen_diff.pool.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.pool.slots import Slots
+from codegen_diff.records.modules import UsedModule
 from codegen_diff.records.protocol import (
     RESULT,
     THREAD_VARIABLES,
@@ -54,6 +55,7 @@ class _CacheHints(msgspec.Struct):
     uncacheable: bool
     opened: list[str]
     """The files that the job opened, if the kernel cannot trace it."""
+    modules: list[UsedModule]
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Request:
     """This is the same for all of a side's requests, since any of them may be the one that imports a file."""
     records_reach: bool = False
     test_run: TestRun = "with values"
+    graphs: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -348,7 +351,7 @@ class Pool:
             trace = worker.trace(process.pid)
             trace.paths.extend(hints.opened)
             trace.opened.extend(hints.opened)
-            trace = replace(trace, complete=trace.complete and not hints.uncacheable)
+            trace = replace(trace, complete=trace.complete and not hints.uncacheable, modules=hints.modules)
             reply = Reply(answer, "", (*below, Traced(trace, process.started_ns, worker.scratch)), seconds)
         if process.ready:
             return reply, process
@@ -399,6 +402,7 @@ def _job_for(request: Request, folder: Path) -> Job:
         records_reach=request.records_reach,
         test_run=request.test_run,
         options=dict(side.options),
+        graphs=request.graphs,
     )
 
 

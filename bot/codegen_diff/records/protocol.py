@@ -20,6 +20,7 @@ from typing import Any, Literal, get_args
 
 from codegen_diff.records.captures import Failed, Outcome, Skipped, Verification
 from codegen_diff.records.cases import Case, SourceComment
+from codegen_diff.records.modules import UsedModule
 
 RESULT = "result.json"
 DISTRIBUTIONS = "/.distributions"
@@ -104,6 +105,8 @@ class Job:
     """The case is to report which of the watched statements it reaches."""
     options: dict[str, str] = field(default_factory=dict)
     """The compiler's options for every case of the side, with their values as the user typed them."""
+    graphs: tuple[str, str] | None = None
+    """The store that keeps the code of graphs, and a digest of what that code depends on and the worker cannot see."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,8 @@ class Trace:
     """It used the network."""
     opened: list[str] = field(default_factory=list)
     """Those of `paths` and `indirect` that it opened to read, or ran."""
+    modules: list[UsedModule] = field(default_factory=list)
+    """The side's modules that it or its parents loaded. Loading one does not count as opening it."""
 
 
 def source_of_bytecode(path: str) -> str:

@@ -34,11 +34,6 @@ class CaseReach:
     at_start: dict[str, list[int]] = field(default_factory=dict)
     """What an overlay reached as it was imported and warmed up. That is in `reached` only if the case ran it again."""
 
-    def answers(self, watched: Watched) -> bool:
-        """Tell whether this says of every watched statement if it was reached. It may come from another diff."""
-        shared = watched.keys() & self.sought.keys()
-        return all({first for first, _ in watched[file]} <= set(self.sought[file]) for file in shared)
-
 
 def is_library_code(path: str) -> bool:
     """Tell whether `path` names Python code of the project, and not a test, a script or a part of the docs."""

@@ -16,11 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_diff.cache.layers import Cache, View
-from codegen_diff.cache.store import digest
 from codegen_diff.errors import UsageError
 from codegen_diff.pool.process import Worker
 from codegen_diff.pool.side import Side
 from codegen_diff.records.protocol import EVERY_GROUP, Target, Trace, WorkerConfig
+from codegen_diff.store import digest
 
 _TIMEOUT = 6 * 3600
 _OUTPUTS = "outputs.json"
@@ -79,7 +79,7 @@ def build(side: Side, command: str, folder: Path, cached: bool) -> Built:
         shutil.rmtree(built.folder, ignore_errors=True)
         raise
     if layer := cache.layer(_inputs(trace, built.source, side.root), view, started_ns):
-        cache.keep(key, [layer], built.folder.name.encode())
+        cache.keep(key, view, [layer], built.folder.name.encode())
     cache.close()
     return built
 

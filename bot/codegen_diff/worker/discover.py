@@ -17,6 +17,7 @@ from typing import Any
 
 from codegen_diff import backends, decorator
 from codegen_diff.errors import FixtureError, TooManyCasesError, suggest
+from codegen_diff.harness.usage import functions
 from codegen_diff.records.cases import MAX_CASES, Case, Fixture, Limit, SourceComment
 from codegen_diff.records.protocol import Job
 from codegen_diff.worker import imports, loaders
@@ -96,7 +97,7 @@ def _load(name: str, source: Path) -> None:
 
 def _find_cases(module_name: str, file: str, name: str) -> tuple[dict[str, DeclaredCase], list[SourceComment]]:
     module = sys.modules[module_name]
-    source = util.decode_source(Path(str(module.__file__)).read_bytes())
+    source = util.decode_source(functions.read_untraced(str(module.__file__)))
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
     comments = [SourceComment(token.start[0], token.string[1:]) for token in tokens if token.type == tokenize.COMMENT]
     definitions = {

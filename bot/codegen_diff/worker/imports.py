@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from codegen_diff.harness.places import is_installed
+from codegen_diff.harness.usage import functions
 from codegen_diff.records import recorded_graphs
 from codegen_diff.records.protocol import Job
 from codegen_diff.worker import loaders
@@ -33,7 +34,7 @@ def inside(path: str, folder: str) -> bool:
 def is_recorded(job: Job) -> bool:
     """Say whether the job's file is a graph that torch recorded."""
     path = Path(job.suite, job.file)
-    return job.tests is None and recorded_graphs.is_recorded(path, path.read_bytes())
+    return job.tests is None and recorded_graphs.is_recorded(path, functions.read_untraced(path))
 
 
 def package_above(job: Job) -> Path | None:

@@ -28,6 +28,7 @@ from codegen_diff.errors import (
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.reach import files, lines, missed_imports
 from codegen_diff.harness.subject import Subject, seed
+from codegen_diff.harness.usage import functions
 from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Source, Verification, generated_by
 from codegen_diff.records.protocol import (
     MAX_SOURCE_BYTES,
@@ -192,6 +193,7 @@ class Runner:
             "result": asdict(result),
             "uncacheable": uncacheable.noticed,
             "opened": self._reads.so_far().opened,
+            "modules": list(map(vars, functions.so_far())),
             "variables": variables.set_by_the_project(job),
             "reach": asdict(CaseReach(lines.sought, lines.reached, missed_imports.so_far(), lines.at_start)),
         }

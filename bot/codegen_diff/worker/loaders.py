@@ -16,6 +16,7 @@ from types import CodeType
 from typing import Any
 
 from codegen_diff.harness.reach import missed_imports
+from codegen_diff.harness.usage import functions
 from codegen_diff.records.protocol import DISTRIBUTIONS
 
 _bytecode = Path()
@@ -58,19 +59,25 @@ class _Loader(machinery.SourceFileLoader):
         missed_imports.note(fullname)  # If the module raises, it never joins `sys.modules`.
         if not _is_own(self.path) and os.access(util.cache_from_source(self.path), os.R_OK):
             return super().get_code(fullname)
-        source = self.get_data(self.path)
-        entry = _bytecode / hashlib.sha256(util.MAGIC_NUMBER + bytes([sys.flags.optimize]) + source).hexdigest()
-        with suppress(OSError):
-            stored = entry.read_bytes()
-            if stored[:32] == hashlib.sha256(stored[32:]).digest():
-                code: CodeType = marshal.loads(stored[32:])
-                _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
-                return code
-        code = compile(source, self.path, "exec", dont_inherit=True)
-        data = marshal.dumps(code)
-        with suppress(OSError):  # A torn entry fails its checksum.
-            entry.write_bytes(hashlib.sha256(data).digest() + data)
+        is_followed = functions.is_followed(self.path)
+        source = functions.read_untraced(self.path) if is_followed else self.get_data(self.path)
+        code: CodeType = marshal.loads(_compiled(source, self.path))
+        _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
+        if is_followed:
+            functions.loaded(self.path, source, code)
         return code
+
+
+def _compiled(source: bytes, path: str) -> bytes:
+    entry = _bytecode / hashlib.sha256(util.MAGIC_NUMBER + bytes([sys.flags.optimize]) + source).hexdigest()
+    with suppress(OSError):
+        stored = entry.read_bytes()
+        if stored[:32] == hashlib.sha256(stored[32:]).digest():
+            return stored[32:]
+    data = marshal.dumps(compile(source, path, "exec", dont_inherit=True))
+    with suppress(OSError):  # A torn entry fails its checksum.
+        entry.write_bytes(hashlib.sha256(data).digest() + data)
+    return data
 
 
 class _EveryName(frozenset[str]):

@@ -11,6 +11,7 @@ from pathlib import Path
 from codegen_diff import backends
 from codegen_diff.devices import gpu, machine
 from codegen_diff.harness.reach import files, lines
+from codegen_diff.harness.usage import functions, source_text
 from codegen_diff.records.protocol import Target, Trace, WorkerConfig, send
 from codegen_diff.worker import imports, loaders, supervisor, variables
 from codegen_diff.worker.reads import Reads
@@ -45,6 +46,8 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
     reads = Reads()
     loaders.install(Path(config.keep, "bytecode"))
     loaders.own(*config.overlaid)
+    functions.start(config.overlaid)
+    source_text.watch()
     if config.overlaid:
         files.own(config.overlaid)
         lines.watch(config.scratch)
@@ -57,6 +60,7 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
             preload.load(config)
     imports.note_loaded()
     lines.started()
+    functions.so_far()  # Each job then has fewer headers to look at.
     with line:
         if supervisor.start_tracing(line, config.scratch, reads.so_far()):
             reads.stop()

@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 from codegen_diff.harness.places import is_installed
+from codegen_diff.harness.usage import functions
 
 _STARTS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty"})
 _COMPILERS = re.compile(r"(?:torch\.(?:_inductor|_dynamo|_utils_internal|cuda)|triton|torchgen|codegen_diff)(?:\.|$)")
@@ -22,7 +23,7 @@ noticed = False
 def watch(fixture_file: Path | None) -> None:
     """Notice a fixture file that reads the clock or real entropy, and any project code that starts a process."""
     global noticed
-    noticed = bool(fixture_file and _CHANCE.search(fixture_file.read_bytes()))
+    noticed = bool(fixture_file and _CHANCE.search(functions.read_untraced(fixture_file)))
     sys.addaudithook(_audit)
 
 

@@ -23,7 +23,7 @@ from codegen_diff.records.cases import Fixture
 def capture(subject: Subject) -> Capture:
     fixture = subject.fixture
     # The hooks go in first, since the fixture itself may compile something.
-    with stopping.before_the_build(), recording(subject.places) as recorder:
+    with stopping.before_the_build(), recording(subject.places, reuses=True) as recorder:
         with subject.program() as program, _configured(fixture):
             recorder.inputs.name_program(program)
             recorder.timeline.note_workload(program)

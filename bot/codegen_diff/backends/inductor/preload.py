@@ -6,6 +6,7 @@ from importlib import import_module
 import torch
 
 from codegen_diff.backends.inductor.hooks import choices, guards, pins, reach, refusing, side_options, stopping
+from codegen_diff.backends.inductor.hooks.reuse import key, patches
 from codegen_diff.devices import gpu
 from codegen_diff.probing import get
 from codegen_diff.records.protocol import Job, WorkerConfig
@@ -30,6 +31,8 @@ def load(config: WorkerConfig) -> None:
         except Exception:  # The compiler may be what is under test. Its cases will say what is wrong with it.
             traceback.print_exc()
         stopping.reset()
+    key.identify_the_compiler(config)
+    patches.watch()
 
 
 def check(job: Job) -> None:

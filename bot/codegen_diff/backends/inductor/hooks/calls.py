@@ -28,7 +28,7 @@ class _Graph:
 class CallRecorder:
     def __init__(self, tracker: InputTracker) -> None:
         self._tracker = tracker
-        self._generated: _Graph | None = None
+        self.latest: _Graph | None = None
         self._graphs = get("torch.utils.weak:WeakIdKeyDictionary")()
 
     def hooks(self) -> Iterator[Hook]:
@@ -45,14 +45,14 @@ class CallRecorder:
         }
         # An exported model is never called here, and its code says which argument each input is.
         calls = [constants] if lowering.aot_mode else []
-        self._generated = _Graph(name, lowering.is_backward, _inputs(lowering), constants, calls)
+        self.latest = _Graph(name, lowering.is_backward, _inputs(lowering), constants, calls)
         return calls, digests
 
     def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        self._generated = None
+        self.latest = None
         compiled = original(*args, **kwargs)
-        if self._generated:
-            self._graphs[compiled] = self._generated
+        if self.latest:
+            self._graphs[compiled] = self.latest
         return compiled
 
     def _call(self, original: Callable[..., Any], compiled: Any, inputs: Any) -> Any:

@@ -1,6 +1,7 @@
 """Record what Dynamo and Inductor generate and decide, whether or not the code is then built."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,8 +14,9 @@ import torch
 from codegen_diff.backends.inductor.hooks import choices, dependencies, kernels
 from codegen_diff.backends.inductor.hooks.calls import CallRecorder
 from codegen_diff.backends.inductor.hooks.dynamo import DynamoRecorder
+from codegen_diff.backends.inductor.hooks.reuse.graphs import StoredGraphs
 from codegen_diff.backends.inductor.hooks.schedule.recorder import ScheduleRecorder
-from codegen_diff.backends.inductor.hooks.stages.recorder import StageRecorder
+from codegen_diff.backends.inductor.hooks.stages.recorder import StageNotes, StageRecorder
 from codegen_diff.backends.triton.launches import LaunchRecorder
 from codegen_diff.errors import FixtureError, suggest
 from codegen_diff.harness.inputs import InputTracker
@@ -39,8 +41,24 @@ class _Graph:
     nodes: dict[str, dict[Any, None]] = field(default_factory=dict)
 
 
+@dataclass
+class _Notes:
+    """This holds what was recorded as code was generated, for a whole case or for one graph."""
+
+    sources: list[Source] = field(default_factory=list)
+    patterns: list[PatternMatch] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    needs: set[dependencies.Named] = field(default_factory=set)
+
+    def extend(self, later: "_Notes") -> None:
+        self.sources += later.sources
+        self.patterns += later.patterns
+        self.decisions += [decision for decision in later.decisions if decision not in self.decisions]
+        self.needs |= later.needs
+
+
 class Recorder:
-    def __init__(self, places: Places, whole: bool) -> None:
+    def __init__(self, places: Places, whole: bool, reuses: bool) -> None:
         self.places = places
         self.timeline = TimelineRecorder(places, whole)
         self.schedules = ScheduleRecorder(self.timeline, self._origin)
@@ -49,17 +67,19 @@ class Recorder:
         self.inputs = InputTracker()
         self.calls = CallRecorder(self.inputs)
         self.launches = LaunchRecorder(places, self.inputs, self.timeline, listed=not whole)
-        self.sources: list[Source] = []
-        self.patterns: list[PatternMatch] = []
-        self.decisions: list[Decision] = []
-        self._dependencies: dict[str, set[Dependency]] = {}
+        self._notes = _Notes()
+        self._numbered = 0
+        """How many graphs have a source."""
+        self._stored = StoredGraphs(places, self.inputs, self._parsed) if reuses and places.job.graphs else None
         self._measure = cache(kernels.measure)
-        self._parse_stack = cache(places.parse_stack)
+        self._parse_stack = cache(lambda trace: tuple(places.parse_stack(trace)))
         self._graphs: list[_Graph] = []
         self._compiles = 0
         self._counters_before = dict(get("torch._dynamo.utils:counters")["inductor"])
 
     def hooks(self) -> Iterator[Hook]:
+        if self._stored:  # This comes first, so that the other hooks also see a graph that is reused.
+            yield find("torch._inductor.compile_fx:fx_codegen_and_compile"), self._reusing
         yield from self.dynamo.hooks()
         yield from self.stages.hooks()
         yield from self.calls.hooks()
@@ -87,30 +107,70 @@ class Recorder:
             if name != limit.metric and name not in counters and not limit.lowest:
                 _require_counter(name)
         empty = [Source("graph0.txt", "text", _EMPTY_GRAPH, "empty graph")] if self._compiles else []
+        needs: dict[str, set[Dependency]] = {}
+        for title, dependency in self._notes.needs:
+            needs.setdefault(title, set()).add(dependency)
         captured = Capture(
-            sources=self.sources or empty,
+            sources=self._notes.sources or empty,
             graph_breaks=self.dynamo.graph_breaks,
             recompiles=self.dynamo.recompiles,
             specializations=self.dynamo.specializations,
-            patterns=self.patterns,
-            decisions=self.decisions,
+            patterns=self._notes.patterns,
+            decisions=self._notes.decisions,
             tensors=self.inputs.tensors,
             results=self.inputs.results,
             timeline=self.timeline.timeline(),
             stages=self.stages.stages(self.places.scrub),
-            dependencies={title: dependencies.joined(found) for title, found in sorted(self._dependencies.items())},
+            dependencies={title: dependencies.joined(found) for title, found in sorted(needs.items())},
             counters={name: count for name, count in sorted(counters.items()) if not _UNSTABLE_COUNTERS.search(name)},
         )
         return self.launches.added_to(captured, self.schedules.passed_on)
 
     def decided(self, decision: Decision) -> None:
-        if decision not in self.decisions:
-            self.decisions.append(decision)
+        if decision not in self._notes.decisions:
+            self._notes.decisions.append(decision)
 
     def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         compiled = original(*args, **kwargs)
         self._compiles += 1
         return compiled
+
+    def _reusing(self, original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        """Take a graph's code and all that was recorded of it from the store, or else generate it and store that."""
+        assert self._stored
+        entry = None if self._graphs else self._stored.entry(module, args, kwargs, self._numbered)
+        if entry is None:
+            return original(module, *args, **kwargs)
+        if found := entry.load():
+            compiled, (notes, stages, counts, schedule, self.calls.latest) = found
+            self.schedules.adopt(schedule)
+            self._numbered += len(notes.sources)
+            self._add(notes, stages, counts)
+            return compiled
+        with self._apart() as recorded:
+            compiled = original(module, *args, **kwargs)
+            sources = self._notes.sources
+            sources[:] = map(self.places.scrub_source, sources)
+        if len(sources) == 1:
+            entry.save(compiled, (*recorded, self.schedules.latest(), self.calls.latest), sources[0].text)
+        return compiled
+
+    @contextmanager
+    def _apart(self) -> Iterator[tuple[_Notes, StageNotes, Counter[str]]]:
+        """Yield what is recorded within the block, apart from all that was recorded before."""
+        counters = get("torch._dynamo.utils:counters")
+        whole = self._notes, self.stages.notes, counters["inductor"]
+        self._notes, self.stages.notes, counters["inductor"] = part = _Notes(), StageNotes(), Counter[str]()
+        try:
+            yield part
+        finally:
+            self._notes, self.stages.notes, counters["inductor"] = whole
+            self._add(*part)
+
+    def _add(self, notes: _Notes, stages: StageNotes, counts: Counter[str]) -> None:
+        self._notes.extend(notes)
+        self.stages.notes.extend(stages)
+        get("torch._dynamo.utils:counters")["inductor"].update(counts)
 
     def _codegen(self, original: Callable[..., Any], lowering: Any) -> Any:
         self._graphs.append(graph := _Graph())
@@ -129,10 +189,11 @@ class Recorder:
         resources = self._resources(graph)
         cpp = "".join(text for text in graph.kernels.values() if 'extern "C"' in text)
         if lowering.cpp_wrapper:
-            self._depend(dependencies.of_cpp(cpp + apart.value, wrapper=True, exported=lowering.aot_mode))
+            self._notes.needs.update(dependencies.of_cpp(cpp + apart.value, wrapper=True, exported=lowering.aot_mode))
         elif cpp:
-            self._depend(dependencies.of_cpp(cpp, wrapper=False, exported=False))
-        number = sum(source.name.count(".") == 1 for source in self.sources)
+            self._notes.needs.update(dependencies.of_cpp(cpp, wrapper=False, exported=False))
+        number = self._numbered
+        self._numbered += 1
         calls, digests = self.calls.watch(lowering, f"graph {number}")
         measured = {name: self._measure(definition) for name, definition in graph.kernels.items()}
         self.schedules.read(lowering, f"graph {number}", {name: each.code for name, each in measured.items() if each})
@@ -140,9 +201,9 @@ class Recorder:
         source = Source(f"{name}.py", "inductor", wrapper.value, title, defined, origins, resources, calls, digests)
         if lowering.aot_mode:
             source = replace(source, name=f"{name}.cpp", format="aoti", kernels=None)
-        self.sources.append(source)
+        self._notes.sources.append(source)
         if lowering.aot_mode and apart.value.strip():
-            self.sources.append(Source(f"{name}.kernels.cpp", "aoti", apart.value, title, origins=origins))
+            self._notes.sources.append(Source(f"{name}.kernels.cpp", "aoti", apart.value, title, origins=origins))
         return wrapper, apart
 
     def _resources(self, graph: _Graph) -> dict[str, list[Resources]]:
@@ -150,16 +211,12 @@ class Recorder:
         for name, definition in graph.kernels.items():
             if measured := self._measure(definition):
                 resources[name] = measured.resources
-                self._depend(measured.dependencies)
+                self._notes.needs.update(measured.dependencies)
                 if measured.decision:
                     self.decided(measured.decision)
                 if measured.decision and measured.specialisation:
                     self.launches.specialisations[measured.decision.operator].append(measured.specialisation)
         return resources
-
-    def _depend(self, found: Iterable[dependencies.Named]) -> None:
-        for title, dependency in found:
-            self._dependencies.setdefault(title, set()).add(dependency)
 
     def _define_kernel(
         self, original: Callable[..., Any], wrapper: Any, kernel_name: str, kernel_body: str, *args: Any, **kwargs: Any
@@ -208,7 +265,7 @@ class Recorder:
         result = original(entry, match, graph, node)
         # A handler may look at its match and decline.
         if len(graph.nodes) != size or any(matched._erased or not matched.users for matched in match.nodes):
-            self.patterns.append(PatternMatch(name, stacks))
+            self._notes.patterns.append(PatternMatch(name, stacks))
         return result
 
     def _origin(self, nodes: Iterable[Any]) -> Origin:
@@ -217,15 +274,19 @@ class Recorder:
         return Origin(sorted(operators), self._stacks(calls))
 
     def _stacks(self, nodes: Iterable[Any]) -> list[list[Location]]:
-        traces = {node.meta.get("stack_trace") for node in nodes}
-        stacks = {tuple(self._parse_stack(trace)) for trace in traces if trace}
-        return [list(stack) for stack in sorted(stacks) if stack]
+        return [list(stack) for stack in sorted(set(map(self._parsed, nodes))) if stack]
+
+    def _parsed(self, node: Any) -> tuple[Location, ...]:
+        return self._parse_stack(node.meta.get("stack_trace") or "")
 
 
 @contextmanager
-def recording(places: Places, whole: bool = True) -> Iterator[Recorder]:
-    """Unless `whole`, the timeline leaves out eager work and memory, and the listing has hand-written kernels too."""
-    recorder = Recorder(places, whole)
+def recording(places: Places, whole: bool = True, reuses: bool = False) -> Iterator[Recorder]:
+    """Unless `whole`, the timeline leaves out eager work and memory, and the listing has hand-written kernels too.
+
+    With `reuses`, a graph whose code is stored is not generated again. That is only for code that is not to be built.
+    """
+    recorder = Recorder(places, whole, reuses)
     with (
         choices.fixed(lambda offer: recorder.decided(offer.decision)),
         all_wrapped(recorder.hooks()),

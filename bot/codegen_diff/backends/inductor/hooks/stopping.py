@@ -75,8 +75,7 @@ def _standing_in(make: Callable[[Callable[..., Any], Any], Any]) -> Iterator[Non
 
     def keep_graph(original: Callable[..., Any], module: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
         # Keep a copy, since Inductor's passes leave nodes in the graph that only Inductor can run.
-        graphs.append(_copy(module))
-        batch_casts(graphs[-1])
+        graphs.append(_runnable_copy(module))
         try:
             return original(module, *args, **kwargs)
         finally:
@@ -115,6 +114,16 @@ def reset() -> None:
     torch._dynamo.reset()
     get("torch._dynamo.utils:counters").clear()
     get("torch._inductor.metrics:reset")()
+
+
+def eagerly(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
+    """Return what runs in place of the code of a graph that Inductor has not been given."""
+    return stand_in(_runnable_copy(module))
+
+
+def _runnable_copy(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
+    batch_casts(duplicate := _copy(module))
+    return duplicate
 
 
 def _copy(module: torch.fx.GraphModule) -> torch.fx.GraphModule:

@@ -108,8 +108,15 @@ class ScheduleRecorder:
             schedule, replayed = Schedule(name, [unread]), Replay()
         self.passed_on |= {step.name for step in schedule.steps if step.kind == "hand-written"}
         inputs = [node.meta.get("val") for node in graph.module.graph.find_nodes(op="placeholder")]
-        schedule = replace(schedule, operators=0 if graph.is_backward else self._traced)
-        self._latest = _Graph(schedule, inputs, graph.is_backward, graph.sizevars.shape_env, replayed)
+        self.adopt(_Graph(schedule, inputs, graph.is_backward, graph.sizevars.shape_env, replayed))
+
+    def latest(self) -> _Graph | None:
+        """Return the last graph in a form that can be stored. It must have no symbolic sizes."""
+        return self._latest and replace(self._latest, inputs=[], symbols=None)
+
+    def adopt(self, graph: _Graph) -> None:
+        """Make a graph the one that was generated last."""
+        self._latest = replace(graph, schedule=replace(graph.schedule, operators=0 if graph.backward else self._traced))
 
     def call_latest(self) -> None:
         """Record one call of the last graph at the sizes that it was compiled for. An exported model is never run."""

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 from codegen_diff.backends.inductor.hooks.stages import printing
@@ -25,15 +26,29 @@ class _Scheduling:
     """The latest refusal comes last."""
 
 
+@dataclass
+class StageNotes:
+    forms: dict[str, list[str | None]] = field(default_factory=dict)
+    """The lines of each form. None stands for the heading of a graph."""
+    groups: list[list[int]] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+
+    def extend(self, later: "StageNotes") -> None:
+        lines, groups = len(self.forms.get(BEFORE_FUSION, ())), len(self.groups)
+        self.groups += [[line + lines for line in group] for group in later.groups]
+        self.refusals += [
+            replace(each, first=each.first + groups, second=each.second + groups) for each in later.refusals
+        ]
+        for form, text in later.forms.items():
+            self.forms.setdefault(form, []).extend(text)
+
+
 class StageRecorder:
     """Stages only explain a change. So a compiler that lacks one of these interfaces is still compared."""
 
     def __init__(self) -> None:
-        self._forms: dict[str, list[str]] = {}
-        self._groups: list[list[int]] = []
-        self._refusals: list[Refusal] = []
+        self.notes = StageNotes()
         self._depths: Counter[str] = Counter()
-        self._graphs: Counter[str] = Counter()
         self._scheduling: list[_Scheduling] = []
 
     def hooks(self) -> Iterator[Hook]:
@@ -48,8 +63,12 @@ class StageRecorder:
         yield from ((target, hook) for name, hook in hooks.items() if (target := probe(f"torch._inductor.{name}")))
 
     def stages(self, scrub: Callable[[str], str]) -> Stages:
-        forms = {form: scrub("\n".join(lines)) for form, lines in self._forms.items()}
-        return Stages(forms, self._groups, self._refusals)
+        def text(lines: list[str | None]) -> str:
+            graphs = count()
+            return scrub("\n".join(f"== graph {next(graphs)} ==" if line is None else line for line in lines))
+
+        forms = {form: text(lines) for form, lines in self.notes.forms.items()}
+        return Stages(forms, self.notes.groups, self.notes.refusals)
 
     def _graph(self, form: str, after: bool, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Note the graph that a function takes, before or after the call. Its calls to itself are left out."""
@@ -67,9 +86,8 @@ class StageRecorder:
         return result
 
     def _add(self, form: str, lines: Iterable[str]) -> None:
-        text = self._forms.setdefault(form, [])
-        text.append(f"== graph {self._graphs[form]} ==")
-        self._graphs[form] += 1
+        text = self.notes.forms.setdefault(form, [])
+        text.append(None)
         try:
             text.extend(lines)
         except Exception as error:
@@ -80,7 +98,7 @@ class StageRecorder:
 
         def lines() -> Iterator[str]:
             for node in nodes:
-                scheduling.lines[node.get_name()] = len(self._forms[BEFORE_FUSION])
+                scheduling.lines[node.get_name()] = len(self.notes.forms[BEFORE_FUSION])
                 yield from printing.operation(node)
 
         if not _is_only_timed():
@@ -108,11 +126,11 @@ class StageRecorder:
         return original(nodes)
 
     def _note_groups(self, scheduling: _Scheduling, nodes: list[Any]) -> None:
-        group_of, start = {}, len(self._groups)
+        group_of, start = {}, len(self.notes.groups)
         for group, node in enumerate(nodes, start):
             names = [part.get_name() for part in _operations(node)]
             group_of.update(dict.fromkeys(names, group))
-            self._groups.append([scheduling.lines[name] for name in names if name in scheduling.lines])
+            self.notes.groups.append([scheduling.lines[name] for name in names if name in scheduling.lines])
         latest = {}
         for pair, why in scheduling.refused.items():
             first, second = (group_of.get(_FIRST_OPERATION.sub(r"\1", name)) for name in pair)
@@ -121,7 +139,7 @@ class StageRecorder:
         for (first, second), (reason, args) in latest.items():
             read = {dependency.name for dependency in nodes[second - start].read_writes.reads}
             is_vertical = not read.isdisjoint(nodes[first - start].get_buffer_names())
-            self._refusals.append(Refusal(first, second, reason % args if args else reason, is_vertical))
+            self.notes.refusals.append(Refusal(first, second, reason % args if args else reason, is_vertical))
 
 
 def _names(why: Any) -> tuple[str, str] | None:

@@ -33,7 +33,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 class Store:
     def __init__(self, folder: Path, max_bytes: int = MAX_BYTES) -> None:
-        self._folder = folder
+        self.folder = folder
         self._max_bytes = max_bytes
         self._grew = False
 
@@ -70,12 +70,23 @@ class Store:
     def used(self, key: str, variant: bytes) -> None:
         self._touch(self._variant(key, variant))
 
+    def remember(self, key: str, data: bytes) -> None:
+        """Keep something that depends on nothing but its key."""
+        self.add(key, self.put(data).encode())
+
+    def recall(self, key: str) -> bytes | None:
+        for variant in self.variants(key):
+            if data := self.get(variant.decode()):
+                self.used(key, variant)
+                return data
+        return None
+
     def trim(self) -> None:
         """Drop the least recently used files until the store is within its size."""
         if not self._grew:
             return
         files = []
-        for parent, _, names in os.walk(self._folder):
+        for parent, _, names in os.walk(self.folder):
             for name in names:
                 with suppress(OSError):
                     status = Path(parent, name).stat()
@@ -90,14 +101,14 @@ class Store:
                 file.parent.rmdir()
 
     def _blob(self, name: str) -> Path:
-        return self._folder / "blobs" / name[:2] / name
+        return self.folder / "blobs" / name[:2] / name
 
     def _variant(self, key: str, data: bytes) -> Path:
-        return self._folder / "keys" / key / digest(key.encode() + data)
+        return self.folder / "keys" / key / digest(key.encode() + data)
 
     def _files(self, key: str) -> list[Path]:
         try:
-            files = [file for file in (self._folder / "keys" / key).iterdir() if not file.name.startswith(".")]
+            files = [file for file in (self.folder / "keys" / key).iterdir() if not file.name.startswith(".")]
             return sorted(files, key=lambda file: -file.stat().st_mtime_ns) if len(files) > 1 else files
         except OSError:
             return []
