@@ -5,14 +5,16 @@
 
 The tests are taken in a random order. One that skips itself, or that passes and compiles nothing for the card, does not
 count. Any other is a miss unless it yields a capture, even if it might fail on a real card too. `--like` runs the first
-tests that were captured in a saved run, and compares the digests.
+tests that were captured in a saved run, and compares their code, resources and decisions.
 """
 
 import argparse
+import difflib
 import json
 import sys
 import time
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -47,7 +49,7 @@ def run(session, entry):
         "detail": detail or (checks.detail if checks else ""),
         "checks": CHECKS[checks.outcome] if checks and (checks.on or checks.detail) else "none",
         "approximate": observed.capture.approximate,
-        "digest": recordings.digest(observed.capture),
+        "evidence": recordings.evidence(observed.capture),
         "seconds": round(time.perf_counter() - start),
     }
     said = [kind, f"checks {row['checks']}", row["detail"].partition("\n")[0][:200], row["approximate"]]
@@ -83,10 +85,12 @@ def main():
     print("Checks of the captured:", dict(Counter(row["checks"] for row in captured.values())))
     print("Approximate:", sum(bool(row["approximate"]) for row in captured.values()))
     if saved:
-        differing = [name for name, row in rows.items() if row["digest"] != saved[name]["digest"]]
+        differing = [name for name, row in rows.items() if row["evidence"] != saved[name]["evidence"]]
         print(f"The same capture: {len(rows) - len(differing)} of {len(rows)}")
         for name in differing:
             print("  differs:", name, saved[name]["approximate"] or "(not flagged)")
+            sides = (each[name]["evidence"].splitlines() for each in (saved, rows))
+            print(*islice(difflib.unified_diff(*sides, "saved", flags.gpu, n=0, lineterm=""), 12), sep="\n")
     if flags.save:
         flags.save.write_text(json.dumps(rows, indent=1))
 

@@ -18,16 +18,20 @@ class MissingHookError(Exception):
 
 def find(*candidates: str) -> tuple[Any, str]:
     """Return the owner and name of the first candidate that exists. Each is written `module:Class.attribute`."""
-    for candidate in candidates:
-        if found := probe(candidate):
-            return found
+    if found := probe(*candidates):
+        return found
     raise MissingHookError(
         f"This torch has no {candidates[0].replace(':', '.')}, which codegen-diff hooks into. "
         "Upgrade codegen-diff, or use a torch that it supports."
     )
 
 
-def probe(candidate: str) -> tuple[Any, str] | None:
+def probe(*candidates: str) -> tuple[Any, str] | None:
+    """Do as `find` does, or return None. tests/test_probing.py lists the probes that may find nothing."""
+    return next(filter(None, map(_look_up, candidates)), None)
+
+
+def _look_up(candidate: str) -> tuple[Any, str] | None:
     module, _, path = candidate.partition(":")
     *parents, name = path.split(".")
     try:

@@ -123,7 +123,10 @@ def _sample(sides: Sides, planned: Plan, size: int = 2) -> frozenset[str]:
 
 def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> list[Compared]:
     """Compare this run's cases, the longest first. Leave out the tests that compile nothing."""
-    queue = longest_first(planned.share, observer.sides.changes, observer.session.durations, observer.sample)
+    session = observer.session
+    queue = longest_first(
+        planned.share, observer.sides.changes, session.durations, observer.sample, session.files_at_once
+    )
     lock = Lock()
 
     def take_one(_: object) -> Compared | None:
@@ -134,4 +137,4 @@ def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> lis
         return compared
 
     progress.stage("Comparing", len(planned.share))
-    return list(filter(None, observer.session.in_parallel(take_one, planned.share)))
+    return list(filter(None, session.in_parallel(take_one, planned.share)))

@@ -18,7 +18,8 @@ def name_of(case_id):
 class Bench:
     """Compares in this process, so that many comparisons share one warm compiler and their jobs can be counted."""
 
-    def __init__(self, folder, patch, files):
+    def __init__(self, folder, patch, files, **settings):
+        self.settings = settings
         self.project = Project(folder / "project", None)
         self.cache = folder / "cache"
         self.start = self.project.commit(files)
@@ -32,7 +33,7 @@ class Bench:
             repo=self.project.root,
             cache_dir=self.cache,
             cached=cached,
-            overrides={"verify": "none"},
+            overrides={"verify": "none", **self.settings},
             base_python=PYTHON,
             head_python=PYTHON,
         )

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from codegen_diff import devices
-from codegen_diff.pool.pool import Request
+from codegen_diff.pool.requests import Request
 from codegen_diff.pool.side import Side
 from codegen_diff.resources import package_digest
 from codegen_diff.store import digest
@@ -24,7 +24,7 @@ def of_job(side: str, request: Request, salt: object) -> str:
     """Return the key of a job. `side` is the result of `of_side`."""
     file = request.file
     source = [file.path, file.name, file.tests, file.suite == request.side.root]
-    case = [request.case, request.unshared_configs, request.test_run]
+    case = [request.case, request.unshared_configs, request.test_run, request.is_apart]
     return digest(json.dumps([side, request.action, source, case, request.variables, _machine(request), salt]).encode())
 
 

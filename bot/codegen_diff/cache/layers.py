@@ -35,6 +35,7 @@ _MACHINE = re.compile(
     r"/(?:proc|sys|run|var/run|dev(?!/shm/(?!sem\.|__KMP|cuda))|usr/share/(?:locale|zoneinfo)|usr/lib/locale)(?:/|$)"
     r"|/etc/(?:passwd|group|nsswitch\.conf|ld\.so\.[a-z]+|localtime)$|.*/glibc-hwcaps/|.*/__pycache__(?:/|$)"
 )
+_BESIDE_THE_TESTS = re.compile(r"(?:side|suite)/(?:.*/)?test[^/]*\.py")
 _LIBRARY = re.compile(r"\.so[.\d]*$")
 _PATH, _OPENED, _MODULE, _LISTING, _DISTRIBUTIONS = "P", "O", "M", "L", "D"
 Renew = Callable[[bytes, Usage], bytes | None]
@@ -49,6 +50,7 @@ class View:
     suite: Path
     ours: tuple[str, ...] = ()
     """Scratch and cache folders, on which nothing depends."""
+    has_tests: bool = False
 
     @cached_property
     def _folders(self) -> list[tuple[str, str | None]]:
@@ -203,6 +205,8 @@ class Cache:
         # For a program that the compiler started, only the project's files count. The rest is in the key.
         paths |= {name for path in trace.indirect if (name := view.name(path)) and view.is_of_the_project(name)}
         modules = {f"side/{module.name}" for module in trace.modules}
+        # pytest asks of each `test*` beside its arguments whether it is a folder.
+        modules |= {name for name in paths if _BESIDE_THE_TESTS.fullmatch(name)} if view.has_tests else set()
         names = {_OPENED + name for name in opened}
         names |= {(_MODULE if name in modules else _PATH) + name for name in paths - opened}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}

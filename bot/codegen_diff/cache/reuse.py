@@ -5,7 +5,7 @@ if its key (`keys`) is the same and each of those paths is as it was (`layers`).
 """
 
 from codegen_diff.cache.states import SPECIAL
-from codegen_diff.records.captures import Failed, Verification
+from codegen_diff.records.captures import is_a_failure
 from codegen_diff.records.protocol import Opened, Trace
 from codegen_diff.report.schema import CaseResult
 
@@ -15,13 +15,11 @@ _CLOCK_TICK_NS = 20_000_000
 def is_sound(result: object) -> bool:
     """Tell whether `result` is free of failures. One may be the machine's, like a timeout, and must not be cached."""
     match result:
-        case Verification():
-            return result.outcome not in ("failed", "mismatch")
         case Opened():
             return not result.failed
         case CaseResult():
             return result.status == "unchanged" and not any("fail" in (c.base, c.head) for c in result.checks)
-    return not isinstance(result, Failed)
+    return not is_a_failure(result)
 
 
 def is_whole(trace: Trace) -> bool:

@@ -1,7 +1,7 @@
 """Answer questions about a side's cases, from the cache where it can and from a worker where it must."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,8 +20,10 @@ from codegen_diff.cache.layers import Cache, View
 from codegen_diff.cache.modules import Usage
 from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
-from codegen_diff.pool.pool import Ask, Pool, Request, Traced, Variables
+from codegen_diff.pool import residents
+from codegen_diff.pool.pool import Ask, Pool
 from codegen_diff.pool.process import CancelledError
+from codegen_diff.pool.requests import Request, Traced, Variables
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Verification, generated_by
 from codegen_diff.records.cases import Case
@@ -29,6 +31,7 @@ from codegen_diff.records.protocol import (
     RESULTS,
     Action,
     Imported,
+    NotCollected,
     Opened,
     PytestDidNotStart,
     Target,
@@ -89,6 +92,8 @@ class Session:
         self._needs_gpu: set[tuple[Side, FixtureFile]] = set()
         self._variables: dict[tuple[Side, FixtureFile, Target, str], Variables] = {}
         """The variables that each case sets for the compiler. An empty id has those that its file's import sets."""
+        self._sizes: dict[tuple[Side, FixtureFile, str], int] = {}
+        """How many cases of each file need a card."""
         self._watched: dict[Side, Watched] = {}
         self._reaches: dict[Side, dict[str, CaseReach]] = {}
         self._side_key = cache(keys.of_side)
@@ -96,13 +101,20 @@ class Session:
     def __enter__(self) -> "Session":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: object) -> None:
+        if not (self.is_cancelled or any(error)):
+            self._pool.finish()
         self._pool.close()
         self._pool.release()
         housekeeping.tidy(self._folder)
         self.durations.save()
         if self._cache:
             self._cache.close()
+
+    @property
+    def files_at_once(self) -> int:
+        """How many files' cases to take in turns. On a real card, those of one file run one after another."""
+        return self._jobs if residents.are_worthwhile(self.target) else 1
 
     def in_parallel(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Map `work` over `items`, keeping their order. The first error, or an interrupt, cancels the session."""
@@ -179,6 +191,8 @@ class Session:
             self._request("capture", side, file, case), records_reach=side in self._watched and not repeat
         )
         answer = self._ask(request, repeat)
+        if isinstance(answer.result, NotCollected) and request.is_apart:  # Its file may rely on another's import.
+            answer = self._ask(request := replace(request, ancestors=()), repeat)
         if isinstance(failed := answer.result, Failed) and failed.values_read:
             # If it passes without them, only a check of values fails, and its code can still be compared.
             again = self._ask(replace(request, test_run="without values"), repeat)
@@ -192,7 +206,7 @@ class Session:
 
     def compiles(self, side: Side, file: FixtureFile, case: Case) -> bool:
         """Run a test only until it gives a compiler something, and tell whether it does."""
-        request = replace(self._request("capture", side, file, case), test_run="until it compiles")
+        request = replace(self._request("capture", side, file, case), test_run="until it compiles", ancestors=())
         generated = generated_by(self._ask(request).result)
         return bool(generated.sources) or STOPPED in generated.counters
 
@@ -217,6 +231,9 @@ class Session:
 
     def _open(self, side: Side, file: FixtureFile, target: Target) -> Imported:
         opened: Imported = self._ask(Request("open", side, replace(file, card=None), target)).result
+        if isinstance(opened, Opened):
+            sizes = Counter(case.file for case in opened.cases if file.needs_card(case))
+            self._sizes |= {(side, replace(file, card=None), path): size for path, size in sizes.items()}
         if isinstance(opened, TooManyCases):
             raise UsageError(
                 f"{file.path} is too large on {side.name}: {opened.error}", "Give its fixtures fewer params."
@@ -230,7 +247,9 @@ class Session:
         """A worker has just one card, so it knows a case by its id without that of the card."""
         own = case.id.removesuffix(f"/{file.card}") if file.needs_card(case) else case.id
         target = self._target_for(side, file, case)
-        return Request(action, side, replace(file, card=None), target, own, unshared_configs=case.unshared_configs)
+        file = replace(file, card=None)
+        request = Request(action, side, file, target, own, unshared_configs=case.unshared_configs)
+        return replace(request, ancestors=case.ancestors, neighbours=self._sizes.get((side, file, case.file), 0))
 
     def _with_card(self, file: FixtureFile) -> Target:
         return replace(self.target, gpu=file.card or self.target.gpu)
@@ -247,14 +266,16 @@ class Session:
         request = replace(self._with_variables(request), watched=self._watched.get(request.side, {}))
         answer = self._answer(request, salt)
         if (variables := tuple(answer.variables.items())) != request.variables:
-            self._variables[request.side, request.file, request.target, request.case] = variables
+            # The collection of all tests may have set variables that a test's own file does not.
+            for name in (request.case, *[request.case.partition("::")[0]] * request.is_apart):
+                self._variables[request.side, request.file, request.target, name] = variables
             answer = self._answer(replace(request, variables=variables), salt)
         return answer
 
     def _with_variables(self, request: Request) -> Request:
         file = (request.side, request.file, request.target)
-        of_file = self._variables.get((*file, ""), ())
-        return replace(request, variables=self._variables.get((*file, request.case), of_file))
+        known = (self._variables.get((*file, name)) for name in (request.case, request.case.partition("::")[0], ""))
+        return replace(request, variables=next((each for each in known if each is not None), ()))
 
     def _answer(self, request: Request, salt: object) -> _Answer:
         key, view = keys.of_job(self._side_key(request.side), request, salt), View(request.side, request.file.suite)
@@ -280,7 +301,7 @@ class Session:
         with self._layering:
             if traced not in self._layers:
                 ours = [traced.scratch, *(self._folder / name for name in ("native", "checkouts", "overlays", "store"))]
-                view = View(request.side, request.file.suite, tuple(map(str, ours)))
+                view = View(request.side, request.file.suite, tuple(map(str, ours)), request.file.tests is not None)
                 trace, startup = traced.trace, traced.startup
                 layer = self._cache.layer(trace, view, traced.started_ns, startup) if self._cache else None
                 modules = {f"side/{module.name}" for module in trace.modules}

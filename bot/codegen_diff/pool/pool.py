@@ -1,12 +1,11 @@
 """Run jobs on workers, which are started only when a job needs one."""
 
-import json
 import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,21 +16,19 @@ from codegen_diff import devices
 from codegen_diff.devices import cpu
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
 from codegen_diff.pool.process import CancelledError, Process, Worker, lost_worker
+from codegen_diff.pool.requests import Reply, Request, Traced, Variables, job_for, list_watched, scrubbed
+from codegen_diff.pool.residents import Resident, Residents, Turn
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.pool.slots import Slots
+from codegen_diff.records.cases import Ancestor
 from codegen_diff.records.modules import UsedModule
 from codegen_diff.records.protocol import (
     RESULT,
     THREAD_VARIABLES,
-    Action,
-    Job,
     Target,
-    TestRun,
-    Trace,
     WorkerConfig,
     send,
 )
-from codegen_diff.records.reach import WATCHED, Watched
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -40,10 +37,10 @@ _MAX_IDLE_VARIANTS = 3
 _IMPORT_TIMEOUT = 30
 _SEARCH_TIMEOUT = 30
 _BUILD_TIME = 120
+_TEARDOWN_TIMEOUT = 30
 _SPARE_BYTES = 1 << 20
 
-Variables = tuple[tuple[str, tuple[str, ...]], ...]
-"""What the project sets for the compiler: names, and values that are split where a side's root stands."""
+_FileKey = tuple[Side, FixtureFile, Target, Variables, tuple[Ancestor, ...]]
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
 
 
@@ -51,49 +48,12 @@ class TimerError(Exception):
     """A case could not be timed. The message is the cause on one line, then any traceback."""
 
 
-class _CacheHints(msgspec.Struct):
+class _Hints(msgspec.Struct):
+    failed: bool
     uncacheable: bool
     opened: list[str]
     """The files that the job opened, if the kernel cannot trace it."""
     modules: list[UsedModule]
-
-
-@dataclass(frozen=True)
-class Request:
-    action: Action
-    side: Side
-    file: FixtureFile
-    target: Target
-    case: str = ""
-    variables: Variables = ()
-    builds_cpp: bool = False
-    unshared_configs: tuple[str, ...] = ()
-    watched: Watched = field(default_factory=dict)
-    """This is the same for all of a side's requests, since any of them may be the one that imports a file."""
-    records_reach: bool = False
-    test_run: TestRun = "with values"
-    graphs: tuple[str, str] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Traced:
-    """What one process of a worker touched."""
-
-    trace: Trace
-    started_ns: int
-    scratch: Path
-    startup: bool = False
-    """The process is a server that belongs to no side yet."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    answer: bytes | None
-    failure: str = ""
-    """Why there is no answer."""
-    traces: tuple[Traced, ...] = ()
-    """The traces of the worker's start, the file's import and the case, as far as they went."""
-    seconds: float = 0
 
 
 @dataclass
@@ -119,6 +79,13 @@ class _OpenFile:
     reply: Reply | None = None
     server: Process | None = None
     users: int = 0
+    holds_fixtures: bool = False
+
+    def end(self) -> None:
+        if self.server and self.holds_fixtures:
+            self.server.finish(_TEARDOWN_TIMEOUT)
+        if self.server:
+            self.server.close()
 
 
 class Pool:
@@ -130,7 +97,8 @@ class Pool:
         self._lock = threading.RLock()
         self._closed = False
         self._compilers: dict[tuple[str | Side, Target, frozenset[tuple[str, str]]], _Compiler] = {}
-        self._files: dict[tuple[Side, FixtureFile, Target, Variables], _OpenFile] = {}
+        self._files: dict[_FileKey, _OpenFile] = {}
+        self._residents = Residents(jobs)
         self._lost: list[Worker | Process] = []
         """These have been replaced, but a thread may still be using their channels."""
 
@@ -167,7 +135,7 @@ class Pool:
                     variables=[*variables],
                 )
                 if overlay:
-                    _list_watched(request, Path(config.scratch))
+                    list_watched(request, Path(config.scratch))
                 self._compilers[key] = _Compiler(Worker(side.interpreter.executable, env, config))
             self._compilers[key] = self._compilers.pop(key)  # The least recently used stays first.
             return self._compilers[key]
@@ -176,25 +144,58 @@ class Pool:
         """Run a job. If the machine fails, restart the processes that were lost and run the job once more."""
         self.start(request)  # It warms up while the job waits for a slot.
         try:
-            with self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(request.action == "verify"):
-                return with_one_retry(lambda: self._run(request))
+            with (
+                self._residents.turn(request, _key(request)) as turn,
+                self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(request.action == "verify"),
+            ):
+                return with_one_retry(lambda: self._run(request, turn))
         except MachineError as fault:
             subject = request.case or request.file.path or "the tests"
             raise MachineError(
                 f"The machine failed twice to run {subject} on {request.side.name}. {fault.cause}", fault.fix
             ) from None
 
-    def _run(self, request: Request) -> Reply:
-        with self._using(request) as compiler, self._watching(worker := compiler.worker):
+    def _run(self, request: Request, turn: Turn | None) -> Reply:
+        with self._using(request) as compiler, self._watching(worker := compiler.worker), ExitStack() as stack:
             if not worker.wait_until_ready():
                 return self._failed_start(request, worker)
-            with self._open(request, compiler) as (opened, server):
-                if request.action == "open" or opened.answer is None:
+            if turn and (reply := self._in_a_resident(request, turn, worker)):
+                return reply
+            server = worker.server
+            below: tuple[Traced, ...] = (compiler.startup(),)
+            # Where a process cannot fork, each that would come from it does its work again.
+            for ancestors in _lineage(request):
+                opening = replace(request, action="open", case="", unshared_configs=(), ancestors=ancestors)
+                opened, forks = stack.enter_context(self._open(opening, worker, server, below))
+                if request.action == "open" or (opened.answer is None and not _holds_fixtures(opening)):
                     return opened
-                if server:
-                    return self._job(request, worker, server, opened.traces)[0]
-            # The file cannot fork, so the case imports it again for itself.
-            return self._job(request, worker, worker.server, (compiler.startup(),))[0]
+                if forks:
+                    server, below = forks, opened.traces
+                elif not _holds_fixtures(opening):
+                    break
+            folder = self._new_folder(request, worker, server)
+            process = server.submit(job_for(request, folder, may_stay=bool(turn)))
+            reply, _ = self._outcome(request, worker, server, process, folder, below)
+            if turn and process.answer is not None:
+                turn.resident = Resident(worker, server, process, reply.traces)
+            return reply
+
+    def _in_a_resident(self, request: Request, turn: Turn, worker: Worker) -> Reply | None:
+        """Run a job in a process that has run others. Return None if it fails there, which may be their doing."""
+        resident, turn.resident = turn.resident, None
+        if resident is None:
+            return None
+        if resident.worker is not worker or resident.process.is_gone:
+            resident.process.close()
+            return None
+        resident.process.hand_over(job_for(request, folder := worker.new_folder(), may_stay=True))
+        try:
+            reply, failed = self._outcome(request, worker, resident.server, resident.process, folder, resident.traces)
+        except MachineError:
+            return None
+        if resident.process.answer is not None:
+            turn.resident = replace(resident, traces=reply.traces)
+        return None if failed else reply
 
     @contextmanager
     def _using(self, request: Request) -> Iterator[_Compiler]:
@@ -229,13 +230,13 @@ class Pool:
         worker = self.start(request).worker
         if not worker.wait_until_ready():
             raise TimerError(self._failed_start(request, worker).failure)
-        process = worker.server.submit(_job_for(request, worker.new_folder()))
+        process = worker.server.submit(job_for(request, worker.new_folder()))
 
         def answer() -> dict[str, Any]:
             process.wait(self._time_allowed(request))
             _require_a_sound_machine(worker, worker.server, process, failed=process.answer is None)
             if process.failure or process.answer is None:
-                raise TimerError(_scrubbed(process.explain(), request, worker))
+                raise TimerError(scrubbed(process.explain(), request, worker))
             return process.answer
 
         def ask(question: dict[str, Any]) -> dict[str, Any]:
@@ -249,14 +250,21 @@ class Pool:
         finally:
             process.close()
 
+    def finish(self) -> None:
+        """Let the tests' shared fixtures be torn down. Call this before `close`, unless the run was cut short."""
+        for side in {key[0] for key in self._files}:
+            self._end_files(side)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
+        self._residents.cancel()
         for compiler in self._compilers.values():
             compiler.worker.close()
 
     def release(self) -> None:
         """After `close`, free the channels, once no thread can be waiting on one."""
+        self._residents.forget(None)
         for file in self._files.values():
             if file.server:
                 file.server.release()
@@ -268,18 +276,20 @@ class Pool:
     def forget_file(self, request: Request) -> None:
         """Forget a file whose import has failed, so that the next request imports it again."""
         with self._lock:
-            key = (request.side, request.file, request.target, request.variables)
-            if key in self._files and self._files[key].server is None:
+            if (key := _key(request)) in self._files and self._files[key].server is None:
                 del self._files[key]
 
     def forget(self, side: Side) -> None:
-        for key in [key for key in self._files if key[0] is side]:
-            if server := self._files.pop(key).server:
-                server.close()
+        self._end_files(side)
         for own in [own for own in self._compilers if own[0] is side]:
             worker = self._compilers.pop(own).worker
             worker.close()
             worker.release()
+
+    def _end_files(self, side: Side) -> None:
+        self._residents.forget(side)
+        for key in sorted((key for key in self._files if key[0] is side), key=lambda key: -len(key[-1])):
+            self._files.pop(key).end()
 
     def _failed_start(self, request: Request, worker: Worker) -> Reply:
         if self._closed:
@@ -288,49 +298,61 @@ class Pool:
         cause = log.splitlines()[-1] if log else worker.server.explain()
         # The compiler, or the project's settings for it, are what is under test, so this is a result.
         if request.side.overlay or request.side.settings.setup or request.variables:
-            return Reply(None, f"The compiler does not load: {cause}\n{_scrubbed(log, request, worker)}")
+            return Reply(None, f"The compiler does not load: {cause}\n{scrubbed(log, request, worker)}")
         raise UsageError(
             f"torch does not load in {request.side.interpreter.executable}: {cause}",
             "Mend that installation, or name another interpreter with --python.",
         )
 
     @contextmanager
-    def _open(self, request: Request, compiler: _Compiler) -> Iterator[tuple[Reply, Process | None]]:
-        key = (request.side, request.file, request.target, request.variables)
+    def _open(
+        self, request: Request, worker: Worker, server: Process, below: tuple[Traced, ...]
+    ) -> Iterator[tuple[Reply, Process | None]]:
+        """Yield the reply to an `open` request, and its process if that can fork. Only the first request runs."""
         with self._lock:
-            file = self._files[key] = self._files.pop(key) if key in self._files else _OpenFile()
+            file = self._files.setdefault(key := _key(request), _OpenFile(holds_fixtures=_holds_fixtures(request)))
             file.users += 1
         try:
             with file.lock:
-                if compiler.worker.is_lost:
+                if worker.is_lost:
                     raise lost_worker()
-                if file.server and (file.worker is not compiler.worker or file.server.is_gone):
+                if file.server and (file.worker is not worker or file.server.is_gone):
                     file.server.kill()
                     self._lost.append(file.server)
                     file.reply = file.server = None
                 if file.reply is None:
-                    file.worker = compiler.worker
-                    opening = replace(request, action="open", case="", unshared_configs=())
-                    below = (compiler.startup(),)
-                    file.reply, file.server = self._job(opening, compiler.worker, compiler.worker.server, below)
+                    file.worker, folder = worker, self._new_folder(request, worker, server)
+                    process = server.submit(job_for(request, folder))
+                    file.reply, _ = self._outcome(request, worker, server, process, folder, below)
+                    file.server = process if process.ready else None
                 opened = file.reply, file.server
             yield opened
         finally:
             with self._lock:
                 file.users -= 1
+                # The least recently used comes first, and a process before the one that it was forked from.
+                self._files[key] = self._files.pop(key, file)
                 idle = [key for key, other in self._files.items() if other.server and not other.users]
-                for key in idle[:-_MAX_IDLE_FILES]:
-                    if server := self._files.pop(key).server:
-                        server.close()
+                ending = [self._files.pop(key) for key in idle[:-_MAX_IDLE_FILES]]
+            for other in ending:
+                other.end()
 
-    def _job(
-        self, request: Request, worker: Worker, server: Process, below: tuple[Traced, ...]
-    ) -> tuple[Reply, Process | None]:
-        """Fork `server` for a job. Also return the job's process, if that stays to serve a file's cases."""
+    def _new_folder(self, request: Request, worker: Worker, server: Process) -> Path:
         folder = worker.new_folder()
         if server is worker.server:
-            _list_watched(request, folder)
-        process = server.submit(_job_for(request, folder))
+            list_watched(request, folder)
+        return folder
+
+    def _outcome(
+        self,
+        request: Request,
+        worker: Worker,
+        server: Process,
+        process: Process,
+        folder: Path,
+        below: tuple[Traced, ...],
+    ) -> tuple[Reply, bool]:
+        """Wait for a job, and also say if it failed. Its process is ended, unless it stays for further jobs."""
         process.wait(self._time_allowed(request))
         if self._closed:
             raise CancelledError
@@ -343,21 +365,21 @@ class Pool:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         if failed:
-            reply = Reply(None, _scrubbed(process.explain(), request, worker), below)
+            reply = Reply(None, scrubbed(process.explain(), request, worker), below)
         else:
             answer = result.read_bytes()
-            hints = msgspec.json.decode(answer, type=_CacheHints)
+            hints = msgspec.json.decode(answer, type=_Hints)
             seconds = (time.time_ns() - process.started_ns) / 1e9
             trace = worker.trace(process.pid)
             trace.paths.extend(hints.opened)
             trace.opened.extend(hints.opened)
             trace = replace(trace, complete=trace.complete and not hints.uncacheable, modules=hints.modules)
             reply = Reply(answer, "", (*below, Traced(trace, process.started_ns, worker.scratch)), seconds)
-        if process.ready:
-            return reply, process
-        process.close()
-        shutil.rmtree(folder, ignore_errors=True)
-        return reply, None
+            failed = hints.failed
+        if not process.ready and process.answer is None:
+            process.close()
+            shutil.rmtree(folder, ignore_errors=True)
+        return reply, failed
 
     def _time_allowed(self, request: Request) -> float:
         """Adjust `timeout`, which is for a capture: an import has a minimum, and a build may compile headers first."""
@@ -366,6 +388,20 @@ class Pool:
         if request.action in ("verify", "time") or request.file.tests is not None:
             return self._timeout + _BUILD_TIME
         return max(self._timeout, _IMPORT_TIMEOUT) if request.action == "open" else self._timeout
+
+
+def _key(request: Request) -> _FileKey:
+    return request.side, request.file, request.target, request.variables, request.ancestors
+
+
+def _lineage(request: Request) -> Iterator[tuple[Ancestor, ...]]:
+    """Name each process between the server and a job. `()` is the one that imports a fixture file, or all tests."""
+    for length in range(request.is_apart, len(request.ancestors) + 1):
+        yield request.ancestors[:length]
+
+
+def _holds_fixtures(request: Request) -> bool:
+    return bool(request.ancestors and request.ancestors[-1].fixtures)
 
 
 def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:
@@ -382,47 +418,6 @@ def _require_a_sound_machine(worker: Worker, server: Process, process: Process, 
             raise MachineError(
                 f"{worker.scratch.parent} cannot be written to: {error.strerror}.", "Free some space, or move TMPDIR."
             ) from None
-
-
-def _job_for(request: Request, folder: Path) -> Job:
-    side = request.side
-    return Job(
-        action=request.action,
-        folder=str(folder),
-        root=str(side.root),
-        pythonpath=[str(side.root / entry) for entry in side.pythonpath],
-        others=[str(other) for other in side.others],
-        suite=str(request.file.suite),
-        file=request.file.path,
-        name=request.file.name,
-        case=request.case,
-        variables=side.variables_at(side.root),
-        tests=None if request.file.tests is None else list(request.file.tests),
-        unshared_configs=list(request.unshared_configs),
-        records_reach=request.records_reach,
-        test_run=request.test_run,
-        options=dict(side.options),
-        graphs=request.graphs,
-    )
-
-
-def _list_watched(request: Request, folder: Path) -> None:
-    """Write a file, since a large change would fit in neither a datagram nor a command line."""
-    if request.watched:
-        (folder / WATCHED).write_text(json.dumps(request.watched))
-
-
-def _scrubbed(log: str, request: Request, worker: Worker) -> str:
-    overlay = request.side.overlay
-    placeholders = {
-        str(worker.scratch): "<tmp>",
-        **({**overlay.own, str(overlay.folder): "<site>"} if overlay else {}),
-        **dict.fromkeys(request.side.interpreter.folders, "<site>"),
-        str(request.side.root): ".",
-    }
-    for folder, placeholder in placeholders.items():
-        log = log.replace(folder, placeholder)
-    return log
 
 
 def pinned(target: Target) -> dict[str, str]:

@@ -113,6 +113,18 @@ class Process:
         os.close(their_log)
         return Process(ours, log)
 
+    def hand_over(self, job: Job) -> None:
+        """Give a process that has stayed its next job."""
+        self.started_ns, self.tail = time.time_ns(), b""
+        with suppress(OSError):  # If it is gone, the wait says how it ended.
+            send(self.channel, asdict(job))
+
+    def finish(self, timeout: float) -> None:
+        """Tell a server that no more jobs will come, and give it time to end by itself."""
+        with suppress(OSError):
+            self.channel.shutdown(socket.SHUT_WR)
+            self.wait(timeout)
+
     def close(self) -> None:
         """End the process, with whatever it started."""
         self.kill()

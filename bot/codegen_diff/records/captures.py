@@ -245,5 +245,9 @@ class Skipped:
 Outcome = Capture | Failed | Skipped
 
 
+def is_a_failure(result: object) -> bool:
+    return result.outcome in ("failed", "mismatch") if isinstance(result, Verification) else isinstance(result, Failed)
+
+
 def generated_by(outcome: Outcome) -> Capture:
     return outcome if isinstance(outcome, Capture) else outcome.generated if isinstance(outcome, Failed) else Capture()

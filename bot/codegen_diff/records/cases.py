@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 Bounds = tuple[int | None, int | None]
 COUNTER_PREFIX = "counters."
@@ -32,6 +32,17 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Ancestor:
+    """This is a process that does once what several tests need, and is then forked for each of them."""
+
+    kind: Literal["session", "file", "fixtures"]
+    """It sets up session fixtures before any file is imported, imports one file, or then sets up more fixtures."""
+    node: str
+    """pytest's id of a folder that sees the session fixtures, of the file, or of a test that uses the fixtures."""
+    fixtures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Case:
     """A case is one fixture × params × backend × device, as a side's fixture file declares it."""
 
@@ -46,6 +57,8 @@ class Case:
     comments: list[SourceComment] = field(default_factory=list)
     verify: bool | dict[str, float] = True
     """This says whether its results are compared with eager's, or gives the tolerances for that."""
+    ancestors: tuple[Ancestor, ...] = ()
+    """For a test, the processes that it is forked from in turn. With none, it is forked from the whole collection."""
     card: str | None = None
     """The virtual card that it is compiled for. The controller fills in this and what follows."""
     unshared_configs: tuple[str, ...] = ()

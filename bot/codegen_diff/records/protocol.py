@@ -5,7 +5,8 @@ it, which writes its result to `RESULT` in the job's folder. The channel then ca
 
     {"pid": N}      the job has started, and leads process group N
     {"ready": B}    it has opened a fixture file and, if B, takes requests for that file's cases on this channel
-    {"answer": A}   it is a timer, which takes questions on this channel; the first answer says that it is prepared
+    {"answer": A}   it is a timer, which takes questions on this channel; the first answer says that it is prepared;
+                    or it has finished a case and stays, to take the next job on this channel
     {"fault": C}    it has ended because the machine failed; C is the cause, and the key "fix" holds the fix
     {"exit": N}     it has ended; a negative N is a signal
 """
@@ -19,7 +20,7 @@ from importlib.util import source_from_cache
 from typing import Any, Literal, get_args
 
 from codegen_diff.records.captures import Failed, Outcome, Skipped, Verification
-from codegen_diff.records.cases import Case, SourceComment
+from codegen_diff.records.cases import Ancestor, Case, SourceComment
 from codegen_diff.records.modules import UsedModule
 
 RESULT = "result.json"
@@ -107,6 +108,16 @@ class Job:
     """The compiler's options for every case of the side, with their values as the user typed them."""
     graphs: tuple[str, str] | None = None
     """The store that keeps the code of graphs, and a digest of what that code depends on and the worker cannot see."""
+    ancestor: Ancestor | None = None
+    """What an `open` job is to do for tests, if it is not to collect them all."""
+    alone: bool = False
+    """Only the file of this test is to be imported."""
+    may_stay: bool = False
+    """If the case leaves nothing behind, its process is to wait for another."""
+
+    @staticmethod
+    def of(message: dict[str, Any]) -> "Job":
+        return Job(**{**message, "ancestor": message["ancestor"] and Ancestor(**message["ancestor"])})
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,10 @@ class PytestDidNotStart(Failed):
     pass
 
 
+class NotCollected(Failed):
+    """pytest did not find a test that it had found before."""
+
+
 class TooManyCases(Failed):
     pass
 
@@ -138,7 +153,7 @@ class WrongOption(Failed):
 Imported = Opened | Failed | Skipped
 RESULTS = {
     kind.__name__: kind
-    for kind in (Opened, PytestDidNotStart, TooManyCases, WrongOption, Verification, *get_args(Outcome))
+    for kind in (Opened, PytestDidNotStart, NotCollected, TooManyCases, WrongOption, Verification, *get_args(Outcome))
 }
 """A job's result names its type."""
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, zip_longest
 
 from codegen_diff.cache.durations import Durations
 from codegen_diff.sides.changes import Changes
@@ -13,9 +14,9 @@ _MAX_PROBES = 16
 
 
 def longest_first(
-    pairs: list[Planned], changes: Changes, durations: Durations, sample: frozenset[str]
+    pairs: list[Planned], changes: Changes, durations: Durations, sample: frozenset[str], files_at_once: int = 1
 ) -> Iterator[Planned]:
-    """Yield the cases lazily, so that the first ones' durations can order the rest. A file's cases stay together."""
+    """Yield the cases lazily, so that the first ones' durations can order the rest. Few files are open at once."""
     edited = _edited(pairs, changes)
     files: dict[str, list[Planned]] = defaultdict(list)
     for pair in pairs:
@@ -31,9 +32,13 @@ def longest_first(
     probes = {cases[0].case.id: cases[0] for cases in unknown} if len(unknown) <= _MAX_PROBES else {}
     yield from probes.values()
     # A probe that has no duration yet is still running.
-    for cases in sorted(files.values(), key=lambda cases: -(seconds(cases) or math.inf)):
-        rest = [pair for pair in cases if pair.case.id not in probes]
-        yield from sorted(rest, key=lambda pair: -durations.of(pair.case.id))
+    ordered = sorted(files.values(), key=lambda cases: -(seconds(cases) or math.inf))
+    for start in range(0, len(ordered), files_at_once):
+        rests = (
+            [pair for pair in cases if pair.case.id not in probes] for cases in ordered[start : start + files_at_once]
+        )
+        turns = zip_longest(*(sorted(rest, key=lambda pair: -durations.of(pair.case.id)) for rest in rests))
+        yield from filter(None, chain.from_iterable(turns))
 
 
 def _edited(pairs: list[Planned], changes: Changes) -> set[tuple[str, int]]:

@@ -18,6 +18,8 @@ _PREFIX = os.path.realpath(sys.prefix)
 # A strict editable install by setuptools is a folder of links to the sources, which only the user's checkout has.
 _LINK_TREE = "/build/__editable__."
 _OURS = ("codegen_diff", "__main__", "__mp_main__")
+preloaded: set[str] = set()
+"""The top-level packages that the server loaded, before any code of the project ran."""
 _seen: set[str] = set()
 _unchecked: dict[str, str] = {}
 """The files of modules that are not installed in the environment, until `require_own_modules` has checked them."""
@@ -68,7 +70,7 @@ def note_loaded() -> None:
     """
     for name in sys.modules.keys() - _seen:
         _seen.add(name)
-        file = _file_of(sys.modules.get(name))
+        file = file_of(sys.modules.get(name))
         if file and isinstance(name, str) and not is_installed(file) and name.partition(".")[0] not in _OURS:
             _unchecked[name] = file
 
@@ -86,7 +88,7 @@ def require_own_modules(job: Job) -> None:
     _unchecked.clear()
 
 
-def _file_of(module: object) -> str | None:
+def file_of(module: object) -> str | None:
     """Return the file of an entry of `sys.modules`, which may be any object.
 
     None of the object's own code runs: a lazy module would import something, and cffi's libraries claim to be modules.

@@ -29,7 +29,16 @@ from codegen_diff.harness.places import Places
 from codegen_diff.harness.reach import files, lines, missed_imports
 from codegen_diff.harness.subject import Subject, seed
 from codegen_diff.harness.usage import functions
-from codegen_diff.records.captures import Capture, Failed, Outcome, Skipped, Source, Verification, generated_by
+from codegen_diff.records.captures import (
+    Capture,
+    Failed,
+    Outcome,
+    Skipped,
+    Source,
+    Verification,
+    generated_by,
+    is_a_failure,
+)
 from codegen_diff.records.protocol import (
     MAX_SOURCE_BYTES,
     RESULT,
@@ -44,63 +53,85 @@ from codegen_diff.records.protocol import (
     send,
 )
 from codegen_diff.records.reach import INSTALLED, CaseReach
-from codegen_diff.worker import discover, imports, uncacheable, variables, verification
+from codegen_diff.worker import discover, imports, leftovers, uncacheable, variables, verification
 from codegen_diff.worker.reads import Reads
-from codegen_diff.worker.server import serve, silence
+from codegen_diff.worker.server import last_task, serve, silence
 
 
 class Runner:
-    def __init__(self, config: WorkerConfig, reads: Reads) -> None:
+    """In a process that is forked from this one, `job` becomes that process's own."""
+
+    def __init__(self, config: WorkerConfig, reads: Reads, job: Job, channel: socket.socket) -> None:
         self._config = config
         self._reads = reads
-        self._opened: Imported | None = None
         self._found: dict[str, discover.DeclaredCase] = {}
         self._run_test: Callable[[Job], Outcome] | None = None
+        self._take(job, channel)
 
-    def run(self, job: Job, channel: socket.socket) -> None:
-        _confine(job)
-        threads = _thread_count()
-
-        def proceed(opened: Imported, run_test: Callable[[Job], Outcome] | None = None) -> None:
-            self._opened, self._run_test = opened, run_test
-            if job.action == "open":
-                self._write(job, opened)
-                # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
-                has_cases = isinstance(opened, Opened) and bool(opened.cases)
-                forkable = has_cases and _thread_count() <= threads and gpu.can_fork()
-                silence()
-                send(channel, {"ready": forkable})
-                if forkable:
-                    serve(channel, self.run)
-                return
-            if not job.records_reach:
-                lines.stop()
-            _tell_preloads("begin_case", job)
-            if job.action == "capture":
-                self._write(job, self._capture(job, opened))
-            elif job.action == "verify":
-                self._write(job, self._verify(job, opened))
-            else:
-                self._time(job, channel)
-
-        if self._opened:
-            return proceed(self._opened, self._run_test)
+    def run(self) -> None:
+        job = self.job
         try:
             _tell_preloads("check", job)
         except UsageError as error:
-            return proceed(WrongOption(f"{error.cause}\n{error.fix}"))
+            return self.proceed(WrongOption(f"{error.cause}\n{error.fix}"))
         imports.enter_side(job, self._config.overlay)
         uncacheable.watch(Path(job.suite, job.file) if job.tests is None else None)
         variables.watch()
         _watch_reach(job)
         seed()
         if job.tests is None:
-            return proceed(self._open(job))
+            return self.proceed(self._open(job))
         if not find_spec("pytest"):
-            return proceed(PytestDidNotStart(f"pytest is not installed for {sys.executable}."))
-        from codegen_diff.worker import existing_tests
+            return self.proceed(PytestDidNotStart(f"pytest is not installed for {sys.executable}."))
+        from codegen_diff.worker.existing_tests import session
 
-        return existing_tests.collect(job, self._config, proceed)
+        return session.collect(self, self._config)
+
+    def offer(self, opened: Imported, is_of_use: bool, finish: Callable[[], None] = lambda: None) -> None:
+        """Answer an `open` job. Return only in a child, which has been forked for a further job."""
+        self._write(self.job, opened)
+        # A child forked from a process with threads (OpenMP's, CUDA's) can deadlock.
+        forkable = is_of_use and _thread_count() <= self._threads and gpu.can_fork()
+        silence()
+        if not forkable:
+            with last_task():
+                try:
+                    finish()
+                finally:
+                    send(self._channel, {"ready": False})
+        send(self._channel, {"ready": True})
+        self._take(*serve(self._channel, finish))
+
+    def proceed(self, opened: Imported, run_test: Callable[[Job], Outcome] | None = None) -> None:
+        """Do the job, now that the cases are known, and end the process."""
+        self._run_test = run_test
+        with last_task():
+            if self.job.action == "open":
+                self.offer(opened, isinstance(opened, Opened) and bool(opened.cases))
+            _tell_preloads("begin_case", self.job)
+            if self.job.action == "time":
+                lines.stop()
+                return self._time(self.job, self._channel)
+            start = leftovers.ProcessState(self._found) if self.job.may_stay else None
+            while self._run_case(opened) and start and start.is_restored():
+                send(self._channel, {"answer": {}})
+                if (message := receive(self._channel)[0]) is None:
+                    break
+                self._take(Job.of(message), self._channel)
+        return None
+
+    def _take(self, job: Job, channel: socket.socket) -> None:
+        self.job, self._channel, self._threads = job, channel, _thread_count()
+        _confine(job)
+
+    def _run_case(self, opened: Imported) -> bool:
+        """Capture or verify the job's case, and return whether that went without a fault."""
+        job = self.job
+        if not job.records_reach:
+            lines.stop()
+        result = self._capture(job, opened) if job.action == "capture" else self._verify(job, opened)
+        self._write(job, result)
+        return not is_a_failure(result)
 
     def _open(self, job: Job) -> Imported:
         try:
@@ -191,6 +222,7 @@ class Runner:
         answer = {
             "kind": type(result).__name__,
             "result": asdict(result),
+            "failed": is_a_failure(result),
             "uncacheable": uncacheable.noticed,
             "opened": self._reads.so_far().opened,
             "modules": list(map(vars, functions.so_far())),

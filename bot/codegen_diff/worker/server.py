@@ -6,18 +6,18 @@ import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
-from typing import NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from codegen_diff.devices import machine
 from codegen_diff.records.protocol import Job, receive, send
 
-Handler = Callable[[Job, socket.socket], None]
 
+def serve(requests: socket.socket, finish: Callable[[], None] = lambda: None) -> tuple[Job, socket.socket]:
+    """Fork for every request, and return in the child with its job and its channel.
 
-def serve(requests: socket.socket, handle: Handler) -> NoReturn:
-    """Fork for every request, and report how each child ends, until the controller closes `requests`."""
+    The parent never returns. It reports how each child ends, and calls `finish` once the controller has no more.
+    """
     channels: dict[int, socket.socket] = {}
     wakeups, alarm = socket.socketpair()
     alarm.setblocking(False)
@@ -35,7 +35,10 @@ def serve(requests: socket.socket, handle: Handler) -> NoReturn:
                 continue
             request, fds = receive(requests)
             if request is None:
-                os._exit(0)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # It would interrupt a call that the tracer has paused.
+                with last_task():
+                    finish()
+            assert request
             channel, log = socket.socket(fileno=fds[0]), fds[1]
             pid = os.fork()
             if pid == 0:
@@ -43,9 +46,29 @@ def serve(requests: socket.socket, handle: Handler) -> NoReturn:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 for inherited in (requests, wakeups, alarm, *channels.values()):
                     inherited.close()
-                _run_child(Job(**request), channel, log, handle)
+                machine.report_to(channel)
+                os.setpgid(0, 0)
+                _log_to(log)
+                channel.set_inheritable(False)
+                send(channel, {"pid": os.getpid()})
+                return Job.of(request), channel
             os.close(log)
             channels[pid] = channel
+
+
+@contextmanager
+def last_task() -> Iterator[None]:
+    """End the process after the block, so that it never returns into the code that it was forked from."""
+    status = 1
+    try:
+        yield
+        status = 0
+    except BaseException as error:
+        machine.abort_if_at_fault(error)
+        traceback.print_exc()
+    finally:
+        _flush()
+        os._exit(status)
 
 
 def silence() -> None:
@@ -60,24 +83,6 @@ def _report_exits(channels: dict[int, socket.socket]) -> None:
         if ended:
             with channels.pop(pid) as channel, suppress(OSError):
                 send(channel, {"exit": os.waitstatus_to_exitcode(status)})
-
-
-def _run_child(job: Job, channel: socket.socket, log: int, handle: Handler) -> NoReturn:
-    status = 1
-    try:
-        machine.report_to(channel)
-        os.setpgid(0, 0)
-        _log_to(log)
-        channel.set_inheritable(False)
-        send(channel, {"pid": os.getpid()})
-        handle(job, channel)
-        status = 0
-    except BaseException as error:
-        machine.abort_if_at_fault(error)
-        traceback.print_exc()
-    finally:
-        _flush()
-        os._exit(status)
 
 
 def _log_to(fd: int) -> None:

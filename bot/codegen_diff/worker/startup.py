@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import traceback
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from codegen_diff.harness.usage import functions, source_text
 from codegen_diff.records.protocol import Target, Trace, WorkerConfig, send
 from codegen_diff.worker import imports, loaders, supervisor, variables
 from codegen_diff.worker.reads import Reads
-from codegen_diff.worker.server import serve, silence
+from codegen_diff.worker.server import last_task, serve, silence
 
 
 def start(server_fd: str, supervisor_fd: str, settings: str) -> None:
@@ -59,6 +60,7 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
         for preload in backends.modules("preload"):
             preload.load(config)
     imports.note_loaded()
+    imports.preloaded.update(name.partition(".")[0] for name in sys.modules)
     lines.started()
     functions.so_far()  # Each job then has fewer headers to look at.
     with line:
@@ -70,4 +72,6 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
 
     silence()
     send(requests, {"ready": True})
-    serve(requests, Runner(config, reads).run)
+    job, channel = serve(requests)
+    with last_task():
+        Runner(config, reads, job, channel).run()

@@ -83,5 +83,19 @@ def observing(places: Places, config: WorkerConfig) -> Iterator[Callable[[], Cap
         yield captured
 
 
+@contextmanager
+def refusing_to_compile() -> Iterator[list[object]]:
+    """Yield a list that is empty for as long as no compiler is given anything within the block."""
+    attempts: list[object] = []
+
+    def refuse(*given: Any, **_: Any) -> None:
+        attempts.append(given)
+        raise SkipCase
+
+    targets = filter(None, map(probe, (*_COMPILERS, "torch._dynamo.convert_frame:_compile")))
+    with all_wrapped((target, refuse) for target in targets), runtime.listening(refuse):
+        yield attempts
+
+
 def _use_shared_folder(config: WorkerConfig) -> None:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(Path(config.scratch, "tests"))

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import torch
 
-from codegen_diff.backends.inductor.hooks import choices, guards, pins, reach, refusing, side_options, stopping
+from codegen_diff.backends.inductor.hooks import choices, guards, pins, reach, refusing, renewal, side_options, stopping
 from codegen_diff.backends.inductor.hooks.reuse import key, patches
 from codegen_diff.devices import gpu
 from codegen_diff.probing import get
@@ -42,6 +42,10 @@ def check(job: Job) -> None:
 def begin_case(job: Job) -> None:
     pins.start_threads()
     side_options.apply(job.options)
+
+
+def process_state() -> renewal.CompilerState:
+    return renewal.CompilerState()
 
 
 def _import_ahead() -> None:

@@ -15,7 +15,7 @@ import triton
 
 from codegen_diff.devices.nvidia import dialect, ptx
 from codegen_diff.devices.nvidia.occupancy import multiprocessor_of, occupancy
-from codegen_diff.probing import all_wrapped, find, probe
+from codegen_diff.probing import all_wrapped, find, probe, wrap_for_good
 from codegen_diff.records.captures import Resources
 from codegen_diff.records.machine_code import Instructions, MachineCode
 
@@ -109,12 +109,11 @@ def keeping_figures() -> AbstractContextManager[None]:
 
 def keep_host_modules(folder: str) -> None:
     """Cache the C modules that Triton builds for a real GPU's driver and launchers. Each build takes seconds."""
-    if target := probe("triton.backends.nvidia.driver:compile_module_from_src"):
-        build, cache = getattr(*target), triton.knobs.cache
 
-        def build_once(*args: Any, **kwargs: Any) -> Any:
-            with cache.scope():
-                cache.dir = folder
-                return build(*args, **kwargs)
+    def build_once(build: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with triton.knobs.cache.scope():
+            triton.knobs.cache.dir = folder
+            return build(*args, **kwargs)
 
-        setattr(*target, build_once)
+    if target := probe(*(f"triton.backends.nvidia.driver:compile_module_from_{kind}" for kind in ("file", "src"))):
+        wrap_for_good([(target, build_once)])

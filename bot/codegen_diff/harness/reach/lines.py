@@ -4,6 +4,7 @@ No code is rewritten, so a compiler sees what it would see anyway. Before Python
 `sys.settrace`, which slows all Python code. So it is on only while a loaded file has a statement still to be reached.
 """
 
+import copy
 import json
 import sys
 import threading
@@ -66,9 +67,22 @@ def started() -> None:
     for path, (name, first, last) in _may_recur:
         _pending.setdefault(path, {}).update(dict.fromkeys(range(first, last + 1), (name, first, last)))
     if _may_recur:
-        _start_tracing()
-        if _monitoring:
-            _monitoring.restart_events()
+        _resume()
+
+
+def saved() -> Callable[[], None]:
+    """Return a function that forgets what has been reached since now, for a process that runs another case."""
+    state: tuple[Any, ...] = (_watched, _pending, sought, reached)
+    copies = copy.deepcopy(state)
+
+    def restore() -> None:
+        for each, before in zip(state, copy.deepcopy(copies), strict=True):
+            each.clear()
+            each.update(before)
+        if _pending:
+            _resume()
+
+    return restore
 
 
 def watch_this_thread() -> None:
@@ -111,6 +125,12 @@ def _start_tracing() -> None:
         _monitoring.register_callback(_TOOL, _monitoring.events.PY_START, _on_start)
         _monitoring.register_callback(_TOOL, _monitoring.events.LINE, _on_line)
         _monitoring.set_events(_TOOL, _monitoring.events.PY_START)
+
+
+def _resume() -> None:
+    _start_tracing()
+    if _monitoring:
+        _monitoring.restart_events()
 
 
 def _stop_tracing() -> None:

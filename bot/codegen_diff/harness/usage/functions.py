@@ -68,12 +68,6 @@ def start(overlay: Iterable[str]) -> None:
     sys.addaudithook(_audit)
 
 
-def forget_project() -> None:
-    for path in [path for path, module in _modules.items() if not module.is_compiler]:
-        del _modules[path]
-    _noted.clear()
-
-
 def is_followed(path: str) -> bool:
     """Tell whether a file is the side's own, so that a job may depend on just a part of it."""
     name = files.name(path)

@@ -114,7 +114,7 @@ class _Describer:
         if isinstance(value, (list, tuple, range, get("torch.utils._ordered_set:OrderedSet"))):
             return f"{type(value).__name__}[{', '.join(map(self, value))}]"
         if isinstance(value, torch.fx.traceback.NodeSource):
-            return value.name
+            return str(value.name)
         if is_dataclass(value) and not isinstance(value, type):
             return type(value).__name__ + self([getattr(value, field.name, None) for field in fields(value)])
         owner = getattr(value, "__module__", None) or getattr(getattr(value, "__objclass__", None), "__module__", "")

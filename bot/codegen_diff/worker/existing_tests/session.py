@@ -1,4 +1,4 @@
-"""Treat a project's own tests as cases: collect them once, then run each in a process of its own."""
+"""Run pytest in a worker: collect the tests, and stop wherever a process is to be forked for some of them."""
 
 import io
 import os
@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pytest
 
@@ -17,17 +17,26 @@ from codegen_diff.harness.places import Places
 from codegen_diff.harness.subject import seed
 from codegen_diff.harness.unknown import hooks, reads
 from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Skipped
-from codegen_diff.records.cases import Case
-from codegen_diff.records.protocol import Imported, Job, Opened, PytestDidNotStart, WorkerConfig
-from codegen_diff.worker import on_virtual_card
+from codegen_diff.records.cases import Ancestor, Case
+from codegen_diff.records.protocol import Imported, Job, NotCollected, Opened, PytestDidNotStart, WorkerConfig
+from codegen_diff.worker.existing_tests import on_virtual_card, sharing
+from codegen_diff.worker.server import last_task
 
-RunTest = Callable[[Job], Outcome]
 _MAX_FAILURE = 8000
+_FEWEST_TO_WARM_UP = 3
 
 
-def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], None]) -> None:
-    """Call `then` inside pytest's session, where its fixtures, plugins and settings are live."""
-    plugin = _Plugin(job, config, then)
+class JobRunner(Protocol):
+    job: Job
+
+    def offer(self, opened: Imported, is_of_use: bool, finish: Callable[[], None] = ...) -> None: ...
+
+    def proceed(self, opened: Imported, run_test: Callable[[Job], Outcome]) -> None: ...
+
+
+def collect(runner: JobRunner, config: WorkerConfig) -> None:
+    """Let `runner` proceed inside pytest's session, where its fixtures, plugins and settings are live."""
+    job, plugin = runner.job, _Plugin(runner, config)
     ours = [
         *("--rootdir", job.root, "--confcutdir", job.root, "-o", f"cache_dir={job.folder}/pytest"),
         # Forked tests would share the file that pytest captures output in.
@@ -47,15 +56,15 @@ def collect(job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], 
     said = Places(job, config).scrub(errors.getvalue()).strip()[-_MAX_FAILURE:]
     causes = [line.removeprefix("E").strip() for line in said.splitlines() if line.startswith("E ") or "error:" in line]
     cause = (causes or said.splitlines() or [f"it ended with status {int(status)}"])[-1]
-    then(PytestDidNotStart(**vars(plugin.failed(f"pytest could not start: {cause}\n{said}"))), plugin.run)
+    runner.proceed(PytestDidNotStart(**vars(plugin.failed(f"pytest could not start: {cause}\n{said}"))), plugin.run)
 
 
 class _Plugin:
-    def __init__(self, job: Job, config: WorkerConfig, then: Callable[[Imported, RunTest], None]) -> None:
-        self._job = job
+    def __init__(self, runner: JobRunner, config: WorkerConfig) -> None:
+        self._runner = runner
         self._config = config
-        self._places = Places(job, config)
-        self._then = then
+        self._files: set[Path] = set()
+        """The files that were imported to collect tests."""
         self._opened = Opened()
         self._wanted: list[tuple[Path, str]] = []
         self._items: dict[str, pytest.Item] = {}
@@ -63,6 +72,21 @@ class _Plugin:
         self._error = BaseException()
         self._errors: list[BaseException] = []
         """Those of the test that this process runs."""
+
+    @property
+    def _job(self) -> Job:
+        return self._runner.job
+
+    @property
+    def _places(self) -> Places:
+        return Places(self._job, self._config)
+
+    @property
+    def _only(self) -> Path | None:
+        """The one file to collect, or the folder in which to wait for a job that names one."""
+        job = self._job
+        node = job.ancestor.node if job.ancestor else job.case if job.alone else None
+        return None if node is None else Path(job.root, node.partition("::")[0])
 
     def failed(self, text: str) -> Failed:
         """Return `text` with what the last error did not find. pytest wraps an error that arises in an import."""
@@ -95,15 +119,48 @@ class _Plugin:
                 if not self._wanted[-1][0].exists():
                     self._opened.missing.append(argument)
             config.args = [str(path) for path in dict.fromkeys(path for path, _ in self._wanted) if path.exists()]
+        if self._only:
+            config.args = [str(self._only)]
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """Look at no more than is needed, so that the cases depend on no more."""
+        if only := self._only:
+            return not only.is_relative_to(collection_path)
         alone = [Path(self._job.root, self._job.case.partition("::")[0])] if self._job.case else []
         wanted = alone or [path for path, _ in self._wanted]
         related = any(collection_path.is_relative_to(path) or path.is_relative_to(collection_path) for path in wanted)
         return True if wanted and not related else None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        """Set up the session's fixtures once their conftests are loaded, and before any file of tests is."""
+        report = yield
+        if isinstance(collector, pytest.File):
+            self._files.add(collector.path)
+        ancestor = self._job.ancestor
+        if ancestor and ancestor.kind == "session" and sharing.is_folder(collector) and collector.path == self._only:
+            stand_in = pytest.Function.from_parent(collector, name="session_fixtures", callobj=lambda: None)
+            self._share(stand_in, ancestor)
+            report.result = list(collector.collect())
+        return report
+
+    def _share(self, item: pytest.Item, ancestor: Ancestor) -> None:
+        """Return only in a process that has been forked with the fixtures."""
+        held = sharing.HeldFixtures(item)
+        self._runner.offer(Opened(), held.set_up(ancestor), held.tear_down)
+        held.leave_to_the_parent()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
+        """Give each test the same random numbers, whichever process sets up the fixtures that it may share."""
+        if fixturedef.scope == "function":
+            return (yield)
+        seed()
+        value = yield
+        seed()
+        return value
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         if call.excinfo:
@@ -123,17 +180,26 @@ class _Plugin:
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         device = "cuda" if self._config.target.gpu == "real" else "cpu"
         self._items = {item.nodeid: item for item in session.items if self._is_wanted(item)}
+        is_whole = self._job.action == "open" and not self._job.ancestor
+        apart = len(self._files) > 1 and not session.config.option.pyargs
+        ancestors = sharing.ancestors(self._items.values(), Path(self._job.root), apart) if is_whole else {}
         for node_id, item in self._items.items():
             file, name = node_id.partition("::")[0], getattr(item, "originalname", item.name)
             line = (item.location[1] or 0) + 1 if item.location[0] == file else 0
-            self._opened.cases.append(Case(node_id, file, line, name, backends.DEFAULT, device))
+            case = Case(node_id, file, line, name, backends.DEFAULT, device, ancestors=ancestors.get(node_id, ()))
+            self._opened.cases.append(case)
         self._opened.cases.sort(key=lambda case: case.id)
-        warm = self._config.warm and self._job.action == "open"
-        backends.module(backends.DEFAULT, "in_tests").prepare(self._config, warm)
-        self._then(self._opened, self.run)
-        # Skip pytest's own ending, which would write the project's reports into its checkout.
-        sys.stdout.flush()
-        os._exit(0)
+        warm = self._config.warm and self._job.action == "open" and len(self._items) >= _FEWEST_TO_WARM_UP
+        backends.module(backends.DEFAULT, "in_tests").prepare(self._config, warm and not apart)
+        # This skips pytest's own ending, which would write the project's reports into its checkout.
+        with last_task():
+            if self._job.action == "open":
+                self._runner.offer(self._opened, bool(self._items))
+            if ancestor := self._job.ancestor:
+                if ancestor.node not in self._items:
+                    self._runner.offer(Opened(), is_of_use=False)
+                self._share(self._items[ancestor.node], ancestor)
+            self._runner.proceed(self._opened, self.run)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
@@ -148,8 +214,10 @@ class _Plugin:
     def run(self, job: Job) -> Outcome:
         item = self._items.get(job.case)
         if item is None:
-            return Failed("pytest did not collect this test the second time. Give its parameters fixed ids.")
+            return NotCollected("pytest did not collect this test the second time. Give its parameters fixed ids.")
         places = Places(job, self._config)
+        self._reports.clear()
+        self._errors.clear()
         seed()
         with (
             reads.following(places, job.test_run == "with values") if gpu.is_virtual() else nullcontext() as read,

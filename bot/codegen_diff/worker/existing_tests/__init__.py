@@ -1,0 +1,1 @@
+"""Treat a project's own tests as cases."""

@@ -1,0 +1,129 @@
+"""Existing tests pay for a fixture once, stay apart from each other, and run again only if their own file changes."""
+
+from collections import Counter
+
+import pytest
+
+from cache.benches import Bench
+
+pytestmark = pytest.mark.compiler
+
+TESTS = """
+    import pytest
+    from conftest import compiled, log
+
+    log("import NAME")
+
+    @pytest.fixture(scope="module", params=[2, 3])
+    def factor(request):
+        log(f"factor {request.param}")
+        return request.param
+
+    @pytest.mark.parametrize("number", [1, 2])
+    def test_own_copy(weights, factor, number):
+        weights.append(number)
+        assert weights == [7, number]
+        compiled(factor)
+
+    def test_without(monkeypatch):
+        import conftest
+        assert not conftest.SET_UP
+        compiled(1)
+"""
+FILES = {
+    "tests/conftest.py": """
+        import os
+        import pytest
+        import torch
+
+        SET_UP = []
+
+        def log(text):
+            with open(os.environ["LOG"], "a") as file:
+                print(text, file=file)
+
+        def compiled(factor):
+            torch.compile(lambda x: x * factor)(torch.ones(4, device="cuda"))
+
+        @pytest.fixture(scope="session")
+        def weights(tmp_path_factory):
+            log("weights")
+            SET_UP.append(folder := tmp_path_factory.mktemp("weights"))
+            yield [7]
+            folder.rmdir()
+            log("teardown")
+
+        @pytest.fixture(scope="session")
+        def compiling():
+            compiled(5)
+
+        @pytest.fixture(scope="session")
+        def holding_a_file():
+            with open("data.txt") as file:
+                yield file
+
+        @pytest.fixture(scope="session")
+        def failing():
+            raise ValueError("no such model")
+    """,
+    "data.txt": "whole",
+    "tests/test_a.py": TESTS.replace("NAME", "a"),
+    "tests/test_b.py": TESTS.replace("NAME", "b").replace("[2, 3]", "[4]"),
+    "tests/test_unshared.py": """
+        import sys
+        import pytest
+        from conftest import compiled
+
+        sys.modules["made_by_another_file"] = sys
+
+        @pytest.mark.parametrize("number", [1, 2])
+        def test_compiling(compiling, number):
+            pass
+
+        @pytest.mark.parametrize("number", [1, 2])
+        def test_reading(holding_a_file, number):
+            assert holding_a_file.read() == "whole"
+            compiled(1)
+    """,
+    "tests/test_z.py": """
+        import made_by_another_file
+        from conftest import compiled
+
+        def test_relying():
+            compiled(1)
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shared")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOG", str(folder / "log"))
+        bench = Bench(folder, patch, FILES, pytest="tests", gpu="h100")
+        report = bench.compare(bench.start)
+        yield bench, report, Counter((folder / "log").read_text().splitlines())
+        bench.close()
+
+
+def test_every_test_gets_what_it_asks_for_and_no_more(first):
+    _, report, _ = first
+    assert {case.id: case.head.error for case in report.cases if case.status != "unchanged"} == {}
+    assert len(report.cases) == 13
+
+
+def test_a_fixture_is_set_up_and_torn_down_once(first):
+    _, _, log = first
+    once = ("weights", "teardown", "factor 2", "factor 3", "factor 4")
+    assert {name: log[name] for name in once} == dict.fromkeys(once, 1)
+
+
+def test_an_edit_to_a_file_of_tests_runs_only_its_own(first):
+    bench, _, _ = first
+    bench.project.write({"tests/test_b.py": FILES["tests/test_b.py"] + "\n    def test_new(failing):\n        pass\n"})
+    report = bench.compare(bench.start)
+
+    captured = {request.case.partition("::")[0] for request in bench.ran if request.action == "capture"}
+    assert captured == {"tests/test_b.py", "tests/test_z.py"}
+    (new,) = (case for case in report.cases if case.status != "unchanged")
+    assert (new.status, new.head.error.splitlines()[0]) == ("broken", "ValueError: no such model")
