@@ -11,6 +11,7 @@ tests that were captured in a saved run, and compares their code, resources and 
 import argparse
 import difflib
 import json
+import shlex
 import sys
 import time
 from collections import Counter
@@ -68,15 +69,17 @@ def main():
     parser.add_argument("--save", type=Path)
     parser.add_argument("--like", type=Path)
     flags = parser.parse_args()
-    overrides = {"pytest": flags.tests, "gpu": flags.gpu}
-    options = Options(repo=flags.checkout, overrides=overrides, head_python=flags.python)
     saved = json.loads(flags.like.read_text()) if flags.like else {}
+    saved = {name: row for name, row in saved.items() if row["outcome"] == "captured"}
+    files = sorted({name.partition("::")[0] for name in saved})
+    overrides = {"pytest": shlex.join(files) or flags.tests, "gpu": flags.gpu}
+    options = Options(repo=flags.checkout, overrides=overrides, head_python=flags.python)
     rows = {}
     with working_tree.planned(options, Progress(), warm=True, strict=False) as (session, entries):
         print(f"{len(entries):,} tests. Not importable: {[entry.case.file for entry in entries if entry.error]}")
         waiting = sorted((each for each in entries if not each.known), key=lambda each: rank(flags.seed + each.case.id))
         if saved:
-            waiting = [each for each in waiting if saved.get(each.case.id, {}).get("outcome") == "captured"]
+            waiting = [each for each in waiting if each.case.id in saved]
         while waiting and (lacking := flags.count - sum(row["outcome"] not in NOT_COUNTED for row in rows.values())):
             batch, waiting = waiting[:lacking], waiting[lacking:]
             rows |= dict(session.in_parallel(lambda entry: run(session, entry), batch))

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -16,7 +17,7 @@ from projects import PYTHON, has_torch
 PROBING = re.compile(r"\b(probe|override|_answer)\(")
 PASSING_ON = {"probing.py", "backends/torchgen/generator.py"}
 """These probe for what they are given, and an absence is an answer."""
-FOR_OTHER_RELEASES = set()
+FOR_OTHER_RELEASES = []
 LOOK_UP = """
 import json, sys
 sys.path.insert(0, sys.argv[1])
@@ -42,8 +43,8 @@ def probes_below(node, names):
         case ast.Assign(
             [ast.Name(name)], ast.Constant() | ast.JoinedStr() | ast.Tuple() | ast.Dict() as value
         ) | ast.AnnAssign(ast.Name(name), _, ast.Dict() as value):
-            with_unknown_names = defaultdict(mock.MagicMock, names)
-            names[name] = eval(ast.unparse(value), {}, with_unknown_names) if not has_a_scope(value) else None
+            with suppress(Exception):  # If a probe needs this name, that fails below.
+                names[name] = eval(ast.unparse(value), {}, defaultdict(mock.MagicMock, names))
         case ast.FunctionDef("_answer"):
             return
         case ast.Call(ast.Name("probe"), arguments):
@@ -56,10 +57,6 @@ def probes_below(node, names):
         yield from probes_below(child, names)
 
 
-def has_a_scope(value):
-    return any(isinstance(each, (ast.comprehension, ast.Yield, ast.Await)) for each in ast.walk(value))
-
-
 @pytest.mark.compiler
 @pytest.mark.skipif(not has_torch("2.14"), reason="the list of absences is that of the pinned torch")
 def test_every_probe_finds_its_target_unless_it_is_for_another_release():
@@ -69,4 +66,4 @@ def test_every_probe_finds_its_target_unless_it_is_for_another_release():
     assert any("compile_module_from_file" in names[0] for names in probes)
 
     absent = subprocess.check_output([PYTHON, "-c", LOOK_UP, PACKAGE.parent], input=json.dumps(probes), text=True)
-    assert set(json.loads(absent.splitlines()[-1])) == FOR_OTHER_RELEASES
+    assert sorted(set(json.loads(absent.splitlines()[-1]))) == FOR_OTHER_RELEASES

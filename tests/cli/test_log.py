@@ -97,7 +97,7 @@ def test_the_log_goes_on_after_an_error_that_ends_the_workers(project):
 @pytest.mark.parametrize("cached", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_each_commit_is_captured_once_by_one_worker(project, monkeypatch, tmp_path, cached):
     for number in range(4):
-        project.commit({"lib.py": f"TEXT = 'text'  # {number} {tmp_path}"})
+        project.commit({"lib.py": f"TEXT = 'text'\nVERSION = '{number} {tmp_path}'"})
     project.write({"fixtures/f.py": CUSTOM})
     jobs, run = [], Pool.run
     monkeypatch.setattr(Pool, "run", lambda pool, request: jobs.append((pool, request.action)) or run(pool, request))

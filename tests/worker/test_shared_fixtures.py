@@ -9,10 +9,11 @@ from cache.benches import Bench
 pytestmark = pytest.mark.compiler
 
 TESTS = """
+    import heavy
     import pytest
     from conftest import compiled, log
 
-    log("import NAME")
+    heavy.USERS.append("NAME")
 
     @pytest.fixture(scope="module", params=[2, 3])
     def factor(request):
@@ -28,6 +29,7 @@ TESTS = """
     def test_without(monkeypatch):
         import conftest
         assert not conftest.SET_UP
+        assert heavy.USERS == ["NAME"]
         compiled(1)
 """
 FILES = {
@@ -66,6 +68,7 @@ FILES = {
         def failing():
             raise ValueError("no such model")
     """,
+    "heavy.py": "import conftest\nconftest.log('heavy')\nUSERS = []",
     "data.txt": "whole",
     "tests/test_a.py": TESTS.replace("NAME", "a"),
     "tests/test_b.py": TESTS.replace("NAME", "b").replace("[2, 3]", "[4]"),
@@ -116,6 +119,11 @@ def test_a_fixture_is_set_up_and_torn_down_once(first):
     _, _, log = first
     once = ("weights", "teardown", "factor 2", "factor 3", "factor 4")
     assert {name: log[name] for name in once} == dict.fromkeys(once, 1)
+
+
+def test_what_several_files_import_is_imported_once_for_each_set_of_session_fixtures(first):
+    _, _, log = first
+    assert log["heavy"] == 1 + 2  # The first is for the collection of all tests.
 
 
 def test_an_edit_to_a_file_of_tests_runs_only_its_own(first):

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import msgspec
 
 from codegen_diff.cache import reuse
-from codegen_diff.cache.modules import Modules, Usage
+from codegen_diff.cache.modules import Modules, UsedCode
 from codegen_diff.cache.states import MISSING, Links, States
 from codegen_diff.pool.side import Side
 from codegen_diff.records.modules import UsedModule
@@ -38,7 +38,7 @@ _MACHINE = re.compile(
 _BESIDE_THE_TESTS = re.compile(r"(?:side|suite)/(?:.*/)?test[^/]*\.py")
 _LIBRARY = re.compile(r"\.so[.\d]*$")
 _PATH, _OPENED, _MODULE, _LISTING, _DISTRIBUTIONS = "P", "O", "M", "L", "D"
-Renew = Callable[[bytes, Usage], bytes | None]
+Renew = Callable[[bytes, UsedCode], bytes | None]
 """This brings a stored result up to date with the edits to its modules, or returns None if it will not do."""
 
 

@@ -25,7 +25,7 @@ _COMPILE = "import sys; compile(sys.stdin.buffer.read(), 'module', 'exec')"
 
 
 @dataclass(frozen=True)
-class Usage:
+class UsedCode:
     """This holds the modules that a stored result used, by their names, and the edits since then that it survives."""
 
     modules: dict[str, UsedModule]
@@ -87,7 +87,7 @@ class Modules:
                 self._kept.add(module.digest)
         return self._store.put(msgspec.msgpack.encode(listed))
 
-    def usage(self, entry: str, side: Side) -> Usage | None:
+    def usage(self, entry: str, side: Side) -> UsedCode | None:
         """Return what `keep` stored, unless the side has changed any of it that was used."""
         if (data := self._store.get(entry)) is None:
             return None
@@ -99,9 +99,9 @@ class Modules:
                     return None
                 edited[module.name] = edit
         by_name = {module.name: module for module in modules}
-        return Usage(by_name, edited) if len(by_name) == len(modules) or not edited else None
+        return UsedCode(by_name, edited) if len(by_name) == len(modules) or not edited else None
 
-    def answers(self, usage: Usage, reach: CaseReach, watched: Watched, side: Side) -> bool:
+    def answers(self, usage: UsedCode, reach: CaseReach, watched: Watched, side: Side) -> bool:
         """Tell whether a result says of every watched statement if it was reached. It may come from another diff."""
         for name in watched.keys() & reach.sought.keys():
             if unsought := {first for first, _ in watched[name]} - set(reach.sought[name]):

@@ -17,7 +17,7 @@ from codegen_diff import backends
 from codegen_diff.cache import housekeeping, keys, reuse
 from codegen_diff.cache.durations import Durations
 from codegen_diff.cache.layers import Cache, View
-from codegen_diff.cache.modules import Usage
+from codegen_diff.cache.modules import UsedCode
 from codegen_diff.devices import cpu
 from codegen_diff.errors import UsageError
 from codegen_diff.pool import residents
@@ -311,7 +311,7 @@ class Session:
         return layer
 
 
-def _renewed(cache: Cache, request: Request, data: bytes, usage: Usage) -> bytes | None:
+def _renewed(cache: Cache, request: Request, data: bytes, usage: UsedCode) -> bytes | None:
     """Move a stored answer's lines. Refuse one from another diff that ran a changed statement without watching it."""
     watched = request.watched if request.records_reach else {}
     if not (usage.edited or watched):

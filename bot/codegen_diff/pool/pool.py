@@ -79,10 +79,10 @@ class _OpenFile:
     reply: Reply | None = None
     server: Process | None = None
     users: int = 0
-    holds_fixtures: bool = False
+    may_hold_fixtures: bool = False
 
     def end(self) -> None:
-        if self.server and self.holds_fixtures:
+        if self.server and self.may_hold_fixtures:
             self.server.finish(_TEARDOWN_TIMEOUT)
         if self.server:
             self.server.close()
@@ -163,15 +163,14 @@ class Pool:
                 return reply
             server = worker.server
             below: tuple[Traced, ...] = (compiler.startup(),)
-            # Where a process cannot fork, each that would come from it does its work again.
             for ancestors in _lineage(request):
                 opening = replace(request, action="open", case="", unshared_configs=(), ancestors=ancestors)
                 opened, forks = stack.enter_context(self._open(opening, worker, server, below))
-                if request.action == "open" or (opened.answer is None and not _holds_fixtures(opening)):
+                if request.action == "open" or (opened.answer is None and not _is_optional(opening)):
                     return opened
                 if forks:
                     server, below = forks, opened.traces
-                elif not _holds_fixtures(opening):
+                elif not _is_optional(opening):  # The case imports its file again for itself.
                     break
             folder = self._new_folder(request, worker, server)
             process = server.submit(job_for(request, folder, may_stay=bool(turn)))
@@ -310,7 +309,7 @@ class Pool:
     ) -> Iterator[tuple[Reply, Process | None]]:
         """Yield the reply to an `open` request, and its process if that can fork. Only the first request runs."""
         with self._lock:
-            file = self._files.setdefault(key := _key(request), _OpenFile(holds_fixtures=_holds_fixtures(request)))
+            file = self._files.setdefault(key := _key(request), _OpenFile(may_hold_fixtures=_is_optional(request)))
             file.users += 1
         try:
             with file.lock:
@@ -400,8 +399,9 @@ def _lineage(request: Request) -> Iterator[tuple[Ancestor, ...]]:
         yield request.ancestors[:length]
 
 
-def _holds_fixtures(request: Request) -> bool:
-    return bool(request.ancestors and request.ancestors[-1].fixtures)
+def _is_optional(request: Request) -> bool:
+    """Tell whether an `open` request only saves time. If it fails, the next process does its work and reports why."""
+    return bool(request.ancestors) and request.ancestors[-1].kind != "file"
 
 
 def _require_a_sound_machine(worker: Worker, server: Process, process: Process, failed: bool) -> None:

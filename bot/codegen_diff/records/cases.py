@@ -35,11 +35,16 @@ class Limit:
 class Ancestor:
     """This is a process that does once what several tests need, and is then forked for each of them."""
 
-    kind: Literal["session", "file", "fixtures"]
-    """It sets up session fixtures before any file is imported, imports one file, or then sets up more fixtures."""
+    kind: Literal["session", "imports", "file", "fixtures"]
+    """In this order, they set up session fixtures, import a common module, import one file, and set up the rest."""
     node: str
-    """pytest's id of a folder that sees the session fixtures, of the file, or of a test that uses the fixtures."""
-    fixtures: tuple[str, ...] = ()
+    """pytest's id of the folder whose conftests it needs, of the file, or of a test that uses the fixtures."""
+    names: tuple[str, ...] = ()
+    """The fixtures; or a module, and where it is to be found."""
+
+    @property
+    def precedes_the_file(self) -> bool:
+        return self.kind in ("session", "imports")
 
 
 @dataclass(frozen=True)

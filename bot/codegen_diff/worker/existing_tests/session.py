@@ -19,7 +19,7 @@ from codegen_diff.harness.unknown import hooks, reads
 from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Skipped
 from codegen_diff.records.cases import Ancestor, Case
 from codegen_diff.records.protocol import Imported, Job, NotCollected, Opened, PytestDidNotStart, WorkerConfig
-from codegen_diff.worker.existing_tests import on_virtual_card, sharing
+from codegen_diff.worker.existing_tests import common_imports, on_virtual_card, sharing
 from codegen_diff.worker.server import last_task
 
 _MAX_FAILURE = 8000
@@ -135,16 +135,21 @@ class _Plugin:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        """Set up the session's fixtures once their conftests are loaded, and before any file of tests is."""
+        """Stop for what comes before the import of a file of tests, once the conftests above that are loaded."""
         report = yield
         if isinstance(collector, pytest.File):
             self._files.add(collector.path)
-        ancestor = self._job.ancestor
-        if ancestor and ancestor.kind == "session" and sharing.is_folder(collector) and collector.path == self._only:
-            stand_in = pytest.Function.from_parent(collector, name="session_fixtures", callobj=lambda: None)
-            self._share(stand_in, ancestor)
+        while (ancestor := self._job.ancestor) and ancestor.precedes_the_file and self._is_waiting_in(collector):
+            if ancestor.kind == "imports":
+                self._runner.offer(Opened(), common_imports.load(ancestor, self._places))
+            else:
+                self._share(pytest.Function.from_parent(collector, name="session", callobj=lambda: None), ancestor)
             report.result = list(collector.collect())
         return report
+
+    def _is_waiting_in(self, collector: pytest.Collector) -> bool:
+        # pytest 7 has no such nodes, so there each file does its own work.
+        return isinstance(collector, getattr(pytest, "Directory", ())) and collector.path == self._only
 
     def _share(self, item: pytest.Item, ancestor: Ancestor) -> None:
         """Return only in a process that has been forked with the fixtures."""
@@ -182,7 +187,7 @@ class _Plugin:
         self._items = {item.nodeid: item for item in session.items if self._is_wanted(item)}
         is_whole = self._job.action == "open" and not self._job.ancestor
         apart = len(self._files) > 1 and not session.config.option.pyargs
-        ancestors = sharing.ancestors(self._items.values(), Path(self._job.root), apart) if is_whole else {}
+        ancestors = self._ancestors(apart) if is_whole else {}
         for node_id, item in self._items.items():
             file, name = node_id.partition("::")[0], getattr(item, "originalname", item.name)
             line = (item.location[1] or 0) + 1 if item.location[0] == file else 0
@@ -200,6 +205,11 @@ class _Plugin:
                     self._runner.offer(Opened(), is_of_use=False)
                 self._share(self._items[ancestor.node], ancestor)
             self._runner.proceed(self._opened, self.run)
+
+    def _ancestors(self, apart: bool) -> dict[str, tuple[Ancestor, ...]]:
+        items = self._items.values()
+        imports = common_imports.by_file({item.path for item in items}, self._places) if apart else None
+        return sharing.ancestors(items, Path(self._job.root), imports)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)

@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -19,19 +20,21 @@ from codegen_diff.probing import get
 from codegen_diff.records.cases import Ancestor
 
 
-def ancestors(items: Iterable[pytest.Item], root: Path, apart: bool) -> dict[str, tuple[Ancestor, ...]]:
-    """Return each test's ancestors by its id. With `apart`, no test is to share a process with another file's."""
+def ancestors(
+    items: Iterable[pytest.Item], root: Path, imports: dict[Path, list[Ancestor]] | None
+) -> dict[str, tuple[Ancestor, ...]]:
+    """Return each test's ancestors by its id. Given what each file `imports` first, no two files share a process."""
     found: dict[str, tuple[Ancestor, ...]] = {}
     groups: dict[object, Ancestor] = {}
     for item in items:
         chain, broad = [], {} if _is_skipped(item) else _broad_fixtures(item)
-        if apart and item.path.is_relative_to(root):
-            early = list(takewhile(lambda name, item=item: _needs_no_file(item, name, root), broad))  # type: ignore[misc]
+        if imports and item.path in imports:
+            early = list(takewhile(partial(_needs_no_file, item, root), broad))
             if not all(_is_pytests(broad[name]) for name in early):
                 folder = max((each.baseid for name in early for each in _definitions(item, name)), key=len)
                 chain.append(Ancestor("session", folder, tuple(early)))
                 broad = {name: each for name, each in broad.items() if name not in early}
-            chain.append(Ancestor("file", item.nodeid.partition("::")[0]))
+            chain += [*imports[item.path], Ancestor("file", item.nodeid.partition("::")[0])]
         if not all(map(_is_pytests, broad.values())):
             given = getattr(getattr(item, "callspec", None), "params", {})
             params = tuple(id(given.get(name)) for name in broad)
@@ -45,10 +48,6 @@ def ancestors(items: Iterable[pytest.Item], root: Path, apart: bool) -> dict[str
     }
 
 
-def is_folder(node: object) -> bool:
-    return isinstance(node, getattr(pytest, "Directory", ()))  # pytest 7 has no such nodes.
-
-
 class HeldFixtures:
     def __init__(self, item: Any) -> None:
         self._item, self._stack = item, item.session._setupstate
@@ -57,7 +56,7 @@ class HeldFixtures:
     def set_up(self, ancestor: Ancestor) -> bool:
         """Return whether the fixtures can be shared. If not, each test sets them up, and reports any error."""
         item, surroundings = self._item, _surroundings(ancestor)
-        item.setup = lambda: [item._request.getfixturevalue(name) for name in ancestor.fixtures]
+        item.setup = lambda: [item._request.getfixturevalue(name) for name in ancestor.names]
         approximation.clear()
         try:
             # What a fixture compiles belongs in the capture of each test that uses it.
@@ -102,7 +101,7 @@ def _definitions(item: Any, name: str) -> list[Any]:
     return list(item._fixtureinfo.name2fixturedefs.get(name, ()))
 
 
-def _needs_no_file(item: Any, name: str, root: Path) -> bool:
+def _needs_no_file(item: Any, root: Path, name: str) -> bool:
     """Tell whether a fixture is the session's, and whether it and all that it uses are the same for every file."""
     given = getattr(getattr(item, "callspec", None), "params", {})
     return all(
