@@ -17,7 +17,12 @@ from projects import PYTHON, has_torch
 PROBING = re.compile(r"\b(probe|override|_answer)\(")
 PASSING_ON = {"probing.py", "backends/torchgen/generator.py"}
 """These probe for what they are given, and an absence is an answer."""
-FOR_OTHER_RELEASES = []
+FOR_OTHER_RELEASES = [
+    "torch._C:_cpu._L1d_cache_size",
+    "torch._C:_cpu._L2_cache_size",
+    "torch._inductor.codegen.simd:set_kernel_post_grad_provenance_tracing",
+    "torchgen.dest.native_functions:validate_cpu_dll_cuda_kernels",
+]
 LOOK_UP = """
 import json, sys
 sys.path.insert(0, sys.argv[1])

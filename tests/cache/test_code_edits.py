@@ -9,8 +9,11 @@ import pytest
 
 from cache import library
 from cache.benches import Bench, changed, name_of
+from codegen_diff import working_tree
 from codegen_diff.report.files import Output
+from codegen_diff.settings.options import Options, Selection
 from codegen_diff.store import Store
+from projects import PYTHON
 
 pytestmark = pytest.mark.compiler
 
@@ -22,7 +25,7 @@ HEADING, MARKED = b"# AOT ID", b"# STORED"
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        bench = Bench(tmp_path_factory.mktemp("code"), patch, library.files())
+        bench = Bench(tmp_path_factory.mktemp("code"), patch, library.files(), gpu="h100")
         assert changed(bench.compare(bench.start)) == set()
         yield bench
         bench.close()
@@ -65,6 +68,59 @@ def test_an_edit_to_a_function_runs_the_cases_that_used_it(bench, slot, users):
 def test_an_unused_function_that_keeps_its_module_from_loading_breaks_the_cases(bench):
     bench.project.write({"lib/model.py": library.files({"unused": "0; break"})["lib/model.py"]})
     assert {case.status for case in bench.compare(bench.start).cases} == {"broken"}
+
+
+@pytest.mark.long
+def test_a_reused_capture_has_todays_lines_by_whatever_path_its_module_was_found(bench):
+    detour = """
+        import os, sys
+        import torch
+        from codegen_diff import fixture
+        sys.path.insert(0, os.path.dirname(__file__) + "/../lib")
+        import model
+
+        @fixture
+        def detour():
+            return model.broken_in_two, (torch.ones(8),)
+    """
+    options = Options(
+        repo=bench.project.root, cache_dir=bench.cache, head_python=PYTHON, selection=Selection(keyword="two or detour")
+    )
+    bench.project.write({"fixtures/other.py": detour})
+    before = working_tree.dump(options)
+    bench.project.write(library.files(padding={"global": 3}))
+    bench.ran.clear()
+    after = working_tree.dump(options)
+
+    assert not bench.captured
+    moved = [after[name].graph_breaks[0].stack[0].line - before[name].graph_breaks[0].stack[0].line for name in before]
+    assert moved == [3, 3]
+
+
+@pytest.mark.long
+def test_an_edit_to_a_kernel_runs_only_the_cases_that_use_its_file(bench):
+    kernel = """
+        import triton
+        import triton.language as tl
+
+        @triton.jit
+        def kernel(x):
+            tl.store(x, 1.0)
+    """
+    cases = """
+        import torch
+        from codegen_diff import fixture
+        from lib import first, second
+
+        @fixture(backends=["triton"], devices=["cuda"], params={"how": ["first", "second"]})
+        def launch(how):
+            return globals()[how].kernel[(1,)], (torch.ones(1, device="cuda"),)
+    """
+    base = bench.project.commit({"lib/first.py": kernel, "lib/second.py": kernel, "fixtures/kernels.py": cases})
+    bench.compare(base, keyword="launch")
+    bench.project.write({"lib/first.py": kernel.replace("1.0", "2.0")})
+
+    assert changed(bench.compare(base, keyword="launch")) == bench.captured == {"first"}
 
 
 def test_a_graph_is_reused_with_todays_lines_unless_the_compiler_is_patched(bench, tmp_path):

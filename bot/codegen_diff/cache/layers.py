@@ -208,7 +208,7 @@ class Cache:
         # pytest asks of each `test*` beside its arguments whether it is a folder.
         modules |= {name for name in paths if _BESIDE_THE_TESTS.fullmatch(name)} if view.has_tests else set()
         names = {_OPENED + name for name in opened}
-        names |= {(_MODULE if name in modules else _PATH) + name for name in paths - opened}
+        names |= {(_MODULE if os.path.normpath(name) in modules else _PATH) + name for name in paths - opened}
         names |= {_LISTING + name for path in trace.listed if (name := view.name(path))}
         states, links = {}, Links()
         for name in sorted(names):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import subprocess
 import threading
@@ -65,7 +66,14 @@ class UsedCode:
         return CaseReach(moved(stored.sought), moved(stored.reached), missed, moved(stored.at_start))
 
     def _line(self, name: str, line: int) -> int:
-        return self.edited[name].lines[line] if name in self.edited else line
+        """Raise `KeyError` if it is not known where the line now is."""
+        name = name if name.startswith("<") else os.path.normpath(name)
+        if name in self.edited:
+            return self.edited[name].lines[line]
+        is_known = name in self.modules or name.startswith("<")
+        if not is_known and any(PurePosixPath(name).name == PurePosixPath(each).name for each in self.edited):
+            raise KeyError(name)  # It may be an edited file under another path.
+        return line
 
 
 class Modules:

@@ -13,6 +13,8 @@ from codegen_diff.harness.subject import Program
 from codegen_diff.probing import get
 
 _MAX_DEPTH = 3
+_LONGEST_RAMP = 1_048_573
+"""It is a prime, so that no two rows of a gradient are alike."""
 Watch = Callable[[], AbstractContextManager[Any]]
 
 
@@ -77,8 +79,10 @@ def outputs_of(result: Any, depth: int = _MAX_DEPTH) -> Iterator[Any]:
 
 def _gradient(output: torch.Tensor) -> torch.Tensor:
     """Return an uneven gradient, since equal ones cancel in a softmax or a norm. Draw no random number."""
-    ramp = torch.arange(output.numel(), dtype=torch.float32).add_(1).cos_().reshape(output.shape)
-    return torch.empty_like(output).copy_(ramp)
+    ramp = torch.arange(min(count := output.numel(), _LONGEST_RAMP), dtype=torch.float32).add_(1).cos_()
+    if count > _LONGEST_RAMP:  # A virtual card repeats it only if anything reads the values.
+        ramp = ramp.to(output.device).repeat(-(-count // _LONGEST_RAMP))[:count]
+    return torch.empty_like(output).copy_(ramp.reshape(output.shape))
 
 
 def state_of(program: Program) -> dict[str, torch.Tensor]:

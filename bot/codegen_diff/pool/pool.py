@@ -170,11 +170,11 @@ class Pool:
                     return opened
                 if forks:
                     server, below = forks, opened.traces
-                elif not _is_optional(opening):  # The case imports its file again for itself.
-                    break
+                elif not _is_optional(opening) or (ancestors[-1].kind == "imports" and not opened.failed):
+                    break  # An import has started threads or a card, so the case imports its file for itself.
             folder = self._new_folder(request, worker, server)
             process = server.submit(job_for(request, folder, may_stay=bool(turn)))
-            reply, _ = self._outcome(request, worker, server, process, folder, below)
+            reply = self._outcome(request, worker, server, process, folder, below)
             if turn and process.answer is not None:
                 turn.resident = Resident(worker, server, process, reply.traces)
             return reply
@@ -189,12 +189,12 @@ class Pool:
             return None
         resident.process.hand_over(job_for(request, folder := worker.new_folder(), may_stay=True))
         try:
-            reply, failed = self._outcome(request, worker, resident.server, resident.process, folder, resident.traces)
+            reply = self._outcome(request, worker, resident.server, resident.process, folder, resident.traces)
         except MachineError:
             return None
         if resident.process.answer is not None:
             turn.resident = replace(resident, traces=reply.traces)
-        return None if failed else reply
+        return None if reply.failed else reply
 
     @contextmanager
     def _using(self, request: Request) -> Iterator[_Compiler]:
@@ -322,7 +322,7 @@ class Pool:
                 if file.reply is None:
                     file.worker, folder = worker, self._new_folder(request, worker, server)
                     process = server.submit(job_for(request, folder))
-                    file.reply, _ = self._outcome(request, worker, server, process, folder, below)
+                    file.reply = self._outcome(request, worker, server, process, folder, below)
                     file.server = process if process.ready else None
                 opened = file.reply, file.server
             yield opened
@@ -350,8 +350,8 @@ class Pool:
         process: Process,
         folder: Path,
         below: tuple[Traced, ...],
-    ) -> tuple[Reply, bool]:
-        """Wait for a job, and also say if it failed. Its process is ended, unless it stays for further jobs."""
+    ) -> Reply:
+        """Wait for a job. Its process is ended, unless it stays for further jobs."""
         process.wait(self._time_allowed(request))
         if self._closed:
             raise CancelledError
@@ -373,12 +373,12 @@ class Pool:
             trace.paths.extend(hints.opened)
             trace.opened.extend(hints.opened)
             trace = replace(trace, complete=trace.complete and not hints.uncacheable, modules=hints.modules)
-            reply = Reply(answer, "", (*below, Traced(trace, process.started_ns, worker.scratch)), seconds)
-            failed = hints.failed
+            traces = (*below, Traced(trace, process.started_ns, worker.scratch))
+            reply = Reply(answer, "", traces, seconds, hints.failed)
         if not process.ready and process.answer is None:
             process.close()
             shutil.rmtree(folder, ignore_errors=True)
-        return reply, failed
+        return reply
 
     def _time_allowed(self, request: Request) -> float:
         """Adjust `timeout`, which is for a capture: an import has a minimum, and a build may compile headers first."""

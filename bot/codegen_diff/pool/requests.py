@@ -59,6 +59,8 @@ class Reply:
     traces: tuple[Traced, ...] = ()
     """The traces of the worker's start, the file's import and the case, as far as they went."""
     seconds: float = 0
+    failed: bool = True
+    """There is no answer, or it is a failure."""
 
 
 def job_for(request: Request, folder: Path, may_stay: bool = False) -> Job:

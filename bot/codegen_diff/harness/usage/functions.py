@@ -9,6 +9,7 @@ import ctypes
 import hashlib
 import marshal
 import sys
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from inspect import CO_OPTIMIZED
@@ -22,6 +23,7 @@ from codegen_diff.records.reach import INSTALLED
 
 _Header = ctypes.c_char * (CodeType.__basicsize__ - object.__basicsize__)
 """It starts after the reference count and the type."""
+_SMALLEST_ADDRESS = 1 << 16
 # Code that has one of these names may learn where a statement stands, or how long a file is.
 _SEES_THE_LAYOUT = frozenset(
     {"f_lineno", "tb_lineno", "co_firstlineno", "co_lines", "co_positions", "st_size", "getsize"}
@@ -55,6 +57,8 @@ _modules: dict[str, _Module] = {}
 _noted: set[int] = set()
 """The ids of code that counts as used, whatever its header says."""
 _headers_tell = False
+_caches: list[int] = []
+"""From Python 3.12, this word of a header points to the cached bytecode, which the cached names follow."""
 _overlay: tuple[str, ...] = ()
 
 
@@ -64,7 +68,8 @@ def start(overlay: Iterable[str]) -> None:
     _overlay = tuple(overlay)
     if monitoring := getattr(sys, "monitoring", None):
         monitoring.restart_events()  # From now on, each code object takes a new version number as it first runs.
-    _headers_tell = _shows(lambda code: FunctionType(code, {})()) and _shows(lambda code: code.co_code)
+    _caches[:] = [at for at, word in _written_by(lambda code: code.co_varnames).items() if word > _SMALLEST_ADDRESS]
+    _headers_tell = all(map(_written_by, [lambda code: FunctionType(code, {})(0), lambda code: code.co_code]))
     sys.addaudithook(_audit)
 
 
@@ -118,8 +123,12 @@ def callbacks() -> list[Callable[..., Any]]:
     return [_audit]
 
 
-def _header(code: CodeType) -> bytes:
-    return _Header.from_address(id(code) + object.__basicsize__).raw
+def _header(code: CodeType) -> "array[int]":
+    """Read a header, but not whether the names of its variables were asked for. `inspect.signature` does that."""
+    words = array("L", _Header.from_address(id(code) + object.__basicsize__).raw)
+    for at in _caches:
+        words[at] = words[at] and ctypes.c_size_t.from_address(words[at]).value
+    return words
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -129,12 +138,12 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
-def _shows(use: Callable[[CodeType], object]) -> bool:
-    """Tell whether one use of a function changes its header."""
-    _, code = nested(marshal.loads(marshal.dumps(compile("def trial(): pass", "<trial>", "exec"))))
+def _written_by(use: Callable[[CodeType], object]) -> dict[int, int]:
+    """Return the words of a function's header that one use of it changes, by their positions."""
+    _, code = nested(marshal.loads(marshal.dumps(compile("def trial(x): pass", "<trial>", "exec"))))
     before = _header(code)
     use(code)
-    return _header(code) != before
+    return {at: word for at, word in enumerate(_header(code)) if word != before[at]}
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

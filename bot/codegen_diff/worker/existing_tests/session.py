@@ -141,7 +141,8 @@ class _Plugin:
             self._files.add(collector.path)
         while (ancestor := self._job.ancestor) and ancestor.precedes_the_file and self._is_waiting_in(collector):
             if ancestor.kind == "imports":
-                self._runner.offer(Opened(), common_imports.load(ancestor, self._places))
+                loaded = common_imports.load(ancestor, self._places)
+                self._runner.offer(Opened() if loaded else Failed("It does not import by itself."), loaded)
             else:
                 self._share(pytest.Function.from_parent(collector, name="session", callobj=lambda: None), ancestor)
             report.result = list(collector.collect())
