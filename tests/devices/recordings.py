@@ -17,7 +17,7 @@ RECORDINGS = Path(__file__).with_name("recordings.json")
 # What differs between two runs on one card. No listing shows any of it.
 _VOLATILE = re.compile(
     r"(?m)^\s*(# |// )(AOT ID|kernel path|Compile cmd|Link cmd).*|'backend_hash': '\w+'|\"[^\"\n]*\.cubin\""
-    r"|(?<=\)) [0-9a-f]{8,}$"
+    r"|(?<=\)) [0-9a-f]{8,}$| at 0x[0-9a-f]+(?=>)"
 )
 # Up to torch 2.11 a C++ wrapper shares an array of sizes, or declares it again, by the address of a temporary object.
 _ARRAY = re.compile(r"(?m)^.* (int_array_\d+)\[\] = (\{.*\});\n")

@@ -113,7 +113,7 @@ class Runner:
                 lines.stop()
                 return self._time(self.job, self._channel)
             start = leftovers.ProcessState(self._found) if self.job.may_stay else None
-            while self._run_case(opened) and start and start.is_restored():
+            while self._run_case(opened) and start and not any(True for _ in start.restore()):
                 send(self._channel, {"answer": {}})
                 if (message := receive(self._channel)[0]) is None:
                     break

@@ -20,8 +20,8 @@ import torch
 from codegen_diff import backends
 from codegen_diff.devices import approximation
 from codegen_diff.harness.places import is_installed
-from codegen_diff.harness.reach import lines
-from codegen_diff.worker import imports
+from codegen_diff.harness.reach import lines, missed_imports
+from codegen_diff.worker import imports, variables
 
 _MOST_OBJECTS = 300_000
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, CodeType, ModuleType)
@@ -38,32 +38,38 @@ class ProcessState:
             each.process_state() for each in backends.modules("preload") if hasattr(each, "process_state")
         ]
         self._restore_reach = lines.saved()
-        self._surroundings = _surroundings()
+        self._surroundings, self._variables = _surroundings(), dict(os.environ)
         self._modules = dict(_modules())
         self._objects = _contents(self._modules, cases)
 
-    def is_restored(self) -> bool:
-        """Put back what can be, and tell whether all is as it was."""
+    def restore(self) -> Iterator[object]:
+        """Put back what can be, and yield what is left behind."""
         try:
-            if not all(compiler.is_restored() for compiler in self._compilers):
-                return False
-        except Exception:  # A kernel's fault may show only now.
-            return False
+            for compiler in self._compilers:
+                yield from compiler.restore()
+        except Exception as error:  # A kernel's fault may show only now.
+            yield error
         self._restore_reach()
         approximation.clear()
-        added = (module for name, module in _modules() if self._modules.get(name) is not module)
-        return (
-            self._objects is not None
-            and _surroundings() == self._surroundings
-            and not any(added)
-            and all(_is_same(value, before) for value, before in self._objects)
-        )
+        yield from (now for now, before in zip(_surroundings(), self._surroundings, strict=True) if now != before)
+        for name in self._variables.keys() | variables.assigned():  # The compiler sets some as it starts a card.
+            yield from [name] * (name not in _PER_JOB and os.environ.get(name) != self._variables.get(name))
+        yield from (name for name, module in _modules() if self._is_new(name, module))
+        if self._objects is None:
+            yield "The project holds objects whose state cannot be seen."
+        yield from (value for value, before in self._objects or () if not _is_same(value, before))
+
+    def _is_new(self, name: str, module: Any) -> bool:
+        """Tell whether the case loaded a module. The compiler may load a package that the project has never touched."""
+        if name in self._modules:
+            return self._modules[name] is not module
+        package = name.partition(".")[0]
+        is_the_projects = not is_installed(imports.file_of(module) or "") or package in missed_imports.packages()
+        return is_the_projects or package in self._modules
 
 
 def _surroundings() -> list[object]:
-    variables = {name: value for name, value in os.environ.items() if name not in _PER_JOB}
-    running = [thread for thread in threading.enumerate() if not thread.daemon]
-    return [variables, Path.cwd(), list(sys.path), list(sys.meta_path), running]
+    return [Path.cwd(), list(sys.path), [thread for thread in threading.enumerate() if not thread.daemon]]
 
 
 def _modules() -> Iterator[tuple[str, Any]]:

@@ -53,6 +53,10 @@ def watch() -> None:
     sys.addaudithook(_audit)
 
 
+def assigned() -> set[str]:
+    return _assigned
+
+
 def set_by_the_project(job: Job) -> dict[str, list[str]]:
     """Return the project's variables that the compiler reads as it loads, each value split at the side's root."""
     return {

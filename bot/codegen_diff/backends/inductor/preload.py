@@ -1,5 +1,6 @@
 """Pin Inductor and warm it up once, so that every case starts alike and pays for no lazy import."""
 
+import pkgutil
 import traceback
 from importlib import import_module
 
@@ -52,6 +53,10 @@ def _import_ahead() -> None:
     for name in _LAZY_MODULES:
         import_module(f"torch._inductor.{name}")
     get("triton.runtime.cache:triton_key")()  # It hashes all of Triton.
+    torch.compiler.list_backends()  # It reads the entry points of all that is installed.
+    patterns = import_module("torch._inductor.fx_passes.serialized_patterns")
+    for found in pkgutil.iter_modules(patterns.__path__):
+        import_module(f"{patterns.__name__}.{found.name}")
 
 
 def _warm_up() -> None:

@@ -26,6 +26,11 @@ def note(module: str) -> None:
         _missed.add(ImportMiss(file, frame.f_lineno, module))
 
 
+def packages() -> set[str]:
+    """Return the top-level packages that the side's own code has been the first to ask for."""
+    return {miss.module.partition(".")[0] for miss in _missed}
+
+
 def so_far() -> list[ImportMiss]:
     """Return the noted imports of the modules that are still not loaded."""
     return sorted(miss for miss in _missed if sys.modules.get(miss.module) is None)

@@ -10,17 +10,19 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+from codegen_diff.harness.places import is_installed
 from codegen_diff.harness.usage import functions
 from codegen_diff.records.modules import UNTRACED
 
 _MESSAGES = frozenset({"warnings", "_py_warnings", "logging"})
-_original = linecache.getlines
+_original, _original_check = linecache.getlines, linecache.checkcache
 _deferred: list[list[str]] = []
 
 
 def watch() -> None:
     """`inspect`, `traceback` and `warnings` all get their lines here. Any other read is seen by the tracer."""
     linecache.getlines = _lines
+    linecache.checkcache = _check
 
 
 @contextmanager
@@ -34,7 +36,7 @@ def deferring() -> Iterator[list[str]]:
 
 
 def callbacks() -> list[Callable[..., Any]]:
-    return [_lines]
+    return [_lines, _check]
 
 
 def _lines(filename: str, module_globals: dict[str, Any] | None = None) -> list[str]:
@@ -45,6 +47,12 @@ def _lines(filename: str, module_globals: dict[str, Any] | None = None) -> list[
     elif not _is_for_a_message(sys._getframe(1)):
         functions.depend_on_bytes(filename)
     return _original(UNTRACED + filename)
+
+
+def _check(filename: str | None = None) -> None:
+    """Take an installed file to be unchanged. Every traceback would ask about each, and wait for the tracer."""
+    if not (filename and is_installed(filename)):
+        _original_check(filename)
 
 
 def _is_for_a_message(frame: FrameType | None) -> bool:

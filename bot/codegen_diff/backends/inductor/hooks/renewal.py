@@ -32,14 +32,15 @@ class CompilerState:
     def __init__(self) -> None:
         self._counters = [(owner, name, id(each), _value(each)) for owner, name, each in _counters()]
         self._state = _state()
-        self._has_registered = False
+        self._registered: list[object] = []
         wrap_for_good((find(name), self._register) for name in _REGISTERING)
 
     def _register(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        self._has_registered |= not _is_torchs_own(sys._getframe(2))
+        self._registered += [] if _is_torchs_own(sys._getframe(2)) else [args]
         return original(*args, **kwargs)
 
-    def is_restored(self) -> bool:
+    def restore(self) -> Iterator[object]:
+        """Put back what can be, and yield what is left behind."""
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
         stopping.reset()
@@ -49,7 +50,9 @@ class CompilerState:
         for owner, name, key, _ in self._counters:
             setattr(owner, name, renewed[key])
         torch.cuda.empty_cache()
-        return not self._has_registered and not any(True for _ in patches.found()) and _state() == self._state
+        yield from self._registered
+        yield from patches.found()
+        yield from (now for now, before in zip(_state(), self._state, strict=True) if now != before)
 
 
 def _state() -> list[Any]:
@@ -57,7 +60,7 @@ def _state() -> list[Any]:
     modes += [torch.is_inference_mode_enabled(), torch._C._is_any_autocast_enabled(), torch.is_anomaly_enabled()]
     is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
     hooks = [len(each) for name in _HOOKS for key, each in vars(import_module(name)).items() if key.endswith("_hooks")]
-    return [repr(settings.of_inductor()), settings.of_torch(), modes, is_distributed, hooks]
+    return [repr(settings.of_inductor()), *settings.of_torch(), modes, is_distributed, hooks]
 
 
 def _is_torchs_own(frame: FrameType | None) -> bool:
