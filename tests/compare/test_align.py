@@ -36,10 +36,52 @@ def test_an_inserted_operation_is_one_line_and_its_user():
 def test_a_removed_variable_is_not_mistaken_for_its_successor():
     base = one("tmp1 = sin(tmp0)", "tmp2 = cos(tmp1)")
     assert changed_lines(diff(base, one("tmp1 = cos(tmp0)"))) == [
-        "-auto tmp1_old = sin(tmp0);",
-        "-auto tmp1 = cos(tmp1_old);",
+        "-auto tmp2 = sin(tmp0);",
+        "-auto tmp1 = cos(tmp2);",
         "+auto tmp1 = cos(tmp0);",
     ]
+
+
+def test_a_line_that_reads_the_same_and_takes_another_value_is_a_change():
+    base = one("tmp1 = sin(tmp0)", "tmp2 = cos(tmp0)", "tmp3 = tmp2 * tmp2", "tmp4 = exp(tmp1)")
+    head = one("tmp1 = cos(tmp0)", "tmp3 = tmp1 * tmp1", "tmp4 = exp(tmp1)")
+    assert changed_lines(diff(base, head)) == [
+        "-auto tmp2 = sin(tmp0);",
+        "-auto tmp4 = exp(tmp2);",
+        "+auto tmp4 = exp(tmp1);",
+    ]
+
+
+@pytest.mark.parametrize("helpers", [2, 3])
+def test_settings_that_each_function_repeats_keep_their_names(helpers):
+    def template(functions, *settings):
+        body = "".join(f"    {setting}\n" for setting in settings)
+        text = "".join(f"def step{n}(x):\n{body}    return x + {n}\n" for n in range(functions))
+        return Capture([Source("flex.py", "text", text)])
+
+    base = template(2, "SAFE = False", "OUTPUT_LOGSUMEXP = True", "OUTPUT_MAX = False", "DIVISIBLE = True")
+    head = template(helpers, "SAFE = True", "OUTPUT_LOGSUMEXP = True", "OUTPUT_MAX = False", "DIVISIBLE = True")
+    lines = changed_lines(diff(base, head))
+    assert [line for line in lines if line[0] == "-"] == ["-SAFE = False"] * 2
+    assert len(lines) == 4 + 6 * (helpers - 2)
+
+
+def test_the_launch_of_a_removed_kernel_whose_name_is_reused_says_so():
+    sine, long = ["tmp1 = sin(tmp0)"], [f"tmp{n + 1} = tmp{n} * tmp{n}" for n in range(9)]
+    base = Capture([graph(cpp_kernel("cpp_fused_0", *sine), cpp_kernel("cpp_fused_1", *long))])
+    lines = changed_lines(diff(base, Capture([graph(cpp_kernel("cpp_fused_0", *long))])))
+    assert [line.partition("  ")[2] for line in lines if line.startswith("-cpp_fused_0(")][0] == (
+        "# head gives this name to another kernel"
+    )
+
+
+@pytest.mark.parametrize("name", ["cpu-mlp", "cuda-dynamic"])
+def test_a_diff_holds_only_names_that_a_side_has(name):
+    other = {"cpu-mlp": "cpu-misc", "cuda-dynamic": "cuda-partition"}[name]
+    sides = recording(f"torch-2.14/{name}"), recording(f"torch-2.14/{other}")
+    known = set(re.findall(r"\w+", "".join(source.text for side in sides for source in side.sources)))
+    code = [line.partition("  #")[0] for line in changed_lines(diff(*sides)) if not line[1:].startswith(("#", "=="))]
+    assert set(re.findall(r"\w+", "\n".join(code))) <= known
 
 
 @pytest.mark.parametrize(

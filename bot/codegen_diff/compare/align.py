@@ -1,11 +1,12 @@
 """Match the variables of two pieces of code one to one, so that as many lines as possible are the same."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from codegen_diff.compare.sequence import IndexPair, common, gaps
+from codegen_diff.compare.renaming import shown_names
+from codegen_diff.compare.sequence import IndexPair, common, gaps, grouped
 from codegen_diff.listing.code import Code
 
 Numbers = list[tuple[int, ...]]
@@ -18,8 +19,8 @@ class Alignment:
     head: Code
     matches: list[IndexPair]
     """These lines are the same, once base's variables are replaced by their counterparts."""
-    variables: dict[int, int]
-    """This maps each of base's variables to its counterpart on head."""
+    names: list[str]
+    """This holds the name under which each of base's variables is shown."""
 
 
 def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels: Mapping[str, str]) -> Alignment:
@@ -28,14 +29,20 @@ def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels:
     old, new = _numbers(base), _numbers(head)
     likely = _likely(old, new, a, b)
     votes = Counter([pair for i, j in likely for pair in dict.fromkeys(zip(old[i], new[j], strict=False))])
-    variables = _assign([*_same_names(base, head), *(pair for pair, _ in votes.most_common())], {})
+    fixed = {name for name in {*base.variables} & {*head.variables} if name.replace("_", "").isalpha()}
+
+    def allowed(pairs: Iterable[IndexPair]) -> list[IndexPair]:
+        """A name with no counter that both sides have, such as `BLOCK_M`, means the same on both."""
+        named = ((pair, {base.variables[pair[0]], head.variables[pair[1]]}) for pair in pairs)
+        return [pair for pair, names in named if len(names) == 1 or fixed.isdisjoint(names)]
+
+    variables = _assign([*_same_names(base, head, fixed), *allowed(pair for pair, _ in votes.most_common())], {})
     matches = common(_keyed(a, old, variables.get), list(zip(b, new, strict=True)))
-    variables = _assign(_in_changed_lines(old, new, matches), variables)
+    names = shown_names(base, head, _assign(allowed(_in_changed_lines(old, new, matches)), variables))
     # Where a loop was split, its variable became two of one name. A line that reads the same is not shown as changed,
     # unless there is nothing else to show.
-    renamed = {number: head.variables[counterpart] for number, counterpart in variables.items()}
-    alike = common(_keyed(a, old, renamed.get), _keyed(b, new, head.variables.__getitem__))
-    return Alignment(base, head, alike if len(alike) < max(len(a), len(b)) else matches, variables)
+    alike = common(_keyed(a, old, names.__getitem__), _keyed(b, new, head.variables.__getitem__))
+    return Alignment(base, head, alike if len(alike) < max(len(a), len(b)) else matches, names)
 
 
 def _numbers(code: Code) -> Numbers:
@@ -82,15 +89,11 @@ def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
     return [used, defined, keys]
 
 
-def _same_names(base: Code, head: Code) -> list[IndexPair]:
-    """Pair variables by name where the name has no counter: `BLOCK_M` means the same on both sides."""
-    old, new = _meaningful_names(base), _meaningful_names(head)
-    return [(number, new[name]) for name, number in old.items() if name in new]
-
-
-def _meaningful_names(code: Code) -> dict[str, int]:
-    counts = Counter(code.variables)
-    return {name: i for i, name in enumerate(code.variables) if counts[name] == 1 and name.replace("_", "").isalpha()}
+def _same_names(base: Code, head: Code, names: set[str]) -> Iterator[IndexPair]:
+    """Pair the variables that have one of `names`. Where several scopes each have one, pair them in order."""
+    for name, (old, new) in grouped(enumerate(base.variables), enumerate(head.variables), lambda each: each[1]).items():
+        if name in names and len(old) == len(new):
+            yield from ((i, j) for (i, _), (j, _) in zip(old, new, strict=True))
 
 
 def _assign(candidates: list[IndexPair], settled: dict[int, int]) -> dict[int, int]:

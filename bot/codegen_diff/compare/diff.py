@@ -123,6 +123,8 @@ class _KernelNames:
         self.base: dict[str, dict[str, str]] = defaultdict(dict)
         self.head: dict[str, dict[str, str]] = defaultdict(dict)
         self.shown: dict[str, dict[str, str]] = defaultdict(dict)
+        self.reused: dict[str, set[str]] = defaultdict(set)
+        """These are the names of base's kernels that head gives to other kernels."""
         became = {before: after for after, before in found.items()}
         taken = {(section.graph, section.name) for section in new}
         graphs = {before.graph: after.graph for after, before in found.items() if after.kind == "wrapper"}
@@ -130,8 +132,10 @@ class _KernelNames:
             graph = graphs.get(section.graph)
             after = became.get(section)
             self.base[section.graph][section.name] = section.code.digest
-            unmatched = f"{section.name}_old" if (graph, section.name) in taken else section.name
-            self.shown[section.graph][section.name] = after.name if after and after.graph == graph else unmatched
+            kept = after if after and after.graph == graph else None
+            self.shown[section.graph][section.name] = (kept or section).name
+            if not kept and (graph, section.name) in taken:
+                self.reused[section.graph].add(section.name)
         for section in new:
             self.head[section.graph][section.name] = found.get(section, section).code.digest
 
@@ -148,7 +152,9 @@ def _compare(
     removed = [base.lines[i] for lines, _ in changes for i in lines]
     added = [head.lines[j] for _, lines in changes for j in lines]
     place = place_of(base.lines, [lines.start for lines, _ in changes])
-    return hunks(alignment, after.title, names.shown[before.graph]), signature(removed, added), place
+    comment = "#" if before.language == "python" else "//"
+    remarks = dict.fromkeys(names.reused[before.graph], f"  {comment} head gives this name to another kernel")
+    return hunks(alignment, after.title, names.shown[before.graph], remarks), signature(removed, added), place
 
 
 def _titled(code: Code, title: str) -> Code:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from codegen_diff.compare.align import Alignment
 from codegen_diff.compare.sequence import gaps
-from codegen_diff.listing.code import Code
+from codegen_diff.listing.code import Code, Line
 
 _SETTING = re.compile(r" {8}'\w+': ")
 
@@ -17,10 +17,17 @@ class _Gap(NamedTuple):
     head: range
 
 
-def hunks(alignment: Alignment, title: str, kernels: Mapping[str, str]) -> list[str]:
-    """Return the lines of the hunks. `kernels` gives the name to show for each of base's kernels."""
+def hunks(alignment: Alignment, title: str, kernels: Mapping[str, str], remarks: Mapping[str, str]) -> list[str]:
+    """Return the lines of the hunks.
+
+    `kernels` gives the name to show for each of base's kernels, and `remarks` what follows a line that mentions one.
+    """
     base, head = alignment.base, alignment.head
-    old_names = _old_names(alignment)
+
+    def removed(line: Line) -> str:
+        remark = next((remarks[name] for name in line.names if isinstance(name, str) and name in remarks), "")
+        return "-" + line.text(alignment.names, kernels) + remark
+
     lines = []
     for group in _groups([_Gap(*gap) for gap in gaps(alignment.matches, len(base.lines), len(head.lines))], head):
         before, after = _context(head, group[0].head.start - 1), _context(head, group[-1].head.stop)
@@ -30,7 +37,7 @@ def hunks(alignment: Alignment, title: str, kernels: Mapping[str, str]) -> list[
         at = new.start
         for gap in group:
             lines += [" " + head.lines[j].text(head.variables) for j in range(at, gap.head.start)]
-            lines += ["-" + base.lines[i].text(old_names, kernels) for i in gap.base]
+            lines += [removed(base.lines[i]) for i in gap.base]
             lines += ["+" + head.lines[j].text(head.variables) for j in gap.head]
             at = gap.head.stop
         lines += [" " + head.lines[j].text(head.variables) for j in range(at, new.stop)]
@@ -83,13 +90,3 @@ def _groups(changes: list[_Gap], head: Code) -> Iterator[list[_Gap]]:
         group.append(gap)
     if group:
         yield group
-
-
-def _old_names(alignment: Alignment) -> list[str]:
-    """Return head's name for each of base's variables. One that head lacks gets `_old` if head reuses its name."""
-    new = alignment.head.variables
-    taken = set(new)
-    return [
-        new[alignment.variables[number]] if number in alignment.variables else f"{name}_old" if name in taken else name
-        for number, name in enumerate(alignment.base.variables)
-    ]

@@ -26,7 +26,7 @@ def first_difference(base: Listing, head: Listing, is_edited: bool) -> tuple[Com
         if old.get(form) != new.get(form):
             before, after = _code(old.get(form, "")), _code(new.get(form, ""))
             if before.digest != after.digest:
-                return FORMS[form], "\n".join(_first(hunks(align(before, after, {}, {}), form, {})))
+                return FORMS[form], "\n".join(_first(hunks(align(before, after, {}, {}), form, {}, {})))
     kinds = {decision.head.kind for decision in tuning.changes(base.capture, head.capture)}
     if _generated(base) != _generated(head) or kinds & {"template", "padding"}:
         return "codegen", ""
