@@ -1,10 +1,13 @@
 import random
 import re
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 
+from codegen_diff.compare.align import align
+from codegen_diff.compare.hunks import hunks
 from codegen_diff.compare.sequence import common
+from codegen_diff.listing.code import resolve
 from codegen_diff.records.captures import Capture, Source
 from recordings import changed_lines, cpp_kernel, diff, edited, graph, recording, rewritten
 
@@ -52,27 +55,47 @@ def test_a_line_that_reads_the_same_and_takes_another_value_is_a_change():
     ]
 
 
-@pytest.mark.parametrize("helpers", [2, 3])
-def test_settings_that_each_function_repeats_keep_their_names(helpers):
-    def template(functions, *settings):
-        body = "".join(f"    {setting}\n" for setting in settings)
-        text = "".join(f"def step{n}(x):\n{body}    return x + {n}\n" for n in range(functions))
-        return Capture([Source("flex.py", "text", text)])
+def shown(base, head):
+    """The changed lines between two pieces of Python."""
+    alignment = align(*(resolve(lines, "python") for lines in (base, head)), {}, {})
+    return [line[0] + line[1:].strip() for line in hunks(alignment, "", {}, {}) if line[0] in "+-"]
 
-    base = template(2, "SAFE = False", "OUTPUT_LOGSUMEXP = True", "OUTPUT_MAX = False", "DIVISIBLE = True")
-    head = template(helpers, "SAFE = True", "OUTPUT_LOGSUMEXP = True", "OUTPUT_MAX = False", "DIVISIBLE = True")
-    lines = changed_lines(diff(base, head))
-    assert [line for line in lines if line[0] == "-"] == ["-SAFE = False"] * 2
-    assert len(lines) == 4 + 6 * (helpers - 2)
+
+@pytest.mark.parametrize("functions", [2, 3])
+@pytest.mark.parametrize("settings", list(product([True, False], repeat=4)), ids=str)
+def test_settings_that_each_function_repeats_show_only_where_they_differ(settings, functions):
+    def template(count, values):
+        names = "SAFE", "OUTPUT_LOGSUMEXP", "OUTPUT_MAX", "DIVISIBLE"
+        body = [f"    {name} = {value}" for name, value in zip(names, values, strict=True)]
+        return [line for n in range(count) for line in (f"def step{n}(x):", *body, f"    return x + {n}")]
+
+    base, head = template(2, [False, True, False, True]), template(functions, settings)
+    removed = [line for line in shown(base, head) if line[0] == "-"]
+    assert removed == [f"-{old.strip()}" for old, new in zip(base, head, strict=False) if old != new]
+
+
+def test_a_line_is_the_same_where_only_one_side_declares_its_name():
+    base, head = ["def f(x):", "    BLOCK = 8", "    g(x, BLOCK)"], ["def f(x):", "    g(x, BLOCK)"]
+    assert shown(base, head) == ["-BLOCK = 8"]
+
+
+def test_a_variable_that_comes_to_hide_a_global_is_a_change():
+    base = ["def f(x):", "    s = g(x)", "    h(s)", "    k(SCALE)", "    m(1)"]
+    head = ["def f(x):", "    SCALE = g(x)", "    h(SCALE)", "    k(SCALE)", "    m(2)"]
+    assert "+k(SCALE)" in shown(base, head)
+
+
+def test_the_first_of_a_series_may_be_renumbered_though_it_has_no_counter():
+    base, head = ["blocked = f(8)", "g(blocked)"], ["blocked = h(4)", "blocked1 = f(8)", "g(blocked1)"]
+    assert shown(base, head) == ["+blocked = h(4)"]
 
 
 def test_the_launch_of_a_removed_kernel_whose_name_is_reused_says_so():
     sine, long = ["tmp1 = sin(tmp0)"], [f"tmp{n + 1} = tmp{n} * tmp{n}" for n in range(9)]
     base = Capture([graph(cpp_kernel("cpp_fused_0", *sine), cpp_kernel("cpp_fused_1", *long))])
     lines = changed_lines(diff(base, Capture([graph(cpp_kernel("cpp_fused_0", *long))])))
-    assert [line.partition("  ")[2] for line in lines if line.startswith("-cpp_fused_0(")][0] == (
-        "# head gives this name to another kernel"
-    )
+    launches = [line for line in lines if line.startswith("-cpp_fused_0(")]
+    assert launches[0].endswith(")  # head gives this name to another kernel")
 
 
 @pytest.mark.parametrize("name", ["cpu-mlp", "cuda-dynamic"])

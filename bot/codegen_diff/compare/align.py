@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from string import digits
 from typing import cast
 
 from codegen_diff.compare.renaming import shown_names
 from codegen_diff.compare.sequence import IndexPair, common, gaps, grouped
-from codegen_diff.listing.code import Code
+from codegen_diff.listing.code import SLOT, Code
 
 Numbers = list[tuple[int, ...]]
 """This holds the numbers of the variables on each line."""
@@ -29,10 +30,10 @@ def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels:
     old, new = _numbers(base), _numbers(head)
     likely = _likely(old, new, a, b)
     votes = Counter([pair for i, j in likely for pair in dict.fromkeys(zip(old[i], new[j], strict=False))])
-    fixed = {name for name in {*base.variables} & {*head.variables} if name.replace("_", "").isalpha()}
+    fixed = _meaningful_names(base, head)
 
     def allowed(pairs: Iterable[IndexPair]) -> list[IndexPair]:
-        """A name with no counter that both sides have, such as `BLOCK_M`, means the same on both."""
+        """Keep the pairs that do not join a meaningful name with another name."""
         named = ((pair, {base.variables[pair[0]], head.variables[pair[1]]}) for pair in pairs)
         return [pair for pair, names in named if len(names) == 1 or fixed.isdisjoint(names)]
 
@@ -41,7 +42,8 @@ def align(base: Code, head: Code, base_kernels: Mapping[str, str], head_kernels:
     names = shown_names(base, head, _assign(allowed(_in_changed_lines(old, new, matches)), variables))
     # Where a loop was split, its variable became two of one name. A line that reads the same is not shown as changed,
     # unless there is nothing else to show.
-    alike = common(_keyed(a, old, names.__getitem__), _keyed(b, new, head.variables.__getitem__))
+    renamed = {name for name, own in zip(names, base.variables, strict=True) if name != own}
+    alike = common(_as_read(base, names, base_kernels, renamed), _as_read(head, head.variables, head_kernels, renamed))
     return Alignment(base, head, alike if len(alike) < max(len(a), len(b)) else matches, names)
 
 
@@ -56,6 +58,15 @@ def _keys(code: Code, kernels: Mapping[str, str]) -> list[Hashable]:
     if not code.kernels:
         return [(line.shape,) for line in code.lines]
     return [(line.shape, *[kernels[name] for name in line.names if isinstance(name, str)]) for line in code.lines]
+
+
+def _as_read(code: Code, variables: Sequence[str], kernels: Mapping[str, str], renamed: set[str]) -> list[str]:
+    """Return each line's tokens with the names filled in, so that it does not matter which side declares a name.
+
+    A name that a variable was `renamed` to is marked, since base may use the same name for something from outside.
+    """
+    marked = [SLOT + name if name in renamed else name for name in variables]
+    return [line._replace(template=line.shape).text(marked, kernels) for line in code.lines]
 
 
 def _likely(base: Numbers, head: Numbers, a: list[Hashable], b: list[Hashable]) -> list[IndexPair]:
@@ -87,6 +98,16 @@ def _contexts(lines: Numbers, keys: list[Hashable]) -> list[Sequence[Hashable]]:
     defined = [hash((key, *map(first.get, numbers))) for numbers, key in zip(lines, keys, strict=True)]
     used = [hash((key, *map(last.get, numbers))) for numbers, key in zip(lines, defined, strict=True)]
     return [used, defined, keys]
+
+
+def _meaningful_names(base: Code, head: Code) -> set[str]:
+    """Return the names that mean the same on both sides, because they have no counter, such as `BLOCK_M`.
+
+    MLIR leaves the counter off the first of a series, so `blocked` beside a `blocked1` means nothing.
+    """
+    old, new = set(base.variables), set(head.variables)
+    counted = {name.rstrip(digits) for name in old | new if name[-1:].isdigit()}
+    return {name for name in (old & new) - counted if name.replace("_", "").isalpha()}
 
 
 def _same_names(base: Code, head: Code, names: set[str]) -> Iterator[IndexPair]:
