@@ -7,11 +7,13 @@ from typing import Literal
 from codegen_diff import gate
 from codegen_diff.compare.checks import check, of_removed, weakened
 from codegen_diff.compare.diff import ListingDiff
+from codegen_diff.compare.quoted import quoted_listing
 from codegen_diff.listing.model import Listing
 from codegen_diff.records.captures import Capture, Failed, Skipped, Verification, generated_by
 from codegen_diff.records.stages import CompilerStage
 from codegen_diff.report.schema import (
     CaseResult,
+    Check,
     Cost,
     Facts,
     Finding,
@@ -129,7 +131,7 @@ def result(
         card=case.card,
         status=outcome,
         base=_side(base) if base else None,
-        head=_side(head, lost=outcome == "broken") if head else None,
+        head=_side(head, checks, lost=outcome == "broken") if head else None,
         facts=facts,
         file=case.file,
         line=case.line or None,
@@ -152,7 +154,7 @@ def _findings(found: list[Finding], status: Status) -> list[Finding]:
     return [] if status == "flaky" else [each for each in found if status != "broken" or each.effect != "better"]
 
 
-def _side(side: Observed, lost: bool = False) -> SideResult:
+def _side(side: Observed, checks: Sequence[Check] = (), lost: bool = False) -> SideResult:
     verification = side.verification
     error = side.error or (verification.detail if verification and side.fault else None)
     if lost and side.skipped:
@@ -165,6 +167,7 @@ def _side(side: Observed, lost: bool = False) -> SideResult:
         skipped=None if error else side.skipped,
         verified=verification.outcome if verification and verification.outcome != "none" else None,
         verified_on=verification.on if verification else None,
+        listing=quoted_listing(side.listings, checks),
     )
 
 

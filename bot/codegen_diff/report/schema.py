@@ -94,6 +94,8 @@ class SideResult(Struct, frozen=True, kw_only=True):
     verified: Literal["matched", "ran", "built", "mismatch", "failed"] | None = None
     verified_on: Literal["device", "interpreter"] | None = None
     """Where its results were checked. Null if none was."""
+    listing: dict[int, str] = {}
+    """The listing on which a directive fails, whole or in runs of lines, each under its first line's number."""
 
 
 class Tuning(Struct, frozen=True, kw_only=True):
