@@ -1,50 +1,18 @@
 """`report.html`, driven in Chromium from a file."""
 
-import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from msgspec.structs import replace
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import reports
 from codegen_diff.render import html
 from codegen_diff.render.colours import Palette
 from codegen_diff.report.schema import SideCost, SourceLine, StepPair
 from reports import ABSURD, HOSTILE, absurd, case, check, costed, finding, report, saturated, section, step
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a report. The test fails if the page raises, breaks its content policy or loads anything else."""
-    page = browser.new_page(viewport={"width": 1300, "height": 900}, color_scheme="light")
-    file = tmp_path / "report.html"
-    faults = []
-    page.on("pageerror", faults.append)
-    page.on("console", faults.append)
-    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request))
-
-    def visit(compared, fragment=""):
-        file.write_text(html.render(compared), encoding="utf-8")
-        page.goto(file.as_uri() + fragment)
-        return page
-
-    yield visit
-    page.close()
-    assert not faults
 
 
 def sample():
@@ -68,21 +36,22 @@ def sample():
 
 def test_filters_and_search_narrow_the_cases_rows_and_edits(visit):
     page = visit(sample())
-    names = page.locator("#list a span")
+    names = page.locator("#list .name")
     expect(names).to_have_text(["empty", "rms_norm[n=1]", "relu", "calm"])
     page.keyboard.press("/")
     page.keyboard.type("WIDEN")
     expect(names).to_have_text(["rms_norm[n=1]"])
-    expect(page.locator(".rows tr:visible")).to_have_count(2)
+    expect(page.locator(".match h3 a")).to_have_text(["rms_norm[n=1]"])
     expect(page.locator("#edits .title")).to_have_text(["fused → first"])
     page.click("#clear")
-    page.click("#statuses [value=changed]")
+    page.click("#status [value=changed]")
     expect(names).to_have_text(["rms_norm[n=1]", "relu"])
     page.select_option("#target", "inductor on cuda")
     expect(names).to_have_text(["relu"])
     page.click("#clear")
-    page.locator(".rows tr", has_text="1 kernel became 2").locator("button").click()
+    page.locator(".rows tr", has_text="1 kernel became 2").locator(".cases").click()
     expect(page.locator("#matches")).to_have_text("2 of 4 cases")
+    page.keyboard.press("j")
     page.keyboard.press("j")
     expect(page.locator("h2.name")).to_contain_text("relu")
     page.go_back()
@@ -95,7 +64,7 @@ def test_a_link_opens_a_case_with_its_kernels_source_and_diffs(visit):
     expect(page.locator(".map .node")).to_have_text(["fused", "untouched", "first", "second", "untouched"])
     expect(page.locator(".map path")).to_have_count(3)
     expect(page.locator(".map path.related")).to_have_attribute("d", "M0 15C50 15 50 45 100 45")
-    card = page.locator("#case .card").first
+    card = page.locator("#view .card").first
     expect(card.locator("aside .edited")).to_contain_text("log.info(x)")
     expect(card.locator("tr").last.locator("td")).to_have_text(["2", "auto y = x * x;", "3", "auto y = w * x;"])
     expect(card.locator("mark")).to_have_text(["x", "w"])
@@ -121,7 +90,7 @@ def test_a_thousand_kernels_are_drawn_only_on_demand(visit):
     changes = [section([f"-a = {n};", f"+a = {n + 1};"], f"k{n}") for n in range(1000)]
     page = visit(report(case("model", "changed", changes=changes)))
     page.click("#list a")
-    cards = page.locator("#case .card")
+    cards = page.locator("#view .card")
     expect(cards).to_have_count(15)
     assert page.locator("*").count() < 2000
     page.locator(".node", has_text="k20").first.click()
@@ -140,9 +109,9 @@ def test_a_case_shows_where_its_time_and_memory_go(visit):
     page = visit(report(costed("calm"), costed(ms=(3.1, 4.4), mb=(200, 100), cost={"steps": steps}, **trade)))
     expect(page.locator("#costs .badge")).to_have_text(["worse", "better"])
     expect(page.locator("#costs tr").last).to_contain_text("stay about the same")
-    page.locator("#costs button").first.click()
-    expect(page.locator("#case .totals td")).to_have_text(["worse 1.4× (3.1 → 4.4 ms)", "better 0.50× (200 → 100 MB)"])
-    assert page.inner_text("#case").count("It recomputes") == 1
+    page.locator("#costs .cases").first.click()
+    expect(page.locator("#view .totals td")).to_have_text(["worse 1.4× (3.1 → 4.4 ms)", "better 0.50× (200 → 100 MB)"])
+    assert page.inner_text("#view").count("It recomputes") == 1
     assert [" ".join(text.split()) for text in page.locator(".steps:not(.held) tr").all_inner_texts()[1:]] == [
         "flash → math backward · m.py 500 µs 2.0 ms 12 runs +1.5 ms",
         "copy 200 µs measured 210 µs – −200 µs",
@@ -161,7 +130,7 @@ def test_a_case_shows_where_its_time_and_memory_go(visit):
 def test_absurd_costs_are_drawn_without_a_fault(visit):
     cases = [replace(odd, id=f"{odd.id}{at}") for at, number in enumerate(ABSURD) for odd in absurd(number).cases]
     page = visit(report(*cases))
-    drawn = page.evaluate("report.cases.map((item) => casePage(item, 'split').outerHTML).join()")
+    drawn = page.evaluate("report.cases.map((item) => casePage(item).outerHTML).join()")
     assert drawn.count("<h2>Cost</h2>") == len(cases)
     assert not re.search("NaN|Infinity|undefined|null", drawn)
 

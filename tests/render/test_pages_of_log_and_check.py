@@ -38,8 +38,8 @@ def test_a_commits_line_gives_a_failure_before_a_finding():
 def test_the_page_of_check_puts_failures_first_and_keeps_code_as_text():
     cases = [case("calm"), case("failing", checks=[check(head="fail", detail="head has <2>")])]
 
-    page = check_page.render(SideInfo(ref="working tree", commit=None), cases, {cases[0].id: "<script>"})
+    page = check_page.render(SideInfo(ref="working tree", commit=None), cases, {cases[0].id: "<script>\f\n\nb\n"})
 
     assert page.index(cases[1].id) < page.index(cases[0].id)
     assert "head has &lt;2&gt;" in page
-    assert "<pre>&lt;script&gt;</pre>" in page
+    assert "<li>&lt;script&gt;\\x0c</li><li></li><li>b</li></ol>" in page

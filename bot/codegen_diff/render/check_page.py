@@ -49,5 +49,5 @@ def _case(case: CaseResult, listing: str, columns: Sequence[str]) -> Data:
         "checks": list(map(html.check_data, case.checks)),
         "notes": [html.pieces(prose(note, html.LONGEST_SENTENCE)) for note in case.notes],
         "side": html.side_data(head),
-        "listing": "\n".join(excerpt(listing.splitlines(), _MOST_LINES, _WIDTH)),
+        "listing": excerpt(listing.removesuffix("\n").split("\n"), _MOST_LINES, _WIDTH) if listing else [],
     }

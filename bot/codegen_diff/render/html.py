@@ -34,16 +34,17 @@ from codegen_diff.report.schema import (
     Status,
     Tuning,
 )
-from codegen_diff.words import with_unit
+from codegen_diff.words import factor, with_unit
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 PAGE = Path(__file__).with_name("page")
-SCRIPTS = ("dom.js", "search.js", "diff.js", "cost.js", "case.js", "main.js")
+SCRIPTS = ("dom", "address", "links", "search", "diff", "cost", "checks", "case", "list", "overview", "main")
 LONGEST_SENTENCE = 2000
 MOST_UNREACHED = 50
 MOST_MOVES = 5
+MARKS = ("fails", "worse", "better")
 Data = dict[str, Any]
 
 
@@ -75,9 +76,7 @@ def render(report: Report) -> str:
 
     def moves_data(moves: list[Move]) -> list[Data]:
         shown = [move for move in moves if id(move.case) in position][:MOST_MOVES]
-        return [
-            {"text": pieces(move.phrase(names)), "link": quote(visible(move.case.id), safe="!'()*")} for move in shown
-        ]
+        return [{"text": pieces(move.phrase(names)), "case": position[id(move.case)]} for move in shown]
 
     detail = Detail.for_cases(sum(case.cost is not None for case in report.cases))
     same = [cost.case for cost in parts.same_cost]
@@ -96,7 +95,8 @@ def render(report: Report) -> str:
         "colourings": palette.colourings,
     }
     statuses = Counter(case.status for case in parts.cases)
-    script = "\n".join((PAGE / name).read_text("utf-8") for name in SCRIPTS)
+    marks = Counter(mark for case in parts.cases for mark in _marks(case))
+    script = "\n".join((PAGE / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     return page(
         "report.html.jinja",
         verdict=report.verdict,
@@ -116,7 +116,14 @@ def render(report: Report) -> str:
         same_cost=same and row_data(Row(RowTopic.NEUTRAL, (costs.sameness(parts.same_cost),), same)),
         caveats=list(map(pieces, costs.caveats(parts.cases))),
         tables={"What happened": list(map(row_data, parts.happened)), "Also to know": list(map(row_data, parts.apart))},
-        statuses={status: statuses[status] for status in get_args(Status) if statuses[status]},
+        toggles={
+            "only": ("Filter by effect", {mark: marks[mark] for mark in MARKS if marks[mark]}),
+            "status": (
+                "Filter by status",
+                {status: statuses[status] for status in get_args(Status) if statuses[status]},
+            ),
+        },
+        priced=any(case.cost for case in parts.cases),
         sides=_sides(report),
         command=visible(summary.command(report)),
         script=script,
@@ -154,12 +161,11 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
     priced = costs.of(case)
     said = set(map(id, priced.findings if priced else []))
     base, head = case.base or SideResult(), case.head or SideResult()
-    failing, worse = gate.MEETS["checks"](case), gate.MEETS["worse"](case)
     return {
         "id": visible(case.id),
         "name": "".join(names.one(case)),
         "status": case.status,
-        "flag": "fails" if failing else "worse" if worse else None,
+        "marks": _marks(case),
         "target": target(case),
         "place": place_text(case.file, case.line),
         "findings": [
@@ -177,12 +183,20 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
         "metrics": [_metric(name, base, head) for name in head.metrics | base.metrics],
         "cost": _cost(priced, case.cost, detail) if priced and case.cost else None,
         "checks": list(map(check_data, case.checks)),
+        "listing": [(first, visible(text)) for first, text in sorted(head.listing.items())],
         "tunings": list(map(_tuning, case.tunings)),
         "machine_code": list(map(_machine_code, case.machine_code)),
         "stage": case.stage and {"name": case.stage, "diff": case.stage_diff and _stage_diff(case.stage_diff, palette)},
         "cause": place_text(case.cause.file, case.cause.line) if case.cause else "",
         "changes": [_change(change, palette) for change in edits.changes(case)],
     }
+
+
+def _marks(case: CaseResult) -> list[str]:
+    """Return those of `MARKS` that the list gives the case, and by which it is filtered."""
+    is_better = any(finding.effect == "better" for finding in case.findings)
+    holds = gate.MEETS["checks"](case), gate.MEETS["worse"](case), is_better
+    return [mark for mark, held in zip(MARKS, holds, strict=True) if held]
 
 
 def target(case: CaseResult) -> str:
@@ -202,7 +216,18 @@ def _metric(name: str, base: SideResult, head: SideResult) -> list[str]:
 
 
 def _total(total: Total) -> Data:
-    return {"measure": total.measure, "mark": total.effect if total.effect != "neutral" else None, "text": total.text()}
+    ratio = None if total.ratio is None else min(total.ratio, costs.LARGEST_AMOUNT)
+    return {
+        "measure": total.measure,
+        "mark": total.effect if total.effect != "neutral" else None,
+        "text": total.text(),
+        "ratio": ratio and float(f"{ratio:.4g}"),
+        "factor": ""
+        if ratio is None
+        else f">{costs.LARGEST_FACTOR}×"
+        if ratio > costs.LARGEST_FACTOR
+        else factor(ratio),
+    }
 
 
 def _cost(priced: CaseCost, cost: Cost, detail: Detail) -> Data:

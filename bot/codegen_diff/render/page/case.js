@@ -1,6 +1,7 @@
 // One case in full.
 
-const NODE_HEIGHT = 30; // as in the style sheet
+const NODE_HEIGHT = 30; // in the units of the curves, which stretch to the height that the style sheet gives a node
+const LONGEST_NODE = 50;
 const MOST_NODES = 40;
 const VERIFIED = {
   matched: "built, and agrees with eager",
@@ -11,8 +12,8 @@ const VERIFIED = {
 };
 
 /** Which of base's kernels became which of head's. A dashed line: some operators moved, in a split or a merge. */
-function kernelMap(changes, reveal) {
-  const all = changes.filter((change) => change.kind === "kernel");
+function kernelMap(item) {
+  const all = item.changes.filter((change) => change.kind === "kernel");
   const fate = (change) =>
     change.base === null ? "added" : change.head === null ? "removed" : change.lines.length ? "changed" : "unchanged";
   const donors = new Set(all.flatMap((change) => change.related));
@@ -36,18 +37,25 @@ function kernelMap(changes, reveal) {
       ),
     ])
     .flat();
-  const column = (side, members) =>
-    el(
-      "div",
-      members.map((change) =>
-        el(
-          `button.node.${fate(change)}`,
-          { title: `${change[side]}: ${fate(change)}`, disabled: !change.lines.length, onclick: () => reveal(change) },
-          change[side],
-        ),
-      ),
+  const graphOf = (title) => title.match(/^(graph \S+) kernel /)?.[1];
+  const graphs = new Set(all.flatMap((change) => [change.base, change.head].filter(Boolean).map(graphOf)));
+  const node = (side) => (change) => {
+    const name = shortTitle(change[side]);
+    const clipped = name.length > LONGEST_NODE ? `${name.slice(0, LONGEST_NODE - 17)}…${name.slice(-16)}` : name;
+    const label = el(
+      "span",
+      graphs.size > 1 && graphOf(change[side]) && el("small", graphOf(change[side]), " "),
+      clipped,
     );
-  const height = Math.max(left.length, right.length) * NODE_HEIGHT;
+    const title = `${change[side]}: ${fate(change)}`;
+    if (!change.lines.length) return el("div.node.unchanged", { title }, label);
+    // The Tab key stops once for a pair.
+    const tabIndex = side === "base" && change.head !== null ? -1 : 0;
+    return el(`a.node.${fate(change)}`, { title, tabIndex, href: hrefOf({ item, diff: diffKey(change) }) }, label);
+  };
+  const column = (side, members) => el("div", members.map(node(side)));
+  const rows = Math.max(left.length, right.length);
+  const frame = { viewBox: `0 0 100 ${rows * NODE_HEIGHT}`, preserveAspectRatio: "none", style: `--rows: ${rows}` };
   const notes = [
     donors.size && "A dashed line shows operators that moved to another kernel.",
     all.length > shown.length && `Not drawn: ${count(all.length - shown.length, "other kernel")}.`,
@@ -60,7 +68,7 @@ function kernelMap(changes, reveal) {
       el("span"),
       el("h4", "Head"),
       column("base", left),
-      svg("svg", { viewBox: `0 0 100 ${height}`, height, preserveAspectRatio: "none" }, ...curves),
+      svg("svg", frame, ...curves),
       column("head", right),
     ),
     el("p.muted", notes.filter(Boolean).join(" ")),
@@ -72,9 +80,9 @@ function findings(item) {
     el(
       "tr",
       el("td", badge(finding.mark)),
-      el("td", say(finding.text)),
+      el("td", findingText(item, finding.text, finding.place)),
       el("td.muted", finding.kind),
-      el("td.place", finding.place),
+      el("td", placeLink(finding.place)),
     );
   const rest = item.findings.filter((finding) => !finding.said);
   return rest.length && [el("h2", "What happened"), el("table.rows", rest.map(row))];
@@ -94,26 +102,6 @@ function remarks(item) {
   ];
 }
 
-function checks(item) {
-  if (!item.checks.length) return null;
-  const row = (check) =>
-    el(
-      "tr",
-      el("td", el("code", check.text), check.detail && el("pre", check.detail)),
-      el("td", badge(check.base)),
-      el("td", badge(check.head)),
-      el("td.place", check.place),
-    );
-  const open = item.checks.some((check) => check.head !== "pass" || check.base === "fail");
-  const passing = item.checks.filter((check) => check.head === "pass").length;
-  return el(
-    "details.fold",
-    { open },
-    el("summary", el("h2", `Assertions: ${passing} of ${item.checks.length} pass`)),
-    table("checks", ["Assertion", "Base", "Head", ""], item.checks.map(row)),
-  );
-}
-
 function figures(item) {
   const { base, head } = item.sides;
   const links = (side) => side?.sources.map(([name, href]) => [el("a", { href }, name), " "]);
@@ -131,7 +119,7 @@ function figures(item) {
     );
   add("verification", (side) => VERIFIED[side?.verified]);
   add("results checked on", (side) => side?.verified_on && `the ${side.verified_on}`);
-  add("generated files", links);
+  add("generated files, in the folders beside this page", links);
   return rows.length && [el("h2", "Metrics"), table("figures", ["", "Base", "Head"], rows)];
 }
 
@@ -158,8 +146,15 @@ function tunings(item) {
 /** Each hand-written kernel's instructions by class, and what each line of its source lost and gained. */
 function machineCode(item) {
   const mix = ([name, base, head]) =>
-    el(base === head ? "tr" : "tr.differs", [name, base, head].map((text) => el("td", text)));
-  const opcodes = (kind, texts) => el("td", texts.map((text) => el(`div.${kind}`, el("code", text))));
+    el(
+      base === head ? "tr" : "tr.differs",
+      [name, base, head].map((text) => el("td", text)),
+    );
+  const opcodes = (kind, texts) =>
+    el(
+      "td",
+      texts.map((text) => el(`div.${kind}`, el("code", text))),
+    );
   const line = ({ place, text, removed, added }) =>
     el("tr", el("td", el("code", text), " ", el("span.place", place)), opcodes("del", removed), opcodes("ins", added));
   const one = (kernel, at) =>
@@ -174,43 +169,42 @@ function machineCode(item) {
 }
 
 /** The first stage of the compiler that differs. The diffs below it show `codegen` and `build`. */
-function stage(item, layout) {
+function stage(item) {
   if (!item.stage) return null;
   const { name, diff } = item.stage;
   return [
     el("h2", "First stage that differs: ", el("code", name)),
-    item.cause && el("p", "The reached lines single out ", el("span.place", item.cause), "."),
-    diff && Object.assign(changeCard(diff, layout), { className: "card stage", open: name !== "dynamo" }),
+    item.cause && el("p", "The reached lines single out ", placeLink(item.cause), "."),
+    diff && Object.assign(changeCard(diff), { className: "card stage", open: name !== "dynamo" }),
   ];
 }
 
-function casePage(item, layout) {
+/** The article's `anchor()` returns the diff or the listing's line that the address names, if any. */
+function casePage(item) {
   const all = item.changes.filter((change) => change.lines.length);
   const changed = sought(item);
-  const [cards, more] = paged(el("div"), changed, 15, (change) => changeCard(change, layout), "diff");
-  const reveal = (change) => {
-    const index = changed.indexOf(change);
-    if (index < 0) return;
-    while (cards.children.length <= index) more.click();
-    Object.assign(cards.children[index], { open: true }).scrollIntoView();
+  const [cards, more] = paged(el("div"), changed, 15, (change) => changeCard(change, item), "diff");
+  const assertions = checks(item);
+  const anchor = () => {
+    const { diff, listing } = state.address;
+    const at = changed.findIndex((change) => diffKey(change) === diff);
+    return at >= 0 ? more.reveal(at).firstChild : listing && assertions?.line(Number(listing));
   };
+  const some = [`Diffs: ${changed.length} of ${all.length} match. `, link({ q: "", line: "" }, "Show all")];
   return el(
     "article",
-    el("h2.name", badge(item.status), " ", el("a", { href: hashOf(item), title: "Link to this case" }, item.id)),
+    { anchor },
+    el("h2.name", badge(item.status), " ", item.id),
     el("p.muted", [item.target, item.place].filter(Boolean).join(" · ")),
     remarks(item),
-    item.cost && totals(item.cost),
+    item.cost && totals(item),
     findings(item),
-    checks(item),
-    item.cost && breakdown(item.cost),
-    stage(item, layout),
+    assertions,
+    item.cost && breakdown(item),
+    stage(item),
     machineCode(item),
-    kernelMap(item.changes, reveal),
-    changed.length && [
-      el("h2", changed.length === all.length ? "Diffs" : `Diffs: ${changed.length} of ${all.length} match the search`),
-      cards,
-      more,
-    ],
+    kernelMap(item),
+    changed.length && [el("h2", changed.length === all.length ? "Diffs" : some), cards, more],
     tunings(item),
     figures(item),
   );

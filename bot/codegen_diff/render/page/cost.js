@@ -4,38 +4,47 @@ const SIDES = ["base", "head"];
 const CURVE_HEIGHT = 200; // as in breakdown.py
 const PLOT = { top: 24, height: 170, bottom: 22 };
 
-function totals(cost) {
-  const row = (total) =>
-    el("tr", el("th", `Estimated ${total.measure}`), el("td", badge(total.mark), " ", total.text));
+function totals(item) {
+  const { cost } = item;
+  const row = (total) => el("tr", el("th", `Estimated ${total.measure}`), el("td", badge(total.mark), " ", total.text));
   return [
     el("h2", "Cost"),
     el("table.figures.totals", cost.totals.map(row)),
-    cost.why.length && el("p", say(cost.why), cost.place && " · ", el("span.place", cost.place)),
+    cost.why.length && el("p", findingText(item, cost.why, cost.place), cost.place && " ", placeLink(cost.place)),
     cost.caveats.map((caveat) => el("p.callout", say(caveat))),
   ];
 }
 
-function steps({ timed, rows, more }) {
+function steps(item) {
+  const { timed, rows, more } = item.cost.steps;
   if (!rows.length) return null;
   const bar = (length, at) => {
     const node = el(`i.bar.${SIDES[at]}`);
     node.style.width = `${length}%`;
     return node;
   };
-  const side = ([figure, ...remarks]) => el("td", figure ?? "–", remarks.map((remark) => el("small", remark)));
+  const side = ([figure, ...remarks]) =>
+    el(
+      "td",
+      figure ?? "–",
+      remarks.map((remark) => el("small", remark)),
+    );
   const row = ([names, where, bars, base, head, differences]) =>
     el(
       "tr",
       el(
         "td",
-        el("span.step", names.join(" → ")),
+        names.map((name, at) => [at && el("span.step", " → "), kernelLink(item, el("span.step", name))]),
         " ",
         el("span.place", where),
         el("div", { ariaHidden: true }, bars.map(bar)),
       ),
       side(base),
       side(head),
-      el("td", differences.map((text) => el(text[0] === "+" ? "div.rise" : "div.fall", text))),
+      el(
+        "td",
+        differences.map((text) => el(text[0] === "+" ? "div.rise" : "div.fall", text)),
+      ),
     );
   const heads = ["Step", key("base"), key("head"), "Difference"];
   return [
@@ -81,7 +90,10 @@ function plot(memory) {
     const crowded = at && y - peaks[0].y < 20; // The lower label then goes beneath its point.
     const anchor = x < 25 ? "start" : x > 75 ? "end" : "middle";
     const label = { class: side, x: `${x}%`, y: crowded ? y + 17 : y - 8, "text-anchor": anchor };
-    return [svg("circle", { class: side, cx: `${x}%`, cy: y, r: 4 }), svg("text", label, `${side} ${memory[side].peak}`)];
+    return [
+      svg("circle", { class: side, cx: `${x}%`, cy: y, r: 4 }),
+      svg("text", label, `${side} ${memory[side].peak}`),
+    ];
   };
   const trained = SIDES.filter((side) => memory[side].passes.length > 1);
   const start = trained.length && `${spans(memory, trained[0])[1][0]}%`;
@@ -90,7 +102,11 @@ function plot(memory) {
     svg("text", { x: start, dx: 6, y: floor + 16 }, trained.length > 1 ? "backward" : `backward (${trained[0]})`),
   ];
   const described = SIDES.map((side) => {
-    const { peak, peak_at: [pass], passes } = memory[side];
+    const {
+      peak,
+      peak_at: [pass],
+      passes,
+    } = memory[side];
     return `${side} peaks at ${peak}${passes.length > 1 ? ` in the ${pass ? "backward" : "forward"} pass` : ""}`;
   });
   const text = `Estimated memory over the steps: ${described.join(", and ")}.`;
@@ -123,7 +139,8 @@ function memoryUse(memory) {
 }
 
 /** The total that has a finding comes first. */
-function breakdown(cost) {
-  const parts = [steps(cost.steps), memoryUse(cost.memory)];
+function breakdown(item) {
+  const { cost } = item;
+  const parts = [steps(item), memoryUse(cost.memory)];
   return cost.totals[1]?.mark && !cost.totals[0].mark ? parts.reverse() : parts;
 }

@@ -145,7 +145,7 @@ function sourceLines(change) {
   const draw = (line) =>
     el(
       line.changed ? "li.edited" : "li",
-      el("span.place", line.place, line.changed && " · changed"),
+      el("span.place", placeLink(line.place), line.changed && " · changed"),
       el("code", painted(line)),
     );
   // The lines that this change touched are never the ones left behind the button.
@@ -153,21 +153,26 @@ function sourceLines(change) {
   return el("aside", el("h4", "Generated from"), paged(el("ul"), lines, 6, draw, "line"));
 }
 
-function changeCard(change, layout, ...caption) {
+/** A section's diff. With `item`, its title is a link to it in that case. */
+function changeCard(change, item, ...caption) {
   const tally = (sign) => change.lines.filter((line) => line[0] === sign).length;
   const fate = change.base === null ? "added" : change.head === null ? "removed" : null;
   const title = fate || change.base === change.head ? (change.head ?? change.base) : `${change.base} → ${change.head}`;
+  const lines = el("div");
+  let drawn;
+  const lay = () => drawn === state.layout || lines.replaceChildren(...diffTable(change, (drawn = state.layout)));
+  lay();
   return el(
     "details.card",
-    { open: true },
+    { open: true, lay },
     el(
       "summary",
-      el("span.title", title),
+      el("span.title", item ? diffLink(item, change, title) : title),
       badge(fate),
       el("span.plus", `+${tally("+")}`),
       el("span.minus", `−${tally("-")}`),
       el("span.caption", caption),
     ),
-    el("div.body", sourceLines(change), el("div", diffTable(change, layout))),
+    el("div.body", sourceLines(change), lines),
   );
 }

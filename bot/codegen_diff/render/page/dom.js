@@ -24,18 +24,30 @@ function svg(tag, attributes, ...children) {
 const say = (pieces) => pieces.map(([tag, text]) => el(tag, text));
 const badge = (word) => word && el(`span.badge.${word}`, word);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const hashOf = (item) => "#" + encodeURIComponent(item.id);
+const flat = (pieces) => pieces.map(([, text]) => text).join("");
+const narrow = () => innerWidth <= 900; // as in the style sheet
 
-/** Draws `size` of `items` into `into` at a time, which keeps the page quick whatever the report's size. */
+/** Gives the focus to a node that need not be a stop of the Tab key, without scrolling. */
+function focusOn(node) {
+  if (node.tabIndex < 0) node.tabIndex = -1;
+  node.focus({ preventScroll: true });
+}
+
+/**
+ * Draws `size` of `items` into `into` at a time, which keeps the page quick whatever the report's size.
+ * The button's `reveal(index)` draws as far as that item, and returns its node.
+ */
 function paged(into, items, size, draw, noun) {
-  let done = 0;
-  const more = el("button.more", { onclick: next });
-  function next() {
-    for (const item of items.slice(done, (done += size))) into.append(draw(item));
-    more.hidden = done >= items.length;
-    more.textContent = `Show more (${count(items.length - done, noun)} left)`;
+  const nodes = [];
+  const more = el("button.more", { onclick: () => focusOn(reveal(nodes.length)), reveal });
+  function reveal(index) {
+    while (nodes.length <= Math.min(index, items.length - 1))
+      for (const item of items.slice(nodes.length, nodes.length + size)) nodes.push(into.appendChild(draw(item)));
+    more.hidden = nodes.length >= items.length;
+    more.textContent = `Show more (${count(items.length - nodes.length, noun)} left)`;
+    return nodes[index];
   }
-  next();
+  reveal(0);
   return [into, more];
 }
 

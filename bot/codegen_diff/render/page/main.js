@@ -1,99 +1,101 @@
-// Filters, the list of cases, and which page is shown.
+// Moving between addresses. Each entry of the history keeps its view, so Back returns to the same place.
 
-const ROWS_AT_FIRST = 15;
-const narrow = () => innerWidth <= 900; // as in the style sheet
-const state = { layout: narrow() ? "unified" : "split", statuses: new Set(), chosen: null, matching: [] };
-const casesOf = (row) => row.dataset.cases.split(" ").map((index) => report.cases[index]);
-const current = () => report.cases.find((item) => hashOf(item) === location.hash || `#${item.id}` === location.hash);
+const MOST_KEPT = 30;
+const main = document.querySelector("main");
+const kept = new Map();
+let entryId;
+let linked; // the filters and the order that the summary's links were made for
 
-function filter() {
-  const terms = searchTerms();
-  const target = byId("target").value;
-  state.matching = report.cases.filter(
-    (item) =>
-      (!state.chosen || state.chosen.has(item)) &&
-      (!state.statuses.size || state.statuses.has(item.status)) &&
-      (!target || item.target === target) &&
-      terms.every((term) => caseText(item).includes(term)),
-  );
-  const filtered = Boolean(terms.length || target || state.statuses.size || state.chosen);
-  byId("clear").hidden = !filtered;
-  byId("matches").textContent = (filtered ? `${state.matching.length} of ` : "") + count(report.cases.length, "case");
-  for (const button of byId("statuses").children) button.ariaPressed = state.statuses.has(button.value);
-  const entry = (item) =>
-    el(
-      "a",
-      { href: hashOf(item), title: `${item.id}: ${item.status}` },
-      el(`i.dot.${item.status}`),
-      el("span", item.name),
-      item.flag && el("small", item.flag),
-    );
-  byId("list").replaceChildren(...paged(el("div"), state.matching, 300, entry, "case"));
-  filterRows();
+const newId = () => `${Date.now()} ${Math.random()}`;
+
+/** Notes what the present entry shows, how far it is scrolled, and what has the focus. */
+function keepPlace() {
+  const place = { view: byId("view").firstChild, top: scrollY, focus: document.activeElement };
+  kept.delete(entryId);
+  kept.set(entryId, { ...place, listTop: byId("list").scrollTop });
+  if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value);
+}
+
+/** Stores the scroll position in the history itself, where it outlasts a reload or a visit to a generated file. */
+function storePlace() {
+  history.replaceState({ ...history.state, id: entryId, top: scrollY }, "");
+}
+
+/** Draws the present address, with `view` if that was kept. */
+function draw(view) {
+  state.address = readAddress(location.hash);
+  const { item, unknown } = state.address;
+  showList();
+  showFilters();
+  byId("summary").hidden = byId("compared").hidden = Boolean(item) || isFiltered();
+  if (!byId("summary").hidden && linked !== list.key) {
+    linked = list.key;
+    linkSummary();
+  }
+  byId("unknown").textContent = unknown && `This report has no case ${unknown}.`;
+  byId("view").replaceChildren(view ?? (item ? casePage(item) : overview(list.items)));
+  layDiffs();
+}
+
+function layDiffs() {
+  for (const card of document.querySelectorAll("details.card")) card.lay();
+  for (const layout of ["split", "unified"]) byId(layout).ariaPressed = state.layout === layout;
+}
+
+/** Scrolls to what the address names and gives it the focus, so that Tab and PageDown go on from there. */
+function arrive({ atStart } = {}) {
+  const anchor = byId("view").firstChild.anchor?.();
+  if (anchor) anchor.scrollIntoView({ block: anchor.matches("li") ? "center" : "start" });
+  else scrollTo(0, narrow() && !(atStart && !location.hash) ? main.offsetTop : 0);
+  focusOn(anchor || main);
+}
+
+function go(href, { replace } = {}) {
+  if (replace) history.replaceState(history.state, "", href);
+  else {
+    keepPlace();
+    storePlace();
+    history.pushState({ id: (entryId = newId()) }, "", href);
+  }
   draw();
 }
 
-function filterRows() {
-  const matching = new Set(state.matching);
-  for (const section of document.querySelectorAll("#overview section")) {
-    const all = [...section.querySelectorAll("tr")];
-    const rows = all.filter((row) => casesOf(row).some((item) => matching.has(item)));
-    for (const row of all) row.hidden = true;
-    section.hidden = !rows.length;
-    section.querySelector(".more")?.remove();
-    const show = (row) => ((row.hidden = false), "");
-    section.querySelector("table").after(paged(el("div"), rows, ROWS_AT_FIRST, show, "row")[1]);
+/** Applies a control's change and leaves the focus on it. All that is typed in one go is one step for Back. */
+function refine(changes, typed = false) {
+  go(hrefOf(changes), { replace: typed && history.state?.typed });
+  const isLeftOut = state.address.item && !list.items.includes(state.address.item);
+  if (isLeftOut) go(hrefOf({ item: null }), { replace: true });
+  history.replaceState({ ...history.state, typed }, "");
+  if (!narrow()) scrollTo(0, Math.min(scrollY, main.offsetTop));
+}
+
+/** Shows the entry that the browser has moved to: by Back or Forward, by an edit to the address, or by loading. */
+function onEntry({ atStart } = {}) {
+  if (!atStart) keepPlace();
+  entryId = history.state?.id ?? newId();
+  const place = kept.get(entryId);
+  const top = place?.top ?? history.state?.top;
+  draw(place?.view);
+  if (!place) arrive({ atStart });
+  if (top !== undefined) scrollTo(0, top);
+  if (place) {
+    byId("list").scrollTop = place.listTop;
+    focusOn(place.focus.isConnected && place.focus !== document.body ? place.focus : main);
   }
+  history.replaceState({ ...history.state, id: entryId }, "");
 }
 
-/** Each distinct edit once, with an example. */
-function distinctEdits() {
-  const matching = new Set(state.matching.flatMap(sought));
-  const edits = report.edits.filter((edit) =>
-    edit.changes.some(([item, change]) => matching.has(report.cases[item].changes[change])),
-  );
-  const card = (edit) => {
-    const [item, position] = [report.cases[edit.example[0]], edit.example[1]];
-    const choose = () => showCases([...new Set(edit.changes.map(([index]) => report.cases[index]))]);
-    return changeCard(
-      item.changes[position],
-      state.layout,
-      el("a", { href: hashOf(item) }, item.name),
-      edit.chosen_as && ` · ${edit.chosen_as}`,
-      edit.extent && [" · ", el("button.link", { onclick: choose }, `the same edit in ${edit.extent}`)],
-    );
-  };
-  return el(
-    "div",
-    edits.length && [el("h2", count(edits.length, "distinct edit")), paged(el("div"), edits, 10, card, "edit")],
-    report.preamble && [el("h2", "Preamble"), el("div.card", diffTable(report.preamble, "unified"))],
-  );
+function follow(href) {
+  go(href, { replace: href === (location.hash || "#") });
+  arrive();
 }
 
-function draw() {
-  const item = current();
-  byId("overview").hidden = Boolean(item);
-  byId("case").hidden = !item;
-  byId("case").replaceChildren(item ? casePage(item, state.layout) : "");
-  byId("edits").replaceChildren(item ? "" : distinctEdits());
-  for (const layout of ["split", "unified"]) byId(layout).ariaPressed = state.layout === layout;
-  for (const link of document.querySelectorAll("nav a"))
-    link.ariaCurrent = link.getAttribute("href") === (item ? hashOf(item) : "#") ? "page" : null;
-}
-
-function showCases(items) {
-  if (items.length > 1) {
-    state.chosen = new Set(items);
-    filter();
-  }
-  location.hash = hashOf(items[0]);
-}
-
-function clearFilters() {
-  state.chosen = null;
-  state.statuses.clear();
-  byId("search").value = byId("target").value = "";
-  filter();
+function onClick(event) {
+  const href = event.target.closest("a")?.getAttribute("href");
+  if (!href || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  if (!href.startsWith("#")) return storePlace();
+  event.preventDefault();
+  follow(href);
 }
 
 function onKey(event) {
@@ -103,41 +105,30 @@ function onKey(event) {
     byId("search").focus();
   }
   const step = { j: 1, k: -1 }[event.key];
-  const next = step && state.matching[state.matching.indexOf(current()) + step];
-  if (next) location.hash = hashOf(next);
+  const next = step && list.items[list.items.indexOf(state.address.item) + step];
+  if (next) follow(hrefOf({ item: next }));
 }
 
 function start() {
-  const targets = [...new Set(report.cases.map((item) => item.target))].sort();
-  byId("target").append(...targets.map((target) => el("option", { value: target }, target)));
-  byId("target").hidden = targets.length < 2;
-  byId("search").oninput = byId("target").onchange = filter;
-  byId("clear").onclick = clearFilters;
-  for (const button of byId("statuses").children)
-    button.onclick = () => {
-      state.statuses.delete(button.value) || state.statuses.add(button.value);
-      filter();
-    };
-  for (const row of document.querySelectorAll("tr[data-cases]"))
-    row.querySelector("button").onclick = () => showCases(casesOf(row));
+  state.layout = narrow() ? "unified" : "split";
   for (const layout of ["split", "unified"])
     byId(layout).onclick = () => {
       state.layout = layout;
-      draw();
+      layDiffs();
     };
   const root = document.documentElement.style;
   byId("theme").onclick = () => {
     const dark = root.colorScheme ? root.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     root.colorScheme = dark ? "light" : "dark";
   };
+  startList(refine);
+  pageSummary();
+  history.scrollRestoration = "manual";
   addEventListener("keydown", onKey);
-  addEventListener("hashchange", () => {
-    draw();
-    document.querySelector("main").scrollTo(0, 0);
-    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest" });
-    if (narrow()) document.querySelector("main").scrollIntoView();
-  });
-  filter();
+  addEventListener("click", onClick);
+  addEventListener("beforeunload", storePlace);
+  addEventListener("popstate", () => onEntry());
+  onEntry({ atStart: true });
 }
 
 start();

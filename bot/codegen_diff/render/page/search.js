@@ -1,6 +1,6 @@
-// What the search box finds. The text to look through is put together when it is first needed.
+// What the search and the filters let through. The text to look through is put together when it is first needed.
 
-const searchTerms = () => byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+const searchTerms = () => state.address.q.toLowerCase().split(/\s+/).filter(Boolean);
 const searchable = (...parts) => parts.flat(Infinity).join("\n").toLowerCase();
 
 function changeText(change) {
@@ -9,11 +9,10 @@ function changeText(change) {
 }
 
 function caseText(item) {
-  const flat = (pieces) => pieces.map(([, text]) => text).join("");
   return (item.text ??= searchable(
     item.id,
     item.place,
-    item.flag,
+    item.marks,
     item.notes.map(flat),
     item.findings.map((finding) => [finding.kind, finding.mark, flat(finding.text), finding.place]),
     item.cost?.steps.rows.map(([names, where]) => [names, where]),
@@ -24,10 +23,43 @@ function caseText(item) {
   ));
 }
 
-/** Those of a case's changes that hold every term. If none does, the case matched otherwise, so all are kept. */
+function bearsOn(item, place) {
+  const places = [item.place, item.cause, ...[...item.findings, ...item.checks].map((each) => each.place)];
+  return places.includes(place) || item.changes.some((change) => comesFrom(change, place));
+}
+
+/** The overview's rows. An address counts them from 1. */
+const summaryRows = [...document.querySelectorAll("tr[data-cases]")];
+const casesOf = (row) => row?.dataset.cases.split(" ").map((index) => report.cases[index]) ?? [];
+
+/** The cases that a filter by row stands for: one of the overview's rows, or `edit-N` for those that share an edit. */
+function rowFilter(key) {
+  const edit = key.startsWith("edit-") && report.edits[key.slice(5) - 1];
+  if (edit) return { text: `the same edit in ${edit.extent}`, items: edit.changes.map(([at]) => report.cases[at]) };
+  const row = summaryRows[key - 1];
+  return { text: row?.dataset.text || `row ${key}`, items: casesOf(row) };
+}
+
+function matchingCases() {
+  const { status, only, target, row, line } = state.address;
+  const [terms, statuses, marks] = [searchTerms(), listed(status), listed(only)];
+  const chosen = row && new Set(rowFilter(row).items);
+  return report.cases.filter(
+    (item) =>
+      (!chosen || chosen.has(item)) &&
+      (!statuses.length || statuses.includes(item.status)) &&
+      (!marks.length || marks.some((mark) => item.marks.includes(mark))) &&
+      (!target || item.target === target) &&
+      (!line || bearsOn(item, line)) &&
+      terms.every((term) => caseText(item).includes(term)),
+  );
+}
+
+/** The diffs that the search and the line ask for. If there are none, the case matched otherwise, so all are kept. */
 function sought(item) {
-  const terms = searchTerms();
+  const [terms, { line, diff }] = [searchTerms(), state.address];
   const all = item.changes.filter((change) => change.lines.length);
-  const found = all.filter((change) => terms.every((term) => changeText(change).includes(term)));
-  return found.length ? found : all;
+  const asked = (change) =>
+    (!line || comesFrom(change, line)) && terms.every((term) => changeText(change).includes(term));
+  return all.some(asked) ? all.filter((change) => asked(change) || diffKey(change) === diff) : all;
 }
