@@ -27,6 +27,9 @@ const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number 
 const flat = (pieces) => pieces.map(([, text]) => text).join("");
 const narrow = () => innerWidth <= 900; // as in the style sheet
 
+/** A path or a case's name, which wraps between its parts and so not within a line's number. */
+const breakable = (text) => text.split(/(?<=\/)|(?=[@[]|:\d+$)/).map((part, at) => [at && el("wbr"), part]);
+
 /** Gives the focus to a node that need not be a stop of the Tab key, without scrolling. */
 function focusOn(node) {
   if (node.tabIndex < 0) node.tabIndex = -1;

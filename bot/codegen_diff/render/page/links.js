@@ -27,7 +27,7 @@ function kernelLink(item, node) {
 const sayOf = (item, pieces) => say(pieces).map((node) => (node.matches("code") ? kernelLink(item, node) : node));
 
 /** A line's page shows its text, the cases that it bears on, and the diffs that come from it. */
-const placeLink = (place) => place && el("a.place", { href: hrefOf({ item: null, line: place }) }, place);
+const placeLink = (place) => place && el("a.place", { href: hrefOf({ item: null, line: place }) }, breakable(place));
 
 /** A finding's sentence. If that names no kernel, it is followed by one that comes from the finding's line. */
 function findingText(item, pieces, place) {

@@ -34,7 +34,7 @@ function entry(item) {
     "a",
     { href: hrefOf({ item }), title: `${item.id}: ${item.status}`, tabIndex: -1 },
     el(`i.dot.${item.status}`),
-    el("span", el("span.name", item.name), word && [" ", el(`small.${word}`, word)]),
+    el("span", el("span.name", breakable(item.name)), word && [" ", el(`small.${word}`, word)]),
     item.cost && [figure(totals[0]), figure(totals[1])],
   );
 }
