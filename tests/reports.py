@@ -165,6 +165,7 @@ def saturated(text):
     held = SideCost(memory=[1], at_peak=[HeldMemory(name=text, bytes=1, file=text)], unpriced=[text])
     steps = [StepPair(base=step(text), head=step(f"{text}!"), file=text)]
     cost = {"card": text, "measured_speeds": False, "head": held, "steps": steps}
+    error = f'{text}\n  File "./lib.py", line 1, in f\n    {text}\nlogged {text}!'
     cases = [
         costed(time=("worse", text), findings=[finding(text, "peak-memory", file=text)], cost=cost),
         case(
@@ -181,7 +182,7 @@ def saturated(text):
             tunings=[tuning],
         ),
         case(status="changed", device="cuda", diff=f"-{text}\n+{text}!", sections=[]),
-        *(case(status=status, error=f"{text}\n{text}") for status in ("broken", "fixed", "still-broken", "skipped")),
+        *(case(status=status, error=error) for status in ("broken", "fixed", "still-broken", "skipped")),
         *(case(status=status) for status in ("added", "flaky", "unchanged")),
         case(status="removed", checks=[check(text, head=None, declared="base")]),
         case(status="skipped", error=text, facts=facts("captured", "skipped")),

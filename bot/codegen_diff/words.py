@@ -54,19 +54,15 @@ def _scaled(amounts: Sequence[float], units: Sequence[str]) -> str:
     return " → ".join(map(" ".join, written))
 
 
-def with_unit(metric: str, value: int) -> str | None:
-    """Format a time, a size or an amount of arithmetic from a timeline. Return None for any other metric."""
-    if metric.endswith("_bytes") and metric != "allocated_bytes":
-        return sizes(value)
-    return durations(value) if metric == "estimated_ns" else arithmetic(value) if metric == "flops" else None
+def with_unit(metric: str, *values: int) -> str | None:
+    """Format times, sizes or amounts of arithmetic. Return None for any other metric."""
+    written = sizes if metric.endswith("_bytes") else {"estimated_ns": durations, "flops": arithmetic}.get(metric)
+    return written(*values) if written else None
 
 
 def transition_of(metric: str, base: int, head: int) -> str:
     """Format both sides of any metric, as `3.1 → 4.4 ms` or `2 → 3`."""
-    if metric.endswith("_bytes"):
-        return sizes(base, head)
-    written = {"estimated_ns": durations, "flops": arithmetic}.get(metric)
-    return written(base, head) if written else f"{base:,} → {head:,}"
+    return with_unit(metric, base, head) or f"{base:,} → {head:,}"
 
 
 def factor(ratio: float) -> str:

@@ -61,12 +61,12 @@ TYPICAL = """\
 
 To pass, fix the code, or update the failing assertions if the change is intended.
 
-`a1b2c3d` → `e4f5a6b` · torch 2.14.1 · CPU (AVX2) · 1 unchanged
-
 |  | What happened | Cases | Caused by |
 | --- | --- | --- | --- |
-| ❌ | `kernels <= 1` passed on base and now fails: head has 2 | `rms_norm` | `fixtures/norms.py:6` |
-| 🔻 | New graph break (`log.info`) | `rms_norm` | `mylib/norm.py:12` |
+| ❌ | New graph break (`log.info`)<br>↳ ❌ `kernels <= 1` passed on base and now fails: head has 2 | `rms_norm` | \
+`mylib/norm.py:12` |
+
+`a1b2c3d` → `e4f5a6b` · torch 2.14.1 · CPU (AVX2) · 1 unchanged
 
 <details><summary>Diffs (1)</summary>
 
@@ -139,11 +139,11 @@ def test_all_that_limits_a_comparison_is_visible_without_unfolding():
         "The commit touches native sources.",
         "only shard 2 of 4",
         "3 tests that compiled nothing",
-        "preamble of generated code changed (+1 −2 lines)",
+        "preamble of generated code changed, which changes no case: import math → import cmath",
         "nothing was timed",
     ):
         assert expected in seen
-    assert text.count("import cmath") == 1
+    assert text.count("+import cmath") == 1
 
 
 def test_a_timed_choice_shows_both_winners_and_the_ratio():
@@ -193,7 +193,12 @@ def test_the_comment_stays_short_when_everything_changed():
     text = comment.render(upgrade())
     assert len(text.encode()) < 15_000
     assert len(Parsed(text).rows) <= 13
-    for expected in ("29 more errors", "99 more findings for the worse", "294 more diffs", "71 more lines"):
+    for expected in (
+        "27 more errors",
+        "265 more findings that make assertions fail",
+        "294 more diffs",
+        "71 more lines",
+    ):
         assert expected in text
 
 

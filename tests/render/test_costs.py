@@ -17,8 +17,8 @@ def rendered(*cases):
 
 
 def lead(*cases):
-    """The lines between the verdict and what was compared."""
-    text = rendered(*cases).partition("`a1b2c3d`")[0]
+    """The lines between the verdict and the findings."""
+    text = rendered(*cases).partition("`a1b2c3d`")[0].partition("|  | What happened")[0]
     return [line.strip() for line in text.splitlines()[3:] if line and "---" not in line]
 
 
@@ -115,14 +115,14 @@ def test_a_cpu_is_never_given_a_time():
     assert "🔻 GPU time: 1.5×" in second
 
 
-@pytest.mark.parametrize("limit", [65_000, 1500, 700])
-def test_many_costs_take_a_few_rows_and_the_rest_are_counted(limit):
+@pytest.mark.parametrize(("limit", "rows"), [(65_000, 12), (2000, 8), (700, 0)])
+def test_many_costs_take_a_few_rows_and_the_rest_are_counted(limit, rows):
     cases = [costed(f"f{n}", (1, 2 + n), time=("worse" if n >= 10 else "better", f"of {n}")) for n in range(100)]
     text = comment.render(report(*cases), limit=limit)
     shown = text.count("🔻 ") - 1
     assert len(text.encode()) <= limit
     gains = text.count("🟢 ")
-    assert shown + gains <= 6
+    assert shown + gains == rows
     assert gains == (shown + gains) // 3
     assert f"the cost of {100 - shown - gains} more cases ({90 - shown} worse, {10 - gains} better)" in text
 

@@ -25,8 +25,18 @@ def test_a_metric_has_its_total_its_tally_and_its_extremes():
         "| GPU time (estimated) | 22 → 55 ms (+150.0%) | 1 | 8 | 1 | `s9` 1.0 → 9.0 ms | `gain` 4.0 → 1.0 ms |" in text
     )
     assert "peak memory (estimated)" not in text
-    assert "| `gain` | 🟢 0.25×" in text, "eight regressions must not crowd out the largest gain"
-    assert "| `s2` |" not in text
+    assert text.index("In total: GPU time (estimated) 22 → 55 ms") < text.index("| `s9` |") < text.index("| Total |")
+    crowded = comment.render(report(*cases, *(slower(f"t{times}", times) for times in range(10, 14))))
+    assert "| `gain` | 🟢 0.25×" in crowded, "twelve regressions must not crowd out the largest gain"
+    assert "| `s2` |" not in crowded
+
+
+def test_a_toy_case_does_not_top_a_ranking_by_its_ratio():
+    toy = costed("toy", ms=(0.002, 0.02), time=("worse", "of the toy"))
+    compared = report(toy, slower("model", 1.5), slower("other", 1.3), slower("third", 1.25))
+    assert [row.worst.case.fixture for row in outline(compared).costs] == ["model", "other", "third", "toy"]
+    assert totals.moved(compared)[0].worse[0].case.fixture == "model"
+    assert outline(compared).edits[0].example.case.fixture == "model"
 
 
 def test_few_changes_to_a_model_need_no_totals():

@@ -36,7 +36,9 @@ def between(
     change = Change(Profile(base), Profile(head), diff.pairs, tolerance)
     blame = Blame(changes, change.inputs_differ, fixture)
     sections = [
-        replace(section, lines=_lines(pair, change, blame)) if pair.changed else section
+        replace(section, lines=_lines(pair, change, blame), same_machine_code=_builds_alike(pair))
+        if pair.changed
+        else section
         for pair, section in zip(diff.pairs, diff.sections, strict=True)
     ]
     findings = explain(change, blame)
@@ -56,6 +58,14 @@ def between(
     tunings = [decision.tuning for decision in decisions]
     stage = stages.first_difference(base, head, bool(change.edited)) if diff.changed or findings else (None, "")
     return Difference(diff, findings, sections, tunings, cost, list(opcodes.changed(change.hand_written)), *stage)
+
+
+def _builds_alike(pair: Pair) -> bool:
+    """Tell whether both sides of a kernel were built with the same configs, and into the same machine code."""
+    if not (isinstance(pair.base, Kernel) and isinstance(pair.head, Kernel)):
+        return False
+    base, head = ([(used, used.machine_code) for used in kernel.resources] for kernel in (pair.base, pair.head))
+    return bool(base) and base == head and all(digest for _, digest in base)
 
 
 def _lines(pair: Pair, change: Change, blame: Blame) -> list[SourceLine]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from codegen_diff.errors import led
+from codegen_diff.records import tracebacks
 from codegen_diff.records.captures import Failed, Source
 from codegen_diff.records.origins import Location
 from codegen_diff.records.protocol import Job, WorkerConfig
@@ -24,6 +25,7 @@ _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _BEFORE_A_PATH = re.compile(r"(?:(?<![\w/.-])(?:-[\w-]*)?|://|\\[nrt])\Z")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MAX_ERROR = 12_000
+_MOST_WRAPPERS = 8
 # A virtual environment often lies inside the checkout, and its packages belong to no side.
 ENVIRONMENT = [
     os.path.realpath(folder)
@@ -95,21 +97,36 @@ class Places:
         return Failed(text or self.describe(error), missing_file=file and self.scrub(str(file)), missing_module=module)
 
     def describe(self, error: BaseException) -> str:
-        """Return the cause on one line, then the traceback from the first frame that is not ours."""
+        """Return the root cause on one line, then the traceback without our own frames."""
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
             frames = frames.tb_next
-        cause = getattr(error, "inner_exception", None) or error
+        cause = _root_cause(error)
         lines = [line.strip() for line in str(cause).splitlines() if line.strip()] or [""]
         # A compiler's message starts with its command line; the first diagnostic says more.
         diagnostic = next((line[line.index("error: ") :] for line in lines[1:] if " error: " in line), None)
         summary = ": ".join(filter(None, [type(cause).__name__, lines[0], diagnostic]))
         summary = self.scrub(led(error, summary)).removeprefix("./")[:1000]
         detail = "".join(traceback.format_exception(type(error), error, frames)) if frames else "\n".join(lines[1:])
+        detail = tracebacks.without_our_frames(self.scrub(detail))
         if len(detail) > _MAX_ERROR:
             detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
         text = _COLOUR.sub("", f"{summary}\n{detail}").rstrip()
-        return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", self.scrub(text))
+        return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", text)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """Unwrap the errors in which torch only quotes another one. The project's own errors are left as they are."""
+    for _ in range(_MOST_WRAPPERS):
+        inner = getattr(error, "inner_exception", None)
+        if not inner and type(error).__module__.startswith("torch."):
+            earlier = error.__cause__ or error.__context__
+            message = str(earlier or "").strip().partition("\n")[0]
+            inner = earlier if message and message in str(error) else None
+        if not isinstance(inner, BaseException):
+            break
+        error = inner
+    return error
 
 
 def _missing_module(error: ImportError) -> str | None:

@@ -20,10 +20,13 @@ from typing import Any
 import msgspec
 
 from codegen_diff.errors import MachineError
+from codegen_diff.records import tracebacks
 from codegen_diff.records.protocol import Job, Trace, WorkerConfig, channel_pair, receive, send
 
 _MAIN = Path(__file__).resolve().parents[1] / "worker" / "main.py"
 _LOG_TAIL = 6000
+_LOG_KEPT = 100_000
+"""The stacks of a crashed process follow its last message, and must not push that out."""
 _START_TIMEOUT = 600
 _MEMORY_SHARE = 0.75
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -55,7 +58,7 @@ class Process:
     """How it ended, if that was the machine's doing."""
     hung_up: bool = False
     """Its channel closed with no word of how it ended."""
-    tail: bytes = b""
+    output: bytes = b""
     started_ns: int = field(default_factory=time.time_ns)
 
     def wait(self, timeout: float) -> None:
@@ -115,7 +118,7 @@ class Process:
 
     def hand_over(self, job: Job) -> None:
         """Give a process that has stayed its next job."""
-        self.started_ns, self.tail = time.time_ns(), b""
+        self.started_ns, self.output = time.time_ns(), b""
         with suppress(OSError):  # If it is gone, the wait says how it ended.
             send(self.channel, asdict(job))
 
@@ -139,14 +142,18 @@ class Process:
         self.channel.close()
         os.close(self.log)
 
+    @property
+    def tail(self) -> bytes:
+        return self.output[-_LOG_TAIL:]
+
     def explain(self) -> str:
         """Say why there is no result, and append the end of the log."""
         cause = self.failure or "The process exited with status 0 before the case was finished."
-        return f"{cause}\n{self.tail.decode(errors='replace')}".strip()
+        return tracebacks.of_process(cause, self.output.decode(errors="replace"), _LOG_TAIL)
 
     def _read_log(self) -> bool:
         data = os.read(self.log, 1 << 20)
-        self.tail = (self.tail + data)[-_LOG_TAIL:]
+        self.output = (self.output + data)[-_LOG_KEPT:]
         return bool(data)
 
     def _read_message(self) -> bool:

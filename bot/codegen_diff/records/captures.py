@@ -28,6 +28,8 @@ class Resources:
     shared_memory: int
     occupancy: int | None = None
     """The share of a multiprocessor's warp slots that the kernel can fill, in percent."""
+    machine_code: str = field(default="", compare=False)
+    """A digest of its instructions and constants, or empty if they are not known."""
 
     @property
     def line(self) -> str:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from codegen_diff import gate
-from codegen_diff.render import compiler, costs, edits, summary, totals
+from codegen_diff.render import causes, compiler, costs, edits, failures, summary, totals
+from codegen_diff.render.causes import Arrangement
 from codegen_diff.render.costs import Total
 from codegen_diff.render.edits import SharedEdit
 from codegen_diff.render.markdown import block, folded, inline, link, table
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Mark, Outline, Row, RowLocation, RowTopic, leading, outline, shortened
+from codegen_diff.render.rows import CostRow, Mark, Outline, Row, RowLocation, RowTopic, outline, shortened
 from codegen_diff.render.text import InlineCode, Phrase, code, ends, excerpt, joined, visible
+from codegen_diff.render.totals import SuiteMetric
 from codegen_diff.report.schema import Report
 from codegen_diff.words import count
 
@@ -56,9 +58,9 @@ def render(
         if len((text := comment.within(budget)).encode()) <= limit:
             return text
     cut = "\n\nThe rest is left out."
-    if len((text := f"{comment.title()}{cut} See {comment.full_report()}.\n").encode()) <= limit:
+    if len((text := f"{comment.verdict()}{cut} See {comment.full_report()}.\n").encode()) <= limit:
         return text
-    return _prefix(_prefix(comment.title(), limit - len(cut)) + cut, limit)
+    return _prefix(_prefix(comment.verdict(), limit - len(cut)) + cut, limit)
 
 
 def _prefix(text: str, size: int) -> str:
@@ -75,14 +77,24 @@ class _Comment:
     accepted_by: str | None
 
     def within(self, budget: Budget) -> str:
+        happened, metrics = causes.arrange(self.outline, budget.rows), totals.moved(self.report)
+        if not (budget.rows and totals.are_telling(self.report, metrics)):
+            metrics = []
+        broken = _fitted(happened.broken, max(budget.rows // 3, budget.rows - len(happened.findings) - 1))
+        room = budget.rows - len(broken) - bool(broken)
         parts = [
             self.title(),
             self.next_step(),
-            *self.totals(budget),
-            *self.costs(budget),
+            self.table(broken, "What broke", "Where"),
+            inline((totals.overall(metrics),)) if metrics else "",
+            *self.costs(happened),
+            self.table(_fitted(happened.findings, max(room, min(budget.rows, 1)))),
+            self.warnings(budget),
+            self.apart(budget),
             inline(summary.context(self.report)),
+            self.totals(metrics, budget),
+            self.neutral(happened.neutral, budget),
         ]
-        parts += [self.warnings(budget), self.happened(budget), self.apart(budget)]
         if budget.examples:
             parts += [self.errors(budget), self.diffs(budget), self.assertions(budget), self.autotune(budget)]
             parts.append(self.hunks(budget))
@@ -94,6 +106,10 @@ class _Comment:
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def title(self) -> str:
+        card = summary.card(self.report)
+        return self.verdict() + (f" {inline((f'({card})',))}" if card else "")
+
+    def verdict(self) -> str:
         worse = gate.meets(self.report, "worse") and self.accepted_by is None
         icon = {"failed": "❌", "changed": "🔻" if worse else "🔍", "incomplete": "⚠️", "unchanged": "✅"}
         return f"### {icon[self.report.verdict]} codegen-diff: {summary.headline(self.report)}"
@@ -121,10 +137,10 @@ class _Comment:
         anchor = "" if place.line is None else f"#L{place.line}"
         return link(label, f"{self.source_url.rstrip('/')}/{quote(place.file, errors='replace')}{anchor}")
 
-    def totals(self, budget: Budget) -> list[str]:
-        metrics = totals.moved(self.report)
-        if not (budget.rows and totals.are_telling(self.report, metrics)):
-            return []
+    def totals(self, metrics: list[SuiteMetric], budget: Budget) -> str:
+        """Tabulate the metrics. They are folded unless the compiler is what differs."""
+        if not metrics:
+            return ""
         cells = [
             [
                 inline((metric.title,)),
@@ -135,17 +151,18 @@ class _Comment:
             for metric in metrics[: budget.rows // 2]
         ]
         heads = ["Total", "Base → head", "Better", "Worse", "Same", "Largest regression", "Largest gain"]
-        return [table(heads, cells), *self.left_out(len(metrics) - len(cells), "metric")]
+        parts = [table(heads, cells), *self.left_out(len(metrics) - len(cells), "metric")]
+        return "\n\n".join(parts) if totals.compilers_differ(self.report) else folded("Totals by metric", parts)
 
-    def costs(self, budget: Budget) -> list[str]:
-        rows, rest = leading(self.outline.costs, budget.rows // 2)
+    def costs(self, happened: Arrangement) -> list[str]:
+        rows, rest = happened.costs, happened.costs_left_out
         time = costs.time_heading([row.worst for row in rows])
         cells = [
             [
                 inline(self.names.quoted(row)),
                 _total(row.worst.time, named=row.worst.time.measure not in time),
                 _total(row.worst.memory) if row.worst.memory else "",
-                " · ".join(filter(None, (inline(row.worst.why), self.place(row.place)))),
+                " · ".join(filter(None, (inline(row.worst.why), self.place(row.place)))) + self.symptoms(row),
             ]
             for row in rows
         ]
@@ -162,17 +179,29 @@ class _Comment:
         lines = [f"⚠️ {inline(warning)}" for warning in found[: budget.rows // 2]]
         return "\n>\n".join(f"> {line}" for line in lines + self.left_out(len(found) - len(lines), "warning"))
 
-    def happened(self, budget: Budget) -> str:
-        rows = _fitted(self.outline.happened, budget.rows)
+    def table(self, rows: list[Row], what: str = "What happened", where: str = "Caused by") -> str:
         cells = [
-            [self.mark(row), inline(row.text), inline(self.names.some(row.cases)), self.place(row.place)]
+            [
+                self.mark(row.subject),
+                inline(row.text) + self.symptoms(row),
+                inline(self.names.some(row.cases)),
+                self.place(row.place),
+            ]
             for row in rows
         ]
-        return table(["", "What happened", "Cases", "Caused by"], cells) if rows else ""
+        return table(["", what, "Cases", where], cells) if rows else ""
+
+    def symptoms(self, cause: CostRow | Row) -> str:
+        lines = causes.brief_symptoms(cause, self.names)
+        return "".join(f"<br>↳ {self.mark(subject)} {inline(text)}" for subject, text in lines)
+
+    def neutral(self, rows: list[Row], budget: Budget) -> str:
+        parts = [self.table(_fitted(rows, budget.rows))] if rows else []
+        return folded(f"Neither better nor worse ({len(rows):,})", parts)
 
     def apart(self, budget: Budget) -> str:
         lines = [
-            f"{self.mark(row)} {inline((*row.text, ' — ', *self.names.some(row.cases)))}"
+            f"{self.mark(row.subject)} {inline((*row.text, ' — ', *self.names.some(row.cases)))}"
             + (f" · {self.place(row.place)}" if row.place else "")
             for row in _fitted(self.outline.apart, budget.rows * 2 // 3)
         ]
@@ -183,17 +212,17 @@ class _Comment:
         lines += [f"{MARKS['neutral']} {inline(remark)}" for remark in summary.remarks(self.report)]
         return "  \n".join(lines)
 
-    def mark(self, row: Row) -> str:
-        blocks = row.subject.condition in self.report.failed_on
-        return MARKS["failure" if blocks else row.subject.mark]
+    def mark(self, subject: RowTopic) -> str:
+        return MARKS["failure" if subject.condition in self.report.failed_on else subject.mark]
 
     def errors(self, budget: Budget) -> str:
-        rows = [row for row in self.rows(RowTopic.BROKEN, RowTopic.STILL_BROKEN) if row.abridged]
+        rows = self.rows(RowTopic.BROKEN, RowTopic.STILL_BROKEN)
+        found = [(row, failures.details(row.detail, budget.lines // 2, 3 * WIDTH)) for row in rows]
+        found = [(row, lines) for row, lines in found if failures.say_more(lines)]
         parts = []
-        for row in rows[: budget.examples]:
-            parts += [f"{self.mark(row)} {inline(self.names.some(row.cases))}"]
-            parts += [block(ends(row.detail, budget.lines // 2, 3 * WIDTH))]
-        return folded("Errors", parts + self.left_out(len(rows) - budget.examples, "error"))
+        for row, lines in found[: budget.examples]:
+            parts += [f"{self.mark(row.subject)} {inline(self.names.some(row.cases))}", block(lines)]
+        return folded("Errors", parts + self.left_out(len(found) - budget.examples, "error"))
 
     def diffs(self, budget: Budget) -> str:
         found = self.outline.edits
@@ -209,6 +238,7 @@ class _Comment:
         example = edit.example
         same: Phrase = (f"the same edit in {edit.extent}",) if len(edit.changes) > 1 else ()
         caption = [phrase for phrase in (self.names.one(example.case), edits.title(example.pair), same) if phrase]
+        caption += [("the machine code is the same",)] if example.pair and example.pair.same_machine_code else []
         caption += [(edit.chosen_as,)] if edit.chosen_as else []
         return [inline(joined(caption, " · ")), block(edits.preview(example, budget.lines, WIDTH), "diff")]
 
@@ -218,7 +248,7 @@ class _Comment:
         for row in rows[: budget.examples]:
             text = next(piece for piece in row.text if isinstance(piece, InlineCode))
             caption = inline((text, " in ", *self.names.one(row.cases[0])))
-            parts.append(f"{self.mark(row)} {caption} · {self.place(row.place)}")
+            parts.append(f"{self.mark(row.subject)} {caption} · {self.place(row.place)}")
             parts.append(block(ends(row.detail, budget.lines, WIDTH)))
         parts += self.left_out(len(rows) - budget.examples, "failing assertion")
         tally = summary.check_tally(self.report)

@@ -76,12 +76,6 @@ class CaseCost:
         """Whether a word says enough about this case's cost."""
         return all(total.same and not total.measured for total in self.totals)
 
-    @property
-    def ratios(self) -> list[float]:
-        """The ratios of the totals that give the case its effect."""
-        deciding = [total for total in self.totals if total.effect == self.effect] or self.totals
-        return [total.ratio for total in deciding if total.ratio is not None] or [1]
-
 
 def of(case: CaseResult) -> CaseCost | None:
     if (cost := case.cost) is None:
@@ -107,11 +101,11 @@ def _why(reasons: dict[str, Finding]) -> Phrase:
 
 
 def _time(case: CaseResult, cost: Cost, finding: Finding | None) -> Total:
-    times = _metric(case, "estimated_ns")
+    times = metric(case, "estimated_ns")
     if cost.card is not None:
         amounts = durations(*times) if times else ""
     else:
-        moved, flops = _metric(case, "moved_bytes"), _metric(case, "flops")
+        moved, flops = metric(case, "moved_bytes"), metric(case, "flops")
         parts = (moved and f"{sizes(*moved)} moved", flops and any(flops) and arithmetic(*flops))
         amounts = ", ".join(part for part in parts if part)
     return Total(
@@ -125,15 +119,21 @@ def _time(case: CaseResult, cost: Cost, finding: Finding | None) -> Total:
 
 
 def _memory(case: CaseResult, cost: Cost, finding: Finding | None) -> Total | None:
-    peaks = _metric(case, "peak_bytes")
+    peaks = held(case)
     measured = _measured(cost.base.measured_peak_bytes, cost.head.measured_peak_bytes, sizes)
     if not (peaks or finding or measured):
         return None
-    constants, included = _metric(case, "constant_bytes"), ""
-    if peaks and constants and cost.with_constants:
-        peaks, included = (peaks[0] + constants[0], peaks[1] + constants[1]), ", with constants"
+    included = ", with constants" * bool(cost.with_constants and metric(case, "constant_bytes"))
     ratio, amounts = (_ratio(*peaks), sizes(*peaks) + included) if peaks else (None, "")
     return Total(PEAK, finding.effect if finding else None, ratio, amounts, measured, partial=False)
+
+
+def held(case: CaseResult) -> tuple[int, int] | None:
+    """Return both sides' peak memory, with their constants where those are judged together with it."""
+    peaks, constants = metric(case, "peak_bytes"), metric(case, "constant_bytes")
+    if peaks and constants and case.cost and case.cost.with_constants:
+        return peaks[0] + constants[0], peaks[1] + constants[1]
+    return peaks
 
 
 def is_amount(number: float | None) -> bool:
@@ -145,7 +145,8 @@ def _both(base: int | None, head: int | None) -> tuple[int, int] | None:
     return (base or 0, head or 0) if is_amount(base) and is_amount(head) else None
 
 
-def _metric(case: CaseResult, name: str) -> tuple[int, int] | None:
+def metric(case: CaseResult, name: str) -> tuple[int, int] | None:
+    """Return a metric on base and on head, if both have it."""
     return _both(*(side.metrics.get(name) if side else None for side in (case.base, case.head)))
 
 

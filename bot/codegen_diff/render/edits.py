@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
+from codegen_diff.render import gists
 from codegen_diff.render.text import Phrase, code, excerpt, transition
 from codegen_diff.report.schema import CaseResult, SectionPair
 from codegen_diff.words import count, focused
 
 _HEADER = re.compile(r"@@ [-+,\d ]+ @@")
 _STAGE = re.compile(r"kernel (\S+) \w+")
+_LEAD_IN = 3
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,9 @@ class SectionDiff:
         """Whether only one side has the section."""
         return self.pair is not None and None in (self.pair.base, self.pair.head)
 
-    def signed(self, sign: str) -> list[str]:
-        return [line[1:] for line in self.lines if line.startswith(sign)]
+    @property
+    def edits_a_statement(self) -> bool:
+        return gists.edits_a_statement(self.lines)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class SharedEdit:
         ]
         kernels = {(case, stage[1]) for case, title in titles if (stage := _STAGE.fullmatch(title))}
         return len(kernels) + sum(not _STAGE.fullmatch(title) for _, title in titles)
+
+    @property
+    def same_machine_code(self) -> bool:
+        """Whether the edit is known to leave the machine code of all its sections as it was."""
+        return all(change.pair and change.pair.same_machine_code for change in self.changes)
 
     @property
     def extent(self) -> str:
@@ -95,23 +103,18 @@ def distinct(cases: Sequence[CaseResult]) -> list[SharedEdit]:
     return edits
 
 
-def gist(change: SectionDiff, width: int = 70) -> Phrase:
-    """Quote a one-line edit, from where its sides differ if it is long. For a larger edit, give its size."""
-    removed, added = change.signed("-"), change.signed("+")
-    old, new = "".join(removed).strip(), "".join(added).strip()
-    if len(removed) > 1 or len(added) > 1 or old == new:
-        return (size([change]),)
-    if not (old and new):
-        return ("adds " if new else "removes ", code(old or new, width))
-    return transition(old, new, width)
+def gist(change: SectionDiff) -> Phrase:
+    """Quote an edit in one line. Of a section that only one side has, give the title."""
+    return title(change.pair) if change.whole else gists.of(change.lines)
 
 
 def preview(change: SectionDiff, most: int, width: int) -> list[str]:
     """Return the start of `change` for a narrow column, under a caption that names its section."""
     if change.whole:
         most //= 2
+    lines = _statements_first(change.lines, most)
     shown = []
-    for is_header, run in groupby(change.lines[: most + 1], lambda line: line.startswith("@")):
+    for is_header, run in groupby(lines[: most + 1], lambda line: line.startswith("@")):
         if is_header:
             shown += [header[0] if change.pair and (header := _HEADER.match(line)) else line for line in run]
             continue
@@ -120,12 +123,18 @@ def preview(change: SectionDiff, most: int, width: int) -> list[str]:
         for sign, body in hunk:
             others = [other[indent:] for its_sign, other in hunk if {sign, its_sign} == {"+", "-"}]
             shown.append(sign + focused(body[indent:], others, width - 1))
-    return excerpt(shown + change.lines[most + 1 :], most, width)
+    return excerpt(shown + lines[most + 1 :], most, width)
 
 
-def size(group: Sequence[SectionDiff]) -> str:
-    added, removed = (sum(len(change.signed(sign)) for change in group) for sign in "+-")
-    return f"+{added:,} −{removed:,} lines"
+def _statements_first(lines: list[str], most: int) -> list[str]:
+    """Move the hunks that change only settings to the end, and skip the settings that open a long hunk."""
+    starts = sorted({0, *(at for at, line in enumerate(lines) if line.startswith("@"))})
+    hunks = [lines[start:end] for start, end in pairwise([*starts, len(lines)])]
+    first, *rest = sorted(hunks, key=lambda hunk: not gists.edits_a_statement(hunk))
+    skipped = next((at for at, line in enumerate(first) if gists.edits_a_statement([line])), 0) - 1
+    if len(first) > most and skipped > _LEAD_IN:
+        first = [f"@@ after {count(skipped, 'line')} of settings @@", *first[skipped + 1 :]]
+    return [*first, *(line for hunk in rest for line in hunk)]
 
 
 def title(pair: SectionPair | None) -> Phrase:

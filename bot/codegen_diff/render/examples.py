@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from codegen_diff.render import edits
+from codegen_diff.render import edits, ranking
 from codegen_diff.render.costs import CaseCost
 from codegen_diff.render.edits import SectionDiff, SharedEdit
 from codegen_diff.report.schema import CaseResult
@@ -21,7 +21,7 @@ def in_order(distinct: list[SharedEdit], rank: dict[str, int], priced: Sequence[
         return ordered
     edit_of = {(change.case.id, change.position): edit for edit in distinct for change in edit.changes}
     worse = (cost for cost in priced if cost.effect == "worse" and cost.case.id in cases)
-    worst = [cost.case for cost in sorted(worse, key=lambda cost: -max(cost.ratios))]
+    worst = [cost.case for cost in sorted(worse, key=lambda cost: -max(ranking.of_cost(cost)))]
     chosen = [
         *zip(worst, _WORST, strict=False),
         (min(cases.values(), key=lambda case: len(case.diff)), "the smallest diff"),
@@ -39,10 +39,11 @@ def _most_telling(case: CaseResult) -> SectionDiff:
     steps = case.cost.steps if case.cost else []
     names = [side.name for step in steps for side in (step.head, step.base) if side]
 
-    def weight(change: SectionDiff) -> tuple[bool, int, int]:
+    def weight(change: SectionDiff) -> tuple[bool, bool, int, int]:
         title = (change.pair and (change.pair.head or change.pair.base)) or ""
         kernel = title.rpartition(" ")[2]
-        return change.whole, names.index(kernel) if kernel in names else len(names), len(change.lines)
+        position = names.index(kernel) if kernel in names else len(names)
+        return change.whole, not change.edits_a_statement, position, len(change.lines)
 
     return min((change for change in edits.changes(case) if change.lines), key=weight)
 
@@ -62,7 +63,7 @@ def _spread(distinct: list[SharedEdit], rank: dict[str, int]) -> list[SharedEdit
         best = min(rank[case.id] for case in edit.cases)
         pair = edit.example.pair
         traced = pair is not None and any(line.changed for line in pair.lines)
-        return best, not traced, -len(edit.changes), len(edit.example.lines)
+        return best, not edit.example.edits_a_statement, not traced, -len(edit.changes), len(edit.example.lines)
 
     ordered = sorted(distinct, key=weight)
     turn = turns([edit.example.case.fixture for edit in ordered])

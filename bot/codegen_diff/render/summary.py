@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from codegen_diff import gate
 from codegen_diff.records.cases import BUILT_IN
-from codegen_diff.render import compiler
+from codegen_diff.render import compiler, gists
 from codegen_diff.render.rows import CostRow, shown_cases
 from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
 from codegen_diff.report import reach
@@ -116,13 +116,11 @@ def context(report: Report) -> Phrase:
     if "cpu" in devices:
         isas = [_ISAS.get(isa, isa) if (isa := side.settings.get("cpu-isa")) else None for side in (base, head)]
         targets.append(f"CPU ({_transition(*isas)})" if any(isas) else "CPU")
-    on_cards = "cuda" in devices or any(case.card for case in report.cases if case.status != "skipped")
-    if on_cards:
-        cards = base.settings.get("gpu"), head.settings.get("gpu")
-        targets.append(_transition(*cards, width=100) if any(cards) else "CUDA")
+    if on_cards := card(report):
+        targets.append(on_cards)
     if targets:
         parts.append((", ".join(targets),))
-    shown = {"cpu-isa": "cpu" in devices, "gpu": on_cards}
+    shown = {"cpu-isa": "cpu" in devices, "gpu": bool(on_cards)}
     for name in list({**head.settings, **base.settings})[:12]:
         old, new = base.settings.get(name), head.settings.get(name)
         if old != new and not shown.get(name):
@@ -133,6 +131,16 @@ def context(report: Report) -> Phrase:
     if same and any(map(gate.has_another_result, report.cases)):
         parts.append((f"{same:,} unchanged",))
     return joined([*parts, *_verified(report)], " · ")
+
+
+def card(report: Report) -> str:
+    """Name the cards that the cases were compiled for, such as `virtual H100`, or return nothing if none was."""
+    cases = [case for case in report.cases if case.status != "skipped" and (case.card or case.device == "cuda")]
+    given = report.base.settings.get("gpu"), report.head.settings.get("gpu")
+    if cases and any(given):
+        return _transition(*given, width=100)
+    named = ", ".join(dict.fromkeys(case.card.upper() for case in cases if case.card))
+    return f"virtual {brief(named, 100)}" if named else "CUDA" * bool(cases)
 
 
 def _verified(report: Report) -> list[Phrase]:
@@ -211,8 +219,8 @@ def remarks(report: Report) -> list[Phrase]:
     if repeated := len(report.cases) - len(shown_cases(report)):
         found.append((f"Not shown again: {count(repeated, 'test')} with the same code as another",))
     if report.preamble:
-        added, removed = (f"\n{report.preamble}".count(f"\n{sign}") for sign in "+-")
-        found.append((f"The preamble of generated code changed (+{added:,} −{removed:,} lines); that changes no case",))
+        gist = gists.of(report.preamble.split("\n"))
+        found.append(("The preamble of generated code changed, which changes no case: ", *gist))
     return found
 
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from codegen_diff import gate
-from codegen_diff.render import compiler, costs, edits, summary, totals
+from codegen_diff.render import causes, compiler, costs, edits, failures, summary, totals
+from codegen_diff.render.causes import Arrangement
 from codegen_diff.render.edits import SharedEdit
 from codegen_diff.render.log import NOT_COMPARED, LogEntry
 from codegen_diff.render.names import Names
-from codegen_diff.render.rows import Mark, Outline, Row, check_rows, leading, outline, ranked, shortened, status_rows
+from codegen_diff.render.rows import Mark, Outline, Row, RowTopic, check_rows, outline, ranked, shortened, status_rows
 from codegen_diff.render.text import SENTENCE, ends, flat, joined, plain
 from codegen_diff.report.schema import CaseResult, Report
 from codegen_diff.words import clip, count
@@ -31,24 +32,19 @@ SUBJECT = 50
 
 
 def show(report: Report, console: Console) -> None:
-    """Print the summary. The verdict comes last, where the eye lands when the output stops."""
+    """Print the summary in the comment's order. It ends with the verdict too, where the eye lands when it stops."""
     parts, names = outline(report), Names(report.cases)
-    for edit in parts.edits[:DIFFS]:
-        _diff(console, edit, names)
-    if len(parts.edits) > DIFFS:
-        _line(console, f"{count(len(parts.edits) - DIFFS, 'more diff')} in report.html", "dim")
+    happened = causes.arrange(parts, ROWS + ROWS // 2)
+    verdict = f"{report.verdict}: {summary.headline(report)}", VERDICTS[report.verdict]
+    if parts.costs or parts.happened:
+        _line(console, *verdict)
         console.line()
-    _totals(console, report, names)
-    _costs(console, parts, names)
-    for row in shortened(parts.happened + parts.apart, ROWS):
+    for row in shortened(happened.broken, ROWS):
         _row(console, row, names)
-    tunings = [(case, tuning) for case in parts.cases for tuning in case.tunings]
-    for case, tuning in tunings[:ROWS]:
-        text = f"Autotune {tuning.operator} {tuning.shapes}: {flat(summary.candidates(tuning))}"
-        _paragraph(console, f"{text[: 2 * WIDTH]}; {flat(summary.timing(tuning))}", "neutral")
-        _paragraph(console, f"in {''.join(names.one(case))}", style="dim")
-    if len(tunings) > ROWS:
-        _paragraph(console, count(len(tunings) - ROWS, "more autotune choice"), "neutral")
+    _costs(console, parts, happened, names)
+    for row in shortened(happened.findings + happened.neutral + parts.apart, ROWS):
+        _row(console, row, names)
+    _tunings(console, parts, names)
     if unreached := summary.unreached(report, ROWS):
         _paragraph(console, flat(unreached), "failure" if "unreached" in report.failed_on else "warning")
     _hunks(console, report)
@@ -58,8 +54,14 @@ def show(report: Report, console: Console) -> None:
         _paragraph(console, flat(warning), "warning")
     if parts.costs or parts.happened or parts.apart or unreached or summary.remarks(report) or summary.warnings(report):
         console.line()
+    _totals(console, report, names)
+    for edit in parts.edits[:DIFFS]:
+        _diff(console, edit, names)
+    if len(parts.edits) > DIFFS:
+        _line(console, f"{count(len(parts.edits) - DIFFS, 'more diff')} in report.html", "dim")
+        console.line()
     _line(console, "".join(summary.context(report)), "dim")
-    _line(console, f"{report.verdict}: {summary.headline(report)}", VERDICTS[report.verdict])
+    _line(console, *verdict)
     if step := summary.next_step(report):
         _line(console, flat(step))
 
@@ -85,6 +87,16 @@ def show_commit(entry: LogEntry, console: Console) -> None:
     _line(console, clip(entry.text, WIDTH), "" if entry.mark else "dim")
 
 
+def _tunings(console: Console, parts: Outline, names: Names) -> None:
+    tunings = [(case, tuning) for case in parts.cases for tuning in case.tunings]
+    for case, tuning in tunings[:ROWS]:
+        text = f"Autotune {tuning.operator} {tuning.shapes}: {flat(summary.candidates(tuning))}"
+        _paragraph(console, f"{text[: 2 * WIDTH]}; {flat(summary.timing(tuning))}", "neutral")
+        _paragraph(console, f"in {''.join(names.one(case))}", style="dim")
+    if len(tunings) > ROWS:
+        _paragraph(console, count(len(tunings) - ROWS, "more autotune choice"), "neutral")
+
+
 def _hunks(console: Console, report: Report) -> None:
     hunks = compiler.hunks(report)
     for hunk in hunks[:ROWS]:
@@ -106,9 +118,8 @@ def _totals(console: Console, report: Report, names: Names) -> None:
     console.line()
 
 
-def _costs(console: Console, parts: Outline, names: Names) -> None:
-    rows, rest = leading(parts.costs, ROWS)
-    for row in rows:
+def _costs(console: Console, parts: Outline, happened: Arrangement, names: Names) -> None:
+    for row in happened.costs:
         for at, total in enumerate(sorted(row.worst.totals, key=lambda total: (total.effect != "worse", total.same))):
             mark = total.effect or (None if at else "neutral")
             _paragraph(console, f"Estimated {total.measure}: {total.text()}", mark)
@@ -116,7 +127,8 @@ def _costs(console: Console, parts: Outline, names: Names) -> None:
             _paragraph(console, flat(row.worst.why))
         where = f"at {row.place} " if row.place else ""
         _paragraph(console, f"{where}in {''.join(names.quoted(row))}", style="dim")
-    if rest:
+        _symptoms(console, row.symptoms, names)
+    if rest := happened.costs_left_out:
         _paragraph(console, f"The cost of {summary.costs_left_out(rest)} is in report.html", "neutral")
     if same := parts.same_cost:
         _paragraph(console, costs.sameness(same), "neutral")
@@ -125,15 +137,20 @@ def _costs(console: Console, parts: Outline, names: Names) -> None:
         _paragraph(console, flat(caveat), "warning")
 
 
-def _row(console: Console, row: Row, names: Names) -> None:
-    _paragraph(console, flat(row.text), row.subject.mark)
+def _row(console: Console, row: Row, names: Names, under: str = "") -> None:
+    _paragraph(console, under + flat(row.text), row.subject.mark)
     where = f"at {row.place} " if row.place else ""
-    _paragraph(console, f"{where}in {''.join(names.some(row.cases, most=4))}", style="dim")
-    if row.subject.mark != "failure":
-        return
-    lines = ends(row.detail, 2 * LINES, 4 * WIDTH)
-    for line in lines[len(lines[0]) <= SENTENCE :]:  # The row shows the first line, unless that is long.
-        _line(console, f"{INDENT}| {line}".rstrip())
+    _paragraph(console, f"{' ' * len(under)}{where}in {''.join(names.some(row.cases, most=4))}", style="dim")
+    if row.subject.mark == "failure":
+        lines = (failures.details if row.subject is RowTopic.BROKEN else ends)(row.detail, 2 * LINES, 4 * WIDTH)
+        for line in lines[len(lines[0]) <= SENTENCE :]:  # The row shows the first line, unless that is long.
+            _line(console, f"{INDENT}{' ' * len(under)}| {line}".rstrip())
+    _symptoms(console, row.symptoms, names)
+
+
+def _symptoms(console: Console, rows: Sequence[Row], names: Names) -> None:
+    for row in shortened(rows, ROWS):
+        _row(console, row, names, under="- ")
 
 
 def _diff(console: Console, edit: SharedEdit, names: Names) -> None:

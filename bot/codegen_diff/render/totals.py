@@ -1,10 +1,9 @@
 """Each metric over the whole suite, with the cases that moved it most."""
 
 from dataclasses import dataclass
-from math import inf
 
 from codegen_diff.listing.metrics import METRICS, Metric
-from codegen_diff.render import costs
+from codegen_diff.render import costs, ranking
 from codegen_diff.render.names import Names
 from codegen_diff.render.text import Phrase, brief
 from codegen_diff.report.derived import shared_metrics
@@ -27,9 +26,8 @@ class Move:
     head: int
 
     @property
-    def size(self) -> tuple[float, int]:
-        low, high = sorted((self.base, self.head))
-        return high / low if low else inf, high - low
+    def size(self) -> float:
+        return ranking.distance(ranking.growth(self.metric, self.base, self.head))
 
     def phrase(self, names: Names) -> Phrase:
         return (*names.one(self.case), f" {transition_of(self.metric, self.base, self.head)}")
@@ -73,6 +71,13 @@ def moved(report: Report) -> list[SuiteMetric]:
             base, head = sum(each[1] for each in values), sum(each[2] for each in values)
             found.append(SuiteMetric(name, base, head, worse, better, len(values) - len(moves)))
     return sorted(found, key=lambda each: (*_FIRST, each.name).index(each.name))
+
+
+def overall(metrics: list[SuiteMetric]) -> str:
+    """Sum up the whole suite's cost in a sentence, or else the first metrics that moved."""
+    noticeable = [metric for metric in metrics if abs(metric.head - metric.base) * 1000 > metric.base]
+    chosen = ([metric for metric in noticeable if metric.name in _TITLES] or noticeable or metrics)[:2]
+    return "In total: " + "; ".join(f"{metric.title} {metric.amounts}" for metric in chosen) + "."
 
 
 def are_telling(report: Report, metrics: list[SuiteMetric]) -> bool:

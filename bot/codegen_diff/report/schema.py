@@ -79,6 +79,8 @@ class SectionPair(Struct, frozen=True, kw_only=True):
     lines: list[SourceLine] = []
     dependency: bool = False
     """It is in neither listing: it is a helper, a grid or flags that the listed code is built with."""
+    same_machine_code: bool = False
+    """It is a changed GPU kernel, and each config that was built gave the same machine code on both sides."""
 
 
 class SideResult(Struct, frozen=True, kw_only=True):

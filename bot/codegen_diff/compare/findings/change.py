@@ -141,11 +141,15 @@ class Change:
 
     @property
     def memory_figures(self) -> str:
+        """Say how the sum of the buffers changes, and how the peak does if it moves the other way."""
         more, extra = len(self.head.allocations) - len(self.base.allocations), self.extra_bytes
+        base, head = (side.listing.metrics.get("peak_bytes") for side in (self.base, self.head))
+        peak = 0 if base is None or head is None else head - base
+        but = f", but the peak {'rises' if peak > 0 else 'falls'} by {size(abs(peak))}" * (peak * extra < 0)
         if extra > 0 and more > 0:
             added = f"a {size(extra)} buffer" if more == 1 else f"{count(more, 'buffer')}, {size(extra)} in all"
-            return f"adds {added}"
-        return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'}" if extra else ""
+            return f"adds {added}{but}"
+        return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'}{but}" if extra else ""
 
     def weight(self, pairs: Iterable[Sequence[object]]) -> float:
         """Return the weight of some pairs of kernels on their costlier side, or infinity if no step names them."""

@@ -55,10 +55,10 @@ def memory(change: Change) -> Iterator[Claim]:
     copies = became(before, after, "copy", "copies")
     figures = [change.memory_figures or became(len(base.allocations), len(head.allocations), "buffer"), copies]
     if _wasteful(change):
-        topic = "Data is copied more often" if after > before else "More memory is allocated"
+        topic = "Data is copied more often" if after > before else "More buffers are allocated"
         yield Claim("memory", "worse", topic, figures, evidence)
     elif _wasteful(change.reversed):
-        topic = "Data is copied less often" if after < before else "Less memory is allocated"
+        topic = "Data is copied less often" if after < before else "Fewer buffers are allocated"
         yield Claim("memory", "better", topic, figures, evidence)
 
 

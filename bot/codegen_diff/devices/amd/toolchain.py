@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from codegen_diff.devices.amd.cards import CDNA3
 from codegen_diff.devices.amd.dialect import AMDGCN
+from codegen_diff.devices.elf import code_digest
 from codegen_diff.records.captures import Resources
 
 ASSEMBLY = AMDGCN
@@ -38,7 +39,8 @@ def resources(kernel: Any, config: str) -> Resources:
     used, metadata = usage(kernel.asm["hsaco"]), kernel.metadata
     waves = _WAVES_A_SIMD.search(kernel.asm[ASSEMBLY.stage])
     filled = occupancy(metadata.num_warps, int(waves[1]), metadata.shared) if waves else None
-    return Resources(config, used.registers, used.scratch_words * used.has_spills, metadata.shared, filled)
+    code = code_digest(kernel.asm["hsaco"])
+    return Resources(config, used.registers, used.scratch_words * used.has_spills, metadata.shared, filled, code)
 
 
 def occupancy(warps: int, waves_a_simd: int, shared_memory: int) -> int:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 import triton
 
+from codegen_diff.devices.elf import code_digest
 from codegen_diff.devices.nvidia import dialect, ptx
 from codegen_diff.devices.nvidia.occupancy import multiprocessor_of, occupancy
 from codegen_diff.probing import all_wrapped, find, probe, wrap_for_good
@@ -65,7 +66,8 @@ def resources(kernel: Any, config: str) -> Resources:
         static -= multiprocessor.reserved_shared_memory
     # Triton has added the warps of any specialised partitions to `num_warps` by now.
     filled = occupancy(multiprocessor, kernel.metadata.num_warps, registers, static + kernel.metadata.shared)
-    return Resources(config, registers, max(0, words - declared), kernel.metadata.shared, filled)
+    code = code_digest(kernel.asm["cubin"])
+    return Resources(config, registers, max(0, words - declared), kernel.metadata.shared, filled, code)
 
 
 def largest_grid(metadata: Any) -> tuple[int, ...]:
