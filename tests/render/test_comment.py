@@ -195,7 +195,7 @@ def test_the_comment_stays_short_when_everything_changed():
     assert len(Parsed(text).rows) <= 13
     for expected in (
         "27 more errors",
-        "265 more findings that make assertions fail",
+        "294 more findings that make assertions fail",
         "294 more diffs",
         "71 more lines",
     ):

@@ -116,17 +116,16 @@ class Places:
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    """Unwrap the errors in which torch only quotes another one. The project's own errors are left as they are."""
+    """Return the earliest error that one of torch's only wraps or quotes. The project's own are left as they are."""
+    cause = getattr(error, "inner_exception", None) or error
+    quoting = str(cause) if type(cause).__module__.startswith("torch.") else ""
+    earlier: BaseException | None = cause
     for _ in range(_MOST_WRAPPERS):
-        inner = getattr(error, "inner_exception", None)
-        if not inner and type(error).__module__.startswith("torch."):
-            earlier = error.__cause__ or error.__context__
-            message = str(earlier or "").strip().partition("\n")[0]
-            inner = earlier if message and message in str(error) else None
-        if not isinstance(inner, BaseException):
-            break
-        error = inner
-    return error
+        earlier = earlier and (earlier.__cause__ or earlier.__context__) if quoting else None
+        message = str(earlier or "").strip().partition("\n")[0]
+        if earlier and " " in message and message in quoting:  # A single word may be there by chance.
+            cause = earlier
+    return cause
 
 
 def _missing_module(error: ImportError) -> str | None:

@@ -22,7 +22,7 @@ _BOILERPLATE = (
     *("[Previous line repeated", "Developer debug context:", "For more details about this graph break"),
 )
 _FATAL = "Fatal Python error: "
-_NATIVE_CAUSE = re.compile(r"what\(\): +(.+)|(.*(?:Assertion .* failed|LLVM ERROR: ).*)")
+_NATIVE_CAUSE = re.compile(r"what\(\): +(.+)|^(.*(?:Assertion .* failed|LLVM ERROR: ).*)")
 _LONGEST_LINE = 2000
 _SHORTEST_MESSAGE = 7
 
