@@ -66,6 +66,8 @@ def test_neutral_findings_are_folded_only_where_something_is_worse():
     worse = [costed(f"f{n}", ms=(1, 2), time=("worse", f"reason {n}")) for n in range(10)]
     assert "Registers rise" in unfolded(calm)
     assert "Registers rise" not in unfolded(calm, *worse)
+    differing = case("differing", "changed", findings=[finding("Its results differ", "results", "neutral")])
+    assert "Its results differ" in unfolded(differing, *worse)
     assert "Registers rise" in comment.render(report(calm, *worse))
     assert all(f"Reason {n}" in unfolded(calm, *worse) for n in range(10))
 

@@ -18,6 +18,7 @@ SETTINGS = ["-    'num_load': 8,", "+    'num_load': 2,", "+    in_ptr4,  # '*fp
         (SETTINGS, "`'num_load': 8,` → `'num_load': 2,`, and 1 more line"),
         (["-wait()", " run()", "+wait()"], "moves `wait()`"),
         (["-#pragma omp for", "-# x is y"], "removes `#pragma omp for`, and 1 more line"),
+        (["+#a = #b<1>", "+%1 = tt.load %0 : <8, #a>"], "adds `%1 = tt.load %0 : <8, #a>`, and 1 more line"),
         (["+"], "only blank lines differ"),
     ],
 )

@@ -19,7 +19,7 @@ _THREAD = re.compile(r"(?:Current thread|Thread|Stack) .*\(most recent call firs
 _BOILERPLATE = (
     *("Traceback (most recent call last):", "During handling of the above", "The above exception was the direct"),
     *("Set TORCHDYNAMO_VERBOSE=1", "from user code:", "Extension modules: ", "frame #", "<no Python frame>"),
-    *("[Previous line repeated", "Developer debug context:", "For more details about this graph break"),
+    *("Traceback:", "[Previous line repeated", "Developer debug context:", "For more details about this graph break"),
 )
 _FATAL = "Fatal Python error: "
 _NATIVE_CAUSE = re.compile(r"what\(\): +(.+)|^(.*(?:Assertion .* failed|LLVM ERROR: ).*)")

@@ -41,11 +41,14 @@ def arrange(outline: Outline, room: int) -> Arrangement:
     rows.sort(key=lambda row: row.subject is not RowTopic.CAUSE)
     costs = [replace(row, symptoms=symptoms.get(id(row), [])) for row in costs]
     is_bad = worse or any(row.subject.mark in ("failure", "worse") for row in outline.happened)
-    # A change to the compiler's flags or helpers has no finding, however much it costs.
-    waits = {id(row) for row in rows if is_bad and row.subject.mark == "neutral"}
-    waits -= {id(row) for row in _of(RowTopic.DEPENDENCY, rows)}
+    waits = {id(row) for row in rows if is_bad and _can_wait(row)}
     now, later = [row for row in rows if id(row) not in waits], [row for row in rows if id(row) in waits]
     return Arrangement(broken, costs, left_out, now, later)
+
+
+def _can_wait(row: Row) -> bool:
+    """Tell whether a row is minor. No estimate judges other results, or an edit to the compiler's flags or helpers."""
+    return row.subject.mark == "neutral" and row.subject is not RowTopic.DEPENDENCY and row.kind != "results"
 
 
 def _of(subject: RowTopic, rows: Sequence[Row]) -> list[Row]:

@@ -12,7 +12,7 @@ from codegen_diff.words import count
 # comments.
 _SETTING = re.compile(
     r"[@.)]|# |#\w+ = |def \w+\($|resources\(|assert_(?:size_stride|alignment)\(|%\S+ = arith\.constant "
-    r"|[^#]*(?:,|=\{|: \{)(?: +#.*)?$|[^:]*: registers=\d"
+    r"|[^#]*(?:,|=\{|: \{)(?: +# .*)?$|[^:]*: registers=\d"
 )
 _NUMBERED = re.compile(r"%[\w.]+|\b(?:tmp|buf|arg|primals_|[a-z_]+_ptr)\d\w*")
 _MOST_COMPARED = 30
