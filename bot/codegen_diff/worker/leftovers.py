@@ -20,7 +20,7 @@ import torch
 from codegen_diff import backends
 from codegen_diff.devices import approximation
 from codegen_diff.harness.places import is_installed
-from codegen_diff.harness.reach import lines, missed_imports
+from codegen_diff.harness.reach import files, lines, missed_imports
 from codegen_diff.worker import imports, variables
 
 _MOST_OBJECTS = 300_000
@@ -77,7 +77,9 @@ def _modules() -> Iterator[tuple[str, Any]]:
     for name, module in list(sys.modules.items()):
         package = str(name).partition(".")[0]
         is_apart = package in _COMPILER or package in sys.stdlib_module_names or package in imports.preloaded
-        if not is_apart and imports.file_of(module):
+        file = None if is_apart else imports.file_of(module)
+        # Triton builds native modules of its own for a real card.
+        if file and (not file.endswith(".so") or is_installed(file) or files.name(file)):
             yield name, module
 
 

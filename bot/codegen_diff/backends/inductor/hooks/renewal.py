@@ -25,6 +25,7 @@ _REGISTERING = (
 )
 """Every operator, kernel, container type and rule of Dynamo's that is registered passes through one of these."""
 _PASSING_ON = {"torch", "contextlib", "functools"}
+_AT_WORK = (*_NUMBERING, "torch._dynamo.convert_frame", "torch.cuda")
 _HOOKS = ("torch.nn.modules.module", "torch.optim.optimizer")
 
 
@@ -64,9 +65,9 @@ def _state() -> list[Any]:
 
 
 def _is_torchs_own(frame: FrameType | None) -> bool:
-    """Tell whether torch makes a call as it imports a part of itself or compiles, and not because a project asks."""
+    """Tell whether torch makes a call as it loads, starts a card or compiles, and not because a project asks."""
     while frame and str(name := frame.f_globals.get("__name__")).partition(".")[0] in _PASSING_ON:
-        if frame.f_code.co_name == "<module>" or str(name).startswith((*_NUMBERING, "torch._dynamo.convert_frame")):
+        if frame.f_code.co_name == "<module>" or str(name).startswith(_AT_WORK):
             return True
         frame = frame.f_back
     return bool(frame and str(frame.f_globals.get("__name__")).startswith("codegen_diff."))

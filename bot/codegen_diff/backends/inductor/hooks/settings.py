@@ -7,7 +7,9 @@ import torch
 
 from codegen_diff.probing import get
 
-_FLAG = re.compile(r"_get_(cudnn|cublas|mkldnn|onednn|nnpack|float32|deterministic|\w*sdp_enabled|\w*math_sdp|\w+_preferred_backend)\w*")
+_FLAG = re.compile(
+    r"_get_(cudnn|cublas|mkldnn|onednn|nnpack|float32|deterministic|\w*sdp_enabled|\w*math_sdp|\w+_preferred_backend)\w*"
+)
 _FLAGS = [name for name in dir(torch._C) if _FLAG.fullmatch(name)]
 _OTHER_CONFIGS = (
     "torch._dynamo.config",
