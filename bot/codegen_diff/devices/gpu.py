@@ -7,7 +7,7 @@ loaded before torch, so this module imports torch no sooner than it must.
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -46,8 +46,15 @@ def before_torch(name: str, keep: Path) -> None:
 def after_torch() -> None:
     if is_virtual():
         _of_vendor("virtual").install(devices.CARDS[_state.name], _state.runtime)
-    elif _is_real():
-        _require_a_driver()
+
+
+@contextmanager
+def trying_a_real_card(keep: Path) -> Iterator[None]:
+    """Start a real card while the block runs, and end the worker if it does not start."""
+    child = _try_the_driver(keep) if _is_real() else None
+    yield
+    if child and (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])):
+        raise machine.gpu_fault(RuntimeError(f"starting its driver ended with status {status}"))
 
 
 def is_virtual() -> bool:
@@ -114,16 +121,18 @@ def _is_real() -> bool:
     return _state.name == "real" and bool(torch.backends.cuda.is_built())
 
 
-def _require_a_driver() -> None:
-    """End the worker unless the real GPU starts. A child tries it, since CUDA does not survive a fork."""
+def _try_the_driver(keep: Path) -> int:
+    """Start the real GPU in a child, since CUDA does not survive a fork. Return the child's id."""
     import torch
 
-    if (child := os.fork()) == 0:
-        try:
-            torch.cuda.init()
-            torch.cuda.synchronize()
-        except Exception as error:
-            machine.abort(machine.gpu_fault(error))
-        os._exit(0)
-    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-        raise machine.gpu_fault(RuntimeError(f"starting its driver ended with status {status}"))
+    if child := os.fork():
+        return child
+    try:
+        torch.cuda.init()
+        torch.cuda.synchronize()
+    except Exception as error:
+        machine.abort(machine.gpu_fault(error))
+    with suppress(Exception):  # Each of the first cases would build Triton's driver. They will say what is wrong.
+        toolchain().keep_host_modules(str(keep / "triton"))
+        import_module("triton").runtime.driver.active.get_current_target()
+    os._exit(0)

@@ -57,8 +57,9 @@ def _serve(requests: socket.socket, line: socket.socket, config: WorkerConfig) -
         from codegen_diff.worker.jobs import Runner
 
         gpu.after_torch()
-        for preload in backends.modules("preload"):
-            preload.load(config)
+        with gpu.trying_a_real_card(Path(config.keep)):
+            for preload in backends.modules("preload"):
+                preload.load(config)
     imports.note_loaded()
     imports.preloaded.update(name.partition(".")[0] for name in sys.modules)
     lines.started()

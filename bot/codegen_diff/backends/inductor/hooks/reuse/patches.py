@@ -29,6 +29,8 @@ _trusted: set[str] = set()
 """The top-level packages that were loaded with the compiler."""
 _naming: list[LoadedCode] = []
 """The code from outside those packages that names the compiler's internals."""
+_cleared: dict[int, object] = {}
+"""By id, the functions that are not foreign. Holding one keeps its id from being used again."""
 
 
 def watch() -> None:
@@ -43,7 +45,13 @@ def callbacks() -> list[Callable[..., Any]]:
 def found() -> Iterator[object]:
     """Yield the code that has named the compiler's internals, and the foreign functions that the compiler holds."""
     yield from (each.code for each in _naming if each.is_used() and _goes_beyond_settings(each.code))
-    yield from filter(_is_foreign, _held())
+    for value in _held():
+        if id(value) in _cleared:
+            continue
+        if _is_foreign(value):
+            yield value
+        elif type(value) is FunctionType or type(value) in _WRAPPERS:
+            _cleared[id(value)] = value
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
