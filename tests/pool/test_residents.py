@@ -38,6 +38,8 @@ FIXTURES = """
         "container": lambda: TABLE["nested"].append(2),
         "attribute": lambda: setattr(Settings, "shift", 2),
         "tensor": lambda: WEIGHT.add_(1),
+        "layout": lambda: setattr(WEIGHT, "data", torch.ones(16)[::2]),
+        "stance": lambda: torch.compiler.set_stance("force_eager"),
         "cache": remembered,
         "variable": lambda: os.environ.update(FLAVOUR="mint"),
         "setting": lambda: setattr(torch._inductor.config.cpp, "simdlen", 1),

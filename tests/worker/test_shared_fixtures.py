@@ -121,6 +121,67 @@ def test_a_fixture_is_set_up_and_torn_down_once(first):
     assert {name: log[name] for name in once} == dict.fromkeys(once, 1)
 
 
+def test_a_test_sees_what_it_would_under_pytest_on_its_file(project):
+    """Each of these tests asserts one thing that sharing could change."""
+    tests = """
+        import first_NAME
+        import reads_the_variable
+        import os, random
+        import pytest, torch
+        from conftest import compiled
+
+        AT_IMPORT = torch.ones(1).dtype, torch.rand(1), random.random()
+
+        @pytest.fixture(scope="module")
+        def model():
+            return os.environ.get("BACKEND"), torch.rand(1)
+
+        @pytest.mark.parametrize("number", [1, 2])
+        def test_open(folder, number):
+            assert os.path.isdir(folder) and torch._inductor.config.size_asserts is False
+            assert reads_the_variable.SEEN == "NAME"
+            compiled(1)
+
+        @pytest.mark.parametrize("number", [1, 2])
+        def test_order(backend, model, number):
+            assert model[0] == "chosen" and AT_IMPORT[0] == torch.float32
+            compiled(1)
+
+        @pytest.mark.parametrize("number", [1, 2])
+        def test_chance(seeded, model, number):
+            drawn = torch.rand(1), random.random()
+            torch.manual_seed(5)
+            assert [seeded, model[1], drawn[0]] == [torch.rand(1) for _ in range(3)]
+            assert drawn[1] == random.Random(0).random()
+            compiled(1)
+    """
+    more = """
+        import tempfile
+
+        @pytest.fixture(scope="session")
+        def folder():
+            with tempfile.TemporaryDirectory() as name, torch._inductor.config.patch(size_asserts=False):
+                yield name
+
+        @pytest.fixture(scope="session")
+        def backend():
+            os.environ["BACKEND"] = "chosen"
+            torch.set_default_dtype(torch.float64)
+
+        @pytest.fixture(scope="session")
+        def seeded():
+            torch.manual_seed(5)
+            return torch.rand(1)
+    """
+    files = {f"tests/test_{name}.py": tests.replace("NAME", name) for name in "ab"}
+    files |= {f"first_{name}.py": f"import os\nos.environ['FIRST'] = '{name}'" for name in "ab"}
+    files |= {"reads_the_variable.py": "import os\nSEEN = os.environ.get('FIRST')"}
+    project.commit({**files, "tests/conftest.py": FILES["tests/conftest.py"] + more})
+
+    cases = project.run("compare", "HEAD", "HEAD", "--pytest", "tests", "--gpu", "h100").report["cases"]
+    assert [(case["status"], case["head"]["error"]) for case in cases] == [("unchanged", None)] * 12
+
+
 def test_what_several_files_import_is_imported_once_for_each_set_of_session_fixtures(first):
     _, _, log = first
     assert log["heavy"] == 1 + 2  # The first is for the collection of all tests.

@@ -176,7 +176,7 @@ class Pool:
             process = server.submit(job_for(request, folder, may_stay=bool(turn)))
             reply = self._outcome(request, worker, server, process, folder, below)
             if turn and process.answer is not None:
-                turn.resident = Resident(worker, server, process, reply.traces)
+                turn.resident = Resident(worker, server, process, reply.traces, (folder,))
             return reply
 
     def _in_a_resident(self, request: Request, turn: Turn, worker: Worker) -> Reply | None:
@@ -185,15 +185,17 @@ class Pool:
         if resident is None:
             return None
         if resident.worker is not worker or resident.process.is_gone:
-            resident.process.close()
+            resident.close()
             return None
         resident.process.hand_over(job_for(request, folder := worker.new_folder(), may_stay=True))
         try:
             reply = self._outcome(request, worker, resident.server, resident.process, folder, resident.traces)
         except MachineError:
-            return None
-        if resident.process.answer is not None:
-            turn.resident = replace(resident, traces=reply.traces)
+            reply = Reply(None)
+        if reply.answer and resident.process.answer is not None:
+            turn.resident = replace(resident, traces=reply.traces, folders=(*resident.folders, folder))
+        else:
+            resident.remove_folders()
         return None if reply.failed else reply
 
     @contextmanager

@@ -3,12 +3,14 @@
 The driver starts about one process a second, however many cores there are.
 """
 
+import shutil
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from codegen_diff.pool.process import CancelledError, Process, Worker
 from codegen_diff.pool.requests import Request, Traced
@@ -32,6 +34,16 @@ class Resident:
     server: Process
     process: Process
     traces: tuple[Traced, ...]
+    folders: tuple[Path, ...]
+    """Those of its jobs. The compiler may remember paths in them."""
+
+    def close(self) -> None:
+        self.process.close()
+        self.remove_folders()
+
+    def remove_folders(self) -> None:
+        for folder in self.folders:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(eq=False)
@@ -74,13 +86,13 @@ class Residents:
             with self._changed:
                 file.turns.remove(turn)
                 if turn.resident and len(turn.resident.traces) > _MOST_TRACES:
-                    turn.resident.process.close()
+                    turn.resident.close()
                 elif turn.resident:
                     self._idle.append((request.side, key, turn.resident))
                 else:
                     file.ended += 1
                 while len(self._idle) > self._most:
-                    self._idle.pop(0)[2].process.close()
+                    self._idle.pop(0)[2].close()
                 self._changed.notify_all()
 
     def cancel(self) -> None:
@@ -91,7 +103,7 @@ class Residents:
         with self._changed:
             for entry in [entry for entry in self._idle if side in (None, entry[0])]:
                 self._idle.remove(entry)
-                entry[2].process.close()
+                entry[2].close()
 
     def _take(self, key: Hashable) -> Resident | None:
         if self._is_cancelled:

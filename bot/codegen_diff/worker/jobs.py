@@ -102,8 +102,10 @@ class Runner:
         send(self._channel, {"ready": True})
         self._take(*serve(self._channel, finish))
 
-    def proceed(self, opened: Imported, run_test: Callable[[Job], Outcome] | None = None) -> None:
-        """Do the job, now that the cases are known, and end the process."""
+    def proceed(
+        self, opened: Imported, run_test: Callable[[Job], Outcome] | None = None, params: object = None
+    ) -> None:
+        """Do the job, now that the cases are known, and end the process. `params` holds those of the tests."""
         self._run_test = run_test
         with last_task():
             if self.job.action == "open":
@@ -112,7 +114,9 @@ class Runner:
             if self.job.action == "time":
                 lines.stop()
                 return self._time(self.job, self._channel)
-            start = leftovers.ProcessState(self._found) if self.job.may_stay else None
+            start = None
+            with suppress(Exception):  # If its state cannot be read, the process does not stay.
+                start = leftovers.ProcessState([self._found, params]) if self.job.may_stay else None
             while self._run_case(opened) and start and not any(True for _ in start.restore()):
                 send(self._channel, {"answer": {}})
                 if (message := receive(self._channel)[0]) is None:

@@ -33,7 +33,7 @@ _PER_JOB = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "PYTEST_CUR
 
 class ProcessState:
     def __init__(self, cases: object) -> None:
-        """`cases` holds the fixtures' params, which several cases may share."""
+        """`cases` holds the params, which several cases may share."""
         self._compilers = [
             each.process_state() for each in backends.modules("preload") if hasattr(each, "process_state")
         ]
@@ -45,10 +45,13 @@ class ProcessState:
     def restore(self) -> Iterator[object]:
         """Put back what can be, and yield what is left behind."""
         try:
-            for compiler in self._compilers:
-                yield from compiler.restore()
+            yield from self._restore()
         except Exception as error:  # A kernel's fault may show only now.
             yield error
+
+    def _restore(self) -> Iterator[object]:
+        for compiler in self._compilers:
+            yield from compiler.restore()
         self._restore_reach()
         approximation.clear()
         yield from (now for now, before in zip(_surroundings(), self._surroundings, strict=True) if now != before)
@@ -135,7 +138,8 @@ def _held(value: Any) -> list[Any]:
                 value.device,
                 value.shape,
             )
-            return [repr(state), value.grad if value.is_leaf else None, vars(value)]
+            memory = (value.stride(), value.data_ptr()) if value.layout == torch.strided else ()
+            return [repr((state, memory)), value.grad if value.is_leaf else None, vars(value)]
     if kind.__name__ in ("ndarray", "bytearray"):
         return [hashlib.sha256(value.tobytes() if hasattr(value, "tobytes") else value).hexdigest()]
     if kind.__dictoffset__ and not issubclass(kind, (list, set, deque, CellType)):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,7 +14,7 @@ import torch
 
 from codegen_diff.backends.cute.hooks import runtime
 from codegen_diff.backends.cute.launches import CuteRecorder
-from codegen_diff.backends.inductor.hooks import stopping
+from codegen_diff.backends.inductor.hooks import settings, stopping
 from codegen_diff.backends.inductor.hooks.recording import recording
 from codegen_diff.devices import gpu
 from codegen_diff.errors import SkipCase
@@ -31,10 +32,10 @@ _GRAPH_CACHES = (
 
 def prepare(config: WorkerConfig, warm: bool) -> None:
     """Let tests share built kernels, as they would in one process, but no graph: a cache hit generates nothing."""
-    for cache in _GRAPH_CACHES:
+    for cache in _GRAPH_CACHES:  # Each job has a temporary folder of its own.
         owner, name = find(cache)
         folder = getattr(owner, name)
-        setattr(owner, name, staticmethod(lambda folder=folder: f"{folder()}-{os.getpid()}"))
+        setattr(owner, name, staticmethod(lambda folder=folder: f"{folder()}-{Path(tempfile.gettempdir()).name}"))
     if warm:
         _use_shared_folder(config)
         try:
@@ -95,6 +96,10 @@ def refusing_to_compile() -> Iterator[list[object]]:
     targets = filter(None, map(probe, (*_COMPILERS, "torch._dynamo.convert_frame:_compile")))
     with all_wrapped((target, refuse) for target in targets), runtime.listening(refuse):
         yield attempts
+
+
+def torchs_settings() -> list[Any]:
+    return settings.of_torch()
 
 
 def _use_shared_folder(config: WorkerConfig) -> None:

@@ -1,6 +1,6 @@
 """Find the modules that many files of tests start by importing, so that one process can import them for all.
 
-A file gets only modules that it would import itself before it runs any other statement. So what another file imports
+A file gets only the modules that it would import first itself, and in its own order. So what another file imports
 changes how fast a test starts, and never what the test sees.
 """
 
@@ -22,18 +22,20 @@ _before_the_tests = set(sys.modules)
 
 
 def by_file(files: set[Path], places: Places) -> dict[Path, list[Ancestor]]:
-    """Return the imports of each file in the side, the most common first. Call this once all have been imported."""
+    """Return the imports of each file in the side that another starts with too. Call this once all have been imported."""
     root = Path(places.job.root)
-    wanted = {file: set(filter(_takes_time, _leading(file))) for file in files if file.is_relative_to(root)}
-    users = Counter(name for names in wanted.values() for name in names)
-    common = sorted((name for name in users if users[name] > 1), key=lambda name: (-users[name], name))[:_MOST_MODULES]
+    leading = {
+        file: [*dict.fromkeys(filter(_takes_time, _leading(file)))] for file in files if file.is_relative_to(root)
+    }
+    starts = {file: [tuple(names[: at + 1]) for at in range(len(names))] for file, names in leading.items()}
+    users = Counter(start for each in starts.values() for start in each)
 
     def chain(file: Path) -> list[Ancestor]:
         folder = next(each for each in file.parents if each == root or (each / "conftest.py").is_file())
-        node = str(folder.relative_to(root))
-        return [Ancestor("imports", node, (name, _origin(name, places))) for name in common if name in wanted[file]]
+        shared = [start[-1] for start in starts[file] if users[start] > 1][:_MOST_MODULES]
+        return [Ancestor("imports", str(folder.relative_to(root)), (name, _origin(name, places))) for name in shared]
 
-    return {file: chain(file) for file in wanted}
+    return {file: chain(file) for file in starts}
 
 
 def load(ancestor: Ancestor, places: Places) -> bool:
@@ -56,8 +58,8 @@ def _leading(file: Path) -> Iterator[str]:
         match statement:
             case ast.Import(aliases):
                 names = [alias.name for alias in aliases]
-            case ast.ImportFrom(module, _, level):
-                names = [module] if module and not level else []
+            case ast.ImportFrom(str(module), aliases, 0):  # A name may be that of a module too.
+                names = [f"{module}.{alias.name}" for alias in aliases]
             case ast.Expr(ast.Constant()):
                 names = []
             case _:

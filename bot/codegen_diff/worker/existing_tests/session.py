@@ -14,12 +14,11 @@ import pytest
 from codegen_diff import backends
 from codegen_diff.devices import gpu, machine
 from codegen_diff.harness.places import Places
-from codegen_diff.harness.subject import seed
 from codegen_diff.harness.unknown import hooks, reads
 from codegen_diff.records.captures import STOPPED, Capture, Failed, Outcome, Skipped
 from codegen_diff.records.cases import Ancestor, Case
 from codegen_diff.records.protocol import Imported, Job, NotCollected, Opened, PytestDidNotStart, WorkerConfig
-from codegen_diff.worker.existing_tests import common_imports, on_virtual_card, sharing
+from codegen_diff.worker.existing_tests import chance, common_imports, on_virtual_card, sharing
 from codegen_diff.worker.server import last_task
 
 _MAX_FAILURE = 8000
@@ -31,7 +30,7 @@ class JobRunner(Protocol):
 
     def offer(self, opened: Imported, is_of_use: bool, finish: Callable[[], None] = ...) -> None: ...
 
-    def proceed(self, opened: Imported, run_test: Callable[[Job], Outcome]) -> None: ...
+    def proceed(self, opened: Imported, run_test: Callable[[Job], Outcome], params: object = None) -> None: ...
 
 
 def collect(runner: JobRunner, config: WorkerConfig) -> None:
@@ -158,16 +157,6 @@ class _Plugin:
         self._runner.offer(Opened(), held.set_up(ancestor), held.tear_down)
         held.leave_to_the_parent()
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
-        """Give each test the same random numbers, whichever process sets up the fixtures that it may share."""
-        if fixturedef.scope == "function":
-            return (yield)
-        seed()
-        value = yield
-        seed()
-        return value
-
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         if call.excinfo:
             self._error = call.excinfo.value
@@ -205,7 +194,8 @@ class _Plugin:
                 if ancestor.node not in self._items:
                     self._runner.offer(Opened(), is_of_use=False)
                 self._share(self._items[ancestor.node], ancestor)
-            self._runner.proceed(self._opened, self.run)
+            params = [getattr(getattr(item, "callspec", None), "params", None) for item in self._items.values()]
+            self._runner.proceed(self._opened, self.run, params)
 
     def _ancestors(self, apart: bool) -> dict[str, tuple[Ancestor, ...]]:
         items = self._items.values()
@@ -229,7 +219,7 @@ class _Plugin:
         places = Places(job, self._config)
         self._reports.clear()
         self._errors.clear()
-        seed()
+        chance.resume()
         with (
             reads.following(places, job.test_run == "with values") if gpu.is_virtual() else nullcontext() as read,
             backends.module(backends.DEFAULT, "in_tests").observing(places, self._config) as observed,

@@ -18,6 +18,10 @@ from codegen_diff import backends
 from codegen_diff.devices import approximation, machine
 from codegen_diff.probing import get
 from codegen_diff.records.cases import Ancestor
+from codegen_diff.worker.existing_tests import chance
+
+_left: list[object] = []
+"""The finalizers that are the parent's to call. Once nothing holds a fixture's generator, Python runs its cleanup."""
 
 
 def ancestors(
@@ -33,8 +37,8 @@ def ancestors(
             if not all(_is_pytests(broad[name]) for name in early):
                 folder = max((each.baseid for name in early for each in _definitions(item, name)), key=len)
                 chain.append(Ancestor("session", folder, tuple(early)))
-                broad = {name: each for name, each in broad.items() if name not in early}
             chain += [*imports[item.path], Ancestor("file", item.nodeid.partition("::")[0])]
+        # These include the session's, which must come first even where they could not be shared.
         if not all(map(_is_pytests, broad.values())):
             given = getattr(getattr(item, "callspec", None), "params", {})
             params = tuple(id(given.get(name)) for name in broad)
@@ -58,6 +62,7 @@ class HeldFixtures:
         item, surroundings = self._item, _surroundings(ancestor)
         item.setup = lambda: [item._request.getfixturevalue(name) for name in ancestor.names]
         approximation.clear()
+        chance.resume()
         try:
             # What a fixture compiles belongs in the capture of each test that uses it.
             with backends.module(backends.DEFAULT, "in_tests").refusing_to_compile() as attempts:
@@ -65,6 +70,7 @@ class HeldFixtures:
         except BaseException as error:
             machine.abort_if_at_fault(error)
             return False
+        chance.pause()
         self._held = list(item._request._fixture_defs.values())
         del item.setup, self._stack.stack[item]
         item._initrequest()
@@ -73,7 +79,8 @@ class HeldFixtures:
     def leave_to_the_parent(self) -> None:
         """Keep a forked process from tearing the fixtures down, since its siblings still use them."""
         for definition in self._held:
-            getattr(definition, "_finalizers", []).clear()
+            _left.extend(finalizers := getattr(definition, "_finalizers", []))
+            finalizers.clear()
 
     def tear_down(self) -> None:
         self._stack.teardown_exact(None)
@@ -82,12 +89,14 @@ class HeldFixtures:
 def _surroundings(ancestor: Ancestor) -> list[object]:
     """Return what a fixture must leave as it is, to be shared.
 
-    Forked tests would use one open file or one child at the same time. And a file of tests may read the variables or
-    the working directory as it is imported, which pytest does before it sets up any fixture.
+    Forked tests would use one open file or one child at the same time. And a file of tests may read the variables, the
+    working directory or torch's defaults as it is imported, which pytest does before it sets up any fixture.
     """
     children = Path(f"/proc/self/task/{os.getpid()}/children")
-    resources = [len(list(Path("/proc/self/fd").iterdir())), children.exists() and children.read_text()]
-    return [*resources, dict(os.environ), Path.cwd()] if ancestor.kind == "session" else [*resources]
+    found: list[object] = [len(list(Path("/proc/self/fd").iterdir())), children.exists() and children.read_text()]
+    if ancestor.precedes_the_file:
+        found += [dict(os.environ), Path.cwd(), backends.module(backends.DEFAULT, "in_tests").torchs_settings()]
+    return found
 
 
 def _broad_fixtures(item: Any) -> dict[str, Any]:

@@ -24,9 +24,10 @@ def of_inductor() -> dict[str, Any]:
 
 
 def of_torch() -> list[Any]:
-    """Return the flags of torch's libraries, and the plain settings of the compiler's other parts."""
-    configs = [{name: each for name, each in _values(config).items() if _is_plain(each)} for config in _OTHER_CONFIGS]
+    """Return the flags of torch's libraries, and the settings of the compiler's other parts."""
+    configs = [{name: _plain(each) for name, each in _values(config).items()} for config in _OTHER_CONFIGS]
     defaults = [torch.get_default_dtype(), torch.get_default_device(), torch.get_num_threads()]
+    defaults += [torch.backends.mha.get_fastpath_enabled(), repr(get("torch._dynamo.eval_frame:_stance"))]
     return [*configs, *defaults, *map(_flag, _FLAGS)]
 
 
@@ -35,8 +36,11 @@ def _values(config: str) -> dict[str, Any]:
     return {name: getattr(module, name) for name in module._config}
 
 
-def _is_plain(value: Any) -> bool:
-    return value is None or isinstance(value, (int, float, str))
+def _plain(value: Any) -> Any:
+    """Return a plain value as it is, and the size of a collection, which may hold functions or classes."""
+    if isinstance(value, (set, list, dict)):
+        return len(value)
+    return value if isinstance(value, (int, float, str)) else None
 
 
 def _flag(name: str) -> str:

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ class NotReusableError(Exception):
 
 def identify_the_compiler(config: WorkerConfig) -> None:
     """Digest torch's source. A compiler that a side builds or overlays is under test, and always generates its code."""
-    if config.warm and not config.overlay and is_installed(torch.__file__):
+    sources = (str(spec.origin) for spec in map(find_spec, ("torch", "triton")) if spec)
+    if config.warm and not config.overlay and all(map(is_installed, sources)):
         libraries = sorted(
             (file.name, file.stat().st_size) for file in Path(torch.__file__).with_name("lib").glob("*.so")
         )

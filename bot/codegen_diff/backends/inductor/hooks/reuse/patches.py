@@ -18,7 +18,7 @@ from codegen_diff.harness.usage import functions
 from codegen_diff.harness.usage.functions import LoadedCode
 
 _COMPILER = ("torch", "triton", "sympy")
-_INTERNALS = re.compile(r"\b_inductor\b|\btorch[ .]_decomp\b")
+_INTERNALS = re.compile(r"\b_inductor\b|\btorch\b.*\b_decomp\b")
 _SETTINGS = re.compile(r"_inductor\.config\b")
 _WRAPPERS = (staticmethod, classmethod, MethodType, functools.partial, property, type(functools.cache(id)))
 _NO_MODULES = ("pybind11_builtins", "nanobind")
