@@ -22,7 +22,7 @@ _before_the_tests = set(sys.modules)
 
 
 def by_file(files: set[Path], places: Places) -> dict[Path, list[Ancestor]]:
-    """Return the imports of each file in the side that another starts with too. Call this once all have been imported."""
+    """Return the imports that each file starts with, as far as another does too. Call this once all are imported."""
     root = Path(places.job.root)
     leading = {
         file: [*dict.fromkeys(filter(_takes_time, _leading(file)))] for file in files if file.is_relative_to(root)
