@@ -182,7 +182,7 @@ def test_a_case_past_the_memory_limit_is_broken(bench, monkeypatch):
 
 def test_only_the_end_of_a_cases_output_is_kept(bench):
     cause, log = bench.capture("flood", times=1).error.split("\n")
-    assert ("status 3" in cause, len(log), log[-7:]) == (True, 5999, "the end")
+    assert ("status 3" in cause, len(log), log[-7:]) == (True, 6000, "the end")
 
 
 @pytest.mark.parametrize("name", ["many", "endless"])

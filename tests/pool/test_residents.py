@@ -65,9 +65,30 @@ FIXTURES = """
 """
 
 
-def observe(root, cache_dir, **selection):
+# Each case's first run finds the card full. A later one does if any other case is running.
+CROWDED = """
+    import os, pathlib, time
+    import torch
+    from codegen_diff import fixture
+
+    @fixture(params={"size": [1, 2, 3, "too large"]}, backends=["custom"])
+    def case(size):
+        card = pathlib.Path(os.environ["CARD"])
+        is_first = not (card / f"{size}.ran").exists()
+        (card / f"{size}.ran").touch()
+        (held := card / f"{size}.held").touch()
+        time.sleep(0.3)
+        users = len(list(card.glob("*.held")))
+        held.unlink()
+        if is_first or users > 1 or size == "too large":
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+        return (lambda: {"value.txt": "same"}), ()
+"""
+
+
+def observe(root, cache_dir, jobs=1, **selection):
     options = Options(
-        repo=root, cache_dir=cache_dir, cached=False, head_python=PYTHON, jobs=1, overrides={"gpu": "h100"}
+        repo=root, cache_dir=cache_dir, cached=False, head_python=PYTHON, jobs=jobs, overrides={"gpu": "h100"}
     )
     options = Options(**{**vars(options), "selection": Selection(**selection)})
     return {each.assertions.case.id: each for each in working_tree.observations(options, Progress(), strict=False)}
@@ -93,10 +114,22 @@ def test_a_process_stays_only_after_a_case_that_left_nothing_behind(tmp_path, ca
     ]
 
 
+def test_a_case_that_finds_the_card_full_runs_again_alone(tmp_path, cache_dir, monkeypatch):
+    monkeypatch.setattr(residents, "are_worthwhile", lambda _: True)
+    monkeypatch.setenv("CARD", str(tmp_path))
+    project = Project(tmp_path / "project", cache_dir)
+    project.commit({"fixtures/crowded.py": CROWDED})
+    observed = observe(project.root, cache_dir, jobs=3)
+
+    errors = [(name, each.error) for name, each in observed.items() if each.error]
+    assert len(observed) == 4
+    assert [("too" in name, "out of memory" in error) for name, error in errors] == [(True, True)]
+
+
 @pytest.mark.long
 def test_cases_generate_in_one_process_what_they_do_alone(tmp_path, cache_dir, monkeypatch):
     (tmp_path / "fixtures").mkdir()
-    for name in ("programs.py", "training.py"):
+    for name in ("programs.py", "training.py", "fusers.py"):
         shutil.copy(Path(__file__).parents[2] / "fixtures" / name, tmp_path / "fixtures")
     alone = observe(tmp_path, cache_dir, devices=("cuda",))
     monkeypatch.setattr(residents, "are_worthwhile", lambda _: True)

@@ -30,6 +30,8 @@ class Traits:
     """It compiles for every vendor's cards, even those that torch itself cannot generate code for."""
     builds_cpp: bool = False
     """Its CPU code is built against Inductor's precompiled headers."""
+    keeps_native_state: bool = False
+    """Its compiler has counters or caches that cannot be reset, so no further case may use the process."""
     times_compiling: bool = False
     """Its `capture.py` has `compile_seconds`."""
     distribution: str | None = None

@@ -17,7 +17,7 @@ from codegen_diff.devices import cpu
 from codegen_diff.errors import MachineError, UsageError, with_one_retry
 from codegen_diff.pool.process import CancelledError, Process, Worker, lost_worker
 from codegen_diff.pool.requests import Reply, Request, Traced, Variables, job_for, list_watched, scrubbed
-from codegen_diff.pool.residents import Resident, Residents, Turn
+from codegen_diff.pool.residents import Resident, Residents, Turn, ran_out_of_memory
 from codegen_diff.pool.side import FixtureFile, Side
 from codegen_diff.pool.slots import Slots
 from codegen_diff.records.cases import Ancestor
@@ -141,14 +141,19 @@ class Pool:
             return self._compilers[key]
 
     def run(self, request: Request) -> Reply:
-        """Run a job. If the machine fails, restart the processes that were lost and run the job once more."""
+        """Run a job. Run it once more if the machine fails, or alone if other jobs may have filled the card."""
         self.start(request)  # It warms up while the job waits for a slot.
         try:
             with (
                 self._residents.turn(request, _key(request)) as turn,
                 self._slots.take_for_cpp() if request.builds_cpp else self._slots.take(request.action == "verify"),
             ):
-                return with_one_retry(lambda: self._run(request, turn))
+                reply = with_one_retry(lambda: self._run(request, turn))
+            if turn and ran_out_of_memory(reply):
+                with self._slots.take_all():
+                    self._residents.forget(None)
+                    return with_one_retry(lambda: self._run(request, None))
+            return reply
         except MachineError as fault:
             subject = request.case or request.file.path or "the tests"
             raise MachineError(

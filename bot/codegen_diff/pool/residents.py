@@ -3,6 +3,7 @@
 The driver starts about one process a second, however many cores there are.
 """
 
+import re
 import shutil
 import threading
 import time
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from codegen_diff.pool.process import CancelledError, Process, Worker
-from codegen_diff.pool.requests import Request, Traced
+from codegen_diff.pool.requests import Reply, Request, Traced
 from codegen_diff.pool.side import Side
 from codegen_diff.records.protocol import Target
 
@@ -22,10 +23,16 @@ _CASES_A_START = 8
 _PATIENCE, _FIRST_PATIENCE = 4, 15
 _MOST_TRACES = 100
 """A result depends on all that its process has touched before, so a process does not stay for ever."""
+# The allocator, the driver, Triton, cuBLAS and cuDNN raise no common type, and pytest keeps only the message.
+_NO_MEMORY = re.compile(rb"out of memory|_ALLOC(ATION)?_FAILED")
 
 
 def are_worthwhile(target: Target) -> bool:
     return target.gpu == "real"
+
+
+def ran_out_of_memory(reply: Reply) -> bool:
+    return bool(_NO_MEMORY.search(reply.answer or reply.failure.encode()))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
@@ -10,7 +10,8 @@ class Slots:
     """At most `count` jobs run at once. Builds take longest, so they go first."""
 
     def __init__(self, count: int, headers: Path) -> None:
-        self._free = count
+        self._count = self._free = count
+        self._gathering = threading.Lock()
         self._waiting_builds = 0
         self._changed = threading.Condition()
         self._first_build = threading.Lock()
@@ -30,6 +31,14 @@ class Slots:
             with self._changed:
                 self._free += 1
                 self._changed.notify_all()
+
+    @contextmanager
+    def take_all(self) -> Iterator[None]:
+        """Wait until no other job runs, and let none start."""
+        with self._gathering, ExitStack() as stack:
+            for _ in range(self._count):
+                stack.enter_context(self.take(build=True))
+            yield
 
     @contextmanager
     def take_for_cpp(self) -> Iterator[None]:

@@ -129,13 +129,14 @@ class Runner:
         _confine(job)
 
     def _run_case(self, opened: Imported) -> bool:
-        """Capture or verify the job's case, and return whether that went without a fault."""
+        """Capture or verify the job's case, and return whether the process may be fit for another."""
         job = self.job
         if not job.records_reach:
             lines.stop()
         result = self._capture(job, opened) if job.action == "capture" else self._verify(job, opened)
         self._write(job, result)
-        return not is_a_failure(result)
+        backend = self._found[job.case].case.backend if job.case in self._found else backends.DEFAULT
+        return not is_a_failure(result) and not backends.traits(backend).keeps_native_state
 
     def _open(self, job: Job) -> Imported:
         try:

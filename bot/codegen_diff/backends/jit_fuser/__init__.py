@@ -2,4 +2,4 @@
 
 from codegen_diff.backends import Traits
 
-TRAITS = Traits(keywords=())
+TRAITS = Traits(keywords=(), keeps_native_state=True)

@@ -2,4 +2,4 @@
 
 from codegen_diff.backends import Traits
 
-TRAITS = Traits(keywords=("options",), always_needs_card=True, distribution="nvfuser.*")
+TRAITS = Traits(keywords=("options",), always_needs_card=True, keeps_native_state=True, distribution="nvfuser.*")
