@@ -261,6 +261,12 @@ def test_annotations_mark_assertions_and_causes_once(runner, capsys):
     ]
 
 
+def test_a_broken_case_is_marked_at_the_projects_own_line(runner, capsys):
+    error = 'ValueError: odd\n  File "./lib/a.py", line 7, in f\n    g()\n  File "<site>/torch/x.py", line 1, in g'
+    runner.publish(report(case("c", "broken", error=error)))
+    assert capsys.readouterr().out.startswith("::error title=codegen-diff,file=lib/a.py,line=7::ValueError: odd%0A")
+
+
 def test_a_report_cannot_issue_workflow_commands(runner, capsys):
     text = "x\n::add-mask::a\r::stop-commands::b ##[error]c"
     runner.publish(report(case(status="changed", findings=[finding(text, file=text, line=1)])))

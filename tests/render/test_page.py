@@ -34,6 +34,14 @@ def sample():
     )
 
 
+def test_the_overview_leads_with_what_broke_and_puts_a_symptom_under_its_cause(visit):
+    slower = costed(ms=(3, 6), time=("worse", "there is a new graph break"), checks=[check(head="fail")])
+    page = visit(report(slower, case("empty", "broken", error="ZeroDivisionError")))
+    expect(page.locator("#summary section h2")).to_have_text(["What broke", "Estimated cost"])
+    expect(page.locator("#costs .said")).to_contain_text(["graph break", "kernels <= 1"])
+    expect(page.locator("#costs .symptom")).to_have_count(1)
+
+
 def test_filters_and_search_narrow_the_cases_rows_and_edits(visit):
     page = visit(sample())
     names = page.locator("#list .name")

@@ -1,10 +1,11 @@
-"""Annotations on failing assertions, broken fixtures and the lines that caused findings."""
+"""Annotations on failing assertions, and on the lines that broke a case or caused a finding."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from codegen_diff import gate
 from codegen_diff.github.runner import annotation
+from codegen_diff.records import tracebacks
 from codegen_diff.report.schema import CaseResult, Report
 
 MOST = 10  # The runner drops any further annotations of one level.
@@ -36,8 +37,9 @@ def _notes(case: CaseResult) -> Iterator[Note]:
         if gate.blocks(check):
             yield "error", check.file, check.line, check.text, f"{check.text} fails\n{check.detail or ''}".strip()
     if case.status == "broken":
-        cause = (case.head and case.head.error) or "It no longer runs."
-        yield "error", case.file, case.line, "", cause.partition("\n")[0]
+        error = tracebacks.read((case.head and case.head.error) or "It no longer runs.")
+        place = error.place or case
+        yield "error", place.file, place.line, "", error.cause
     for finding in case.findings:
         level = "warning" if finding.effect == "worse" else "notice"
         yield level, finding.file, finding.line, finding.topic or finding.text, finding.text

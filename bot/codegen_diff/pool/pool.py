@@ -29,6 +29,7 @@ from codegen_diff.records.protocol import (
     WorkerConfig,
     send,
 )
+from codegen_diff.records.tracebacks import without_our_frames
 
 # An open file spares its cases the import, and holds what the import allocated.
 _MAX_IDLE_FILES = 32
@@ -304,7 +305,9 @@ class Pool:
         cause = log.splitlines()[-1] if log else worker.server.explain()
         # The compiler, or the project's settings for it, are what is under test, so this is a result.
         if request.side.overlay or request.side.settings.setup or request.variables:
-            return Reply(None, f"The compiler does not load: {cause}\n{scrubbed(log, request, worker)}")
+            return Reply(
+                None, f"The compiler does not load: {cause}\n{scrubbed(without_our_frames(log), request, worker)}"
+            )
         raise UsageError(
             f"torch does not load in {request.side.interpreter.executable}: {cause}",
             "Mend that installation, or name another interpreter with --python.",

@@ -4,6 +4,7 @@ The verdict and the rows are HTML. Cases are data, which the page's script draws
 """
 
 import json
+import sys
 from base64 import b64encode
 from collections import Counter
 from functools import cache
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 from codegen_diff import gate
-from codegen_diff.render import breakdown, compiler, costs, edits, summary, totals
+from codegen_diff.render import breakdown, causes, compiler, costs, edits, summary, totals
 from codegen_diff.render.breakdown import Detail
 from codegen_diff.render.colours import Palette
 from codegen_diff.render.costs import CaseCost, Total
@@ -57,6 +58,7 @@ def render(report: Report) -> str:
 
     def row_data(row: Row) -> Data:
         return {
+            "symptoms": list(map(row_data, row.symptoms)),
             "mark": row.subject.mark,
             "text": pieces(row.text),
             "names": pieces(names.some(row.cases)),
@@ -67,6 +69,7 @@ def render(report: Report) -> str:
     def cost_data(row: CostRow) -> Data:
         cost = row.worst
         return {
+            "symptoms": list(map(row_data, row.symptoms)),
             "names": pieces(names.quoted(row)),
             "cases": " ".join(str(position[id(case)]) for case in row.cases),
             "totals": list(map(_total, cost.totals)),
@@ -78,6 +81,7 @@ def render(report: Report) -> str:
         shown = [move for move in moves if id(move.case) in position][:MOST_MOVES]
         return [{"text": pieces(move.phrase(names)), "case": position[id(move.case)]} for move in shown]
 
+    happened = causes.arrange(parts, room=sys.maxsize)
     detail = Detail.for_cases(sum(case.cost is not None for case in report.cases))
     same = [cost.case for cost in parts.same_cost]
     data = {
@@ -112,10 +116,12 @@ def render(report: Report) -> str:
             for metric in (totals.moved(report) if len(report.cases) > 1 else ())
         ],
         hunks=[(hunk, brief(hunk.name)) for hunk in compiler.hunks(report)],
-        costs=list(map(cost_data, parts.costs)),
+        broken=list(map(row_data, happened.broken)),
+        costs=list(map(cost_data, happened.costs)),
         same_cost=same and row_data(Row(RowTopic.NEUTRAL, (costs.sameness(parts.same_cost),), same)),
         caveats=list(map(pieces, costs.caveats(parts.cases))),
-        tables={"What happened": list(map(row_data, parts.happened)), "Also to know": list(map(row_data, parts.apart))},
+        happened=list(map(row_data, happened.findings + happened.neutral)),
+        apart=list(map(row_data, parts.apart)),
         toggles={
             "only": ("Filter by effect", {mark: marks[mark] for mark in MARKS if marks[mark]}),
             "status": (
