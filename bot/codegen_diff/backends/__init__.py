@@ -4,7 +4,8 @@ __init__.py         `TRAITS`. Both processes import it, so it imports no compile
 capture.py          In the worker: `capture(subject)`, and optionally `build`, `offer_choices` and `compile_seconds`.
 hooks.py            In the worker: all that touches the compiler's private interfaces.
 preload.py          In the worker: `load` hooks or warms the compiler before any fork. Then any `check` may refuse a job
-                    with `UsageError`, and any `begin_case` runs in the case's process. Optional.
+                    with `UsageError`, and any `begin_case` runs in the case's process. Any `process_state` lets that
+                    process be put back for a further case. Optional.
 in_tests.py         In the worker: `observing` records what an existing test compiles. Only the default has it.
 parse.py            In the controller: `FORMAT` reads the sources whose format is the folder's name. Optional.
 """

@@ -38,7 +38,7 @@ _FLAGS: dict[str, tuple[Any, Flag]] = {
     "--head-python": (str, _SIDE_PYTHON),
     "--base-option": (list[str], _SIDE_OPTION),
     "--head-option": (list[str], _SIDE_OPTION),
-    "--jobs": (int, Flag("Cases at once.", "N", MACHINE, f"{RUNNING} init", default="one a core")),
+    "--jobs": (int, Flag("How many cases run at once.", "N", MACHINE, f"{RUNNING} init", default="one per core")),
     "--cache-dir": (Path, Flag("The cache.", "DIR", MACHINE, f"{RUNNING} demo init", default="~/.cache/codegen-diff")),
     "--no-cache": (bool, Flag("Capture everything afresh, and keep nothing.", panel=MACHINE)),
 }
