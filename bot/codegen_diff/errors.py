@@ -4,7 +4,7 @@ import errno
 import time
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 E = TypeVar("E", bound=BaseException)
@@ -35,7 +35,11 @@ class TooManyCasesError(FixtureError):
 
 
 class NoCodeError(FixtureError):
-    """The case ran, and its compiler generated nothing."""
+    """The case ran, and its compiler generated nothing. `timeline` is what ran instead, if that was recorded."""
+
+    def __init__(self, message: str, timeline: Any = None) -> None:
+        super().__init__(message)
+        self.timeline = timeline
 
 
 class UnavailableError(Exception):

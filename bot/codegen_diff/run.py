@@ -72,7 +72,7 @@ def compare(
         edited = [] if sides.unusable_settings else list(edited_settings(sides.base.settings, sides.head.settings))
         warnings = [*untested, *(edit.text for edit in edited)]
         warnings += [] if can_verify else [f"Nothing was verified: this CPU lacks {target.cpu_isa.upper()}."]
-        warnings += [*(gap.text for gap in gaps if not gap.untested), *sides.warnings()]
+        warnings += [*(gap.text for gap in gaps if not gap.untested), *sides.warnings(), *planned.warnings]
 
         # 5. Write the report, and let base's gate judge it.
         edits = None if head.commit else uncommitted_digest(repository, output.folder if output else None)

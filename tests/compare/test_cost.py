@@ -34,6 +34,14 @@ def test_the_tolerance_can_be_set():
     assert said(base, head, Tolerance(time=0.5)) == [("peak-memory", "worse")]
 
 
+def test_a_step_that_is_gone_is_named_with_the_call_that_took_over():
+    product = matmul(512, 512, 512)
+    fused = replace(product, name="aten.addmm")
+    (found,) = difference(timeline(product, LARGE), timeline(fused)).findings[:1]
+    assert "`large` is gone" in found.text
+    assert found.text.endswith(", and `aten.mm` became `aten.addmm`")
+
+
 def test_a_trade_says_both():
     assert said(holding(100, LARGE), holding(50, LARGE, LARGE)) == [("cost", "worse"), ("peak-memory", "better")]
 

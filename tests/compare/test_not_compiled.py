@@ -22,6 +22,8 @@ def always_looped(x):
 
 def wave(x): return x.sin()
 
+def update(x): return (x * 0.9 + 1).sqrt() / 3
+
 @triton.jit
 def fill(out): tl.store(out + tl.arange(0, 64), 1)
 
@@ -35,6 +37,11 @@ def no_longer(): return <<torch.compile(wave)|wave>>, (torch.randn(8),)
 def newly(): return <<wave|torch.compile(wave)>>, (torch.randn(8),)
 @fixture(backends=["triton"], devices=["cuda"])
 def no_launch(): return (lambda x: <<fill[(1,)](x)|x.fill_(1)>>), (torch.empty(64, device="cuda"),)
+@fixture(compile=False, devices=["cuda"], params={"beside": {"eager": wave, "graph": torch.compile(wave)}})
+def fused(beside):
+    step = <<update|torch.compile(update, dynamic=False)>>
+    weights = [torch.ones(size << 20, device="cuda") for size in (8, 16, 32)]
+    return (lambda x, *weights: [beside(x), *map(step, weights)]), (torch.ones(8, device="cuda"), *weights)
 @fixture(compile=False)
 def mistaken(): return wave, (torch.randn(8),)
 """
@@ -55,6 +62,14 @@ def test_code_that_one_side_compiles_is_a_finding(run, name, effect):
     assert case["status"] == "changed"
     assert ("not-compiled", effect) in [(finding["kind"], finding["effect"]) for finding in case["findings"]]
     assert {finding["effect"] for finding in case["findings"]} == {effect}
+
+
+@pytest.mark.parametrize("beside", ["eager", "graph"])
+def test_code_that_is_newly_compiled_for_each_shape_is_priced_and_no_regression(run, beside):
+    case = run.case(f"beside={beside}")
+    effects = {finding["kind"]: finding["effect"] for finding in case["findings"]}
+    assert (effects["cost"], "worse" in effects.values()) == ("better", False)
+    assert case["cost"]["ratio"] == pytest.approx(1 / 4, rel=0.2), "four passes over memory became one"
 
 
 def test_the_break_that_ends_compilation_is_blamed(run):

@@ -222,7 +222,7 @@ def spinning_kernel(flag):
 def check_a_kernel_that_never_ends_is_given_up():
     with emulating() as inner:
         spinning_kernel[(1,)](torch.zeros(8192, dtype=torch.int32).cuda())
-    assert (inner.fault, inner.unchecked) == (None, "it is too large to interpret")
+    assert (inner.fault, inner.unchecked) == (None, "it is too large to run without a GPU")
 
 
 def attention(backend, device, query, key, value, bias):

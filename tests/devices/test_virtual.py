@@ -47,6 +47,7 @@ def reads_values():
     large, small = ones(1024, 1024), ones(4)
     before = (large @ large)[0, :4] + small
     small.zero_()  # It must wait for the operators that are queued.
+    torch.nn.init.trunc_normal_(torch.empty(8, device="cuda"))
     huge = torch.randn(1 << 16, 1 << 16, device="cuda")
     assert before.tolist() == [1025] * 4 and (huge @ huge).shape == huge.shape
     assert before[torch.tensor([0])].item() == 1025
@@ -104,7 +105,7 @@ def test_host_code_sees_real_values(run):
 
 
 def test_what_cannot_be_reproduced_is_flagged(run):
-    assert "random numbers" in run.case("read=random")["head"]["approximate"]
+    assert "`doubtful` reads a value that depends on the GPU's random" in run.case("read=random")["head"]["approximate"]
     assert "order in which the GPU adds" in run.case("read=sum")["head"]["approximate"]
     assert "needs a real GPU" in run.case("needs_cudnn")["head"]["skipped"]
 

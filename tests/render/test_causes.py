@@ -61,6 +61,11 @@ def test_the_finding_of_the_costlier_case_comes_first():
     assert [row.split(" | ")[1] for row in rows(slight, grave)[1:]] == ["copy", "break"]
 
 
+def test_a_row_of_gains_also_gives_the_largest():
+    _, row = rows(*(costed(f"f{ms}", ms=(10, ms), time=("better", "it is fused")) for ms in (3, 8)))
+    assert row.startswith("| `f8` (worst of 2; the best is 0.30×) | 🟢 0.80×")
+
+
 def test_neutral_findings_are_folded_only_where_something_is_worse():
     calm = case("calm", "changed", findings=[finding("Registers rise", "registers", "neutral")])
     worse = [costed(f"f{n}", ms=(1, 2), time=("worse", f"reason {n}")) for n in range(10)]

@@ -54,6 +54,16 @@ def test_an_edit_is_blamed_only_on_a_changed_line_that_all_its_kernels_share():
     assert said(traced("a", 1), traced("b"))[0][2] == ""
 
 
+def test_the_edits_that_one_line_makes_share_a_row():
+    def traced(name, edit):
+        pair, hunk = section(edit=edit)
+        lines = [SourceLine(file="lib.py", line=2, text="", changed=True)]
+        return case(name, "changed", changes=[(pair | {"lines": lines}, hunk)])
+
+    ((text, cases, place),) = said(traced("a", "e"), traced("b", "e"), traced("c", "f"), traced("d", "f"))
+    assert (text.partition(".")[0], cases, place) == ("Different edits in 4 kernels", 4, "lib.py:2")
+
+
 def test_every_changed_case_is_in_a_row():
     statuses = ("changed", "added", "removed", "broken", "fixed")
     cases = [case(status, status) for status in statuses] + [case("no_diff", "changed", changes=[])]

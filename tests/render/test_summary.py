@@ -3,7 +3,7 @@ import pytest
 from codegen_diff.render import summary
 from codegen_diff.render.text import flat
 from codegen_diff.report.schema import Tuning
-from reports import case, check, facts, finding, report, side
+from reports import case, check, costed, facts, finding, report, side
 
 FAILS = [check(head="fail")]
 
@@ -18,6 +18,7 @@ FAILS = [check(head="fail")]
         ([case("a"), case("b", "broken")], "1 of 2 cases broken"),
         ([case("a", "added"), case("b", "broken")], "1 case broken; 2 of 2 cases changed"),
         ([case("a", "changed", findings=[finding()]), case("b")], "1 of 2 cases changed, 1 for the worse"),
+        ([costed(ms=(6, 3), time=("better", "it is fused")), case("b")], "1 of 2 cases changed, 1 for the better"),
         (
             [case("a", "changed", checks=FAILS), case("a", params="n=2", checks=FAILS)],
             "1 assertion newly fails; 1 of 2 cases changed",

@@ -95,3 +95,20 @@ def test_a_change_to_a_package_that_holds_the_fixtures_is_not_passed_as_unchange
 
     assert report["verdict"] == "incomplete"
     assert "the working tree's `acme/lib.py`" in report["untested"][0]
+
+
+@pytest.mark.compiler
+@pytest.mark.long
+def test_tests_and_fixtures_that_only_the_working_tree_has_are_named(project):
+    project.commit_sides({"lib.py": "VALUE = <<1|2>>"})
+    project.write({"fixtures/f.py": FIXTURE, "fixtures/helper.py": "VALUE = 'a'", "fixtures/data.txt": "b"})
+    project.write({"tests/test_new.py": "def test_new(): pass", "codegen-diff.toml": 'pytest = "tests/test_new.py"'})
+
+    current = project.run("compare", "HEAD~", "HEAD", "--current-fixtures")
+    asked = project.run("compare", "HEAD~", "HEAD", "--pytest", "tests/test_new.py")
+    own = project.run("compare", "HEAD~", "HEAD", "--builtin", "--backend", "custom")
+
+    assert current.statuses == {"text": "changed"}
+    assert "Neither side has `tests/test_new.py`" in current.report["warnings"][0]
+    assert (asked.status, "Choose commits that have it" in asked.stderr) == (2, True)
+    assert "`--current-fixtures` runs them" in own.report["warnings"][0]

@@ -225,9 +225,9 @@ def more(tmp_path_factory, cache_dir):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("too_large", "it is too large to interpret"),
-        ("too_much_arithmetic", "it is too large to interpret"),
-        ("branches_on_what_is_too_large", "it is too large to interpret"),
+        ("too_large", "it is too large to run without a GPU"),
+        ("too_much_arithmetic", "it is too large to run without a GPU"),
+        ("branches_on_what_is_too_large", "it is too large to run without a GPU"),
         ("random", "it draws random numbers"),
         ("resets_its_generator", "it draws random numbers"),
         ("near_ties", "as rounding or unwritten memory may cause"),

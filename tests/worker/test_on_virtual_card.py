@@ -302,7 +302,7 @@ def test_a_check_of_unknown_values_neither_fails_a_test_nor_ends_it(run):
     assert "7.700000e+01" in listed(run, case)
     assert (case["head"]["verified"], case["head"]["verified_on"]) == ("built", None)
     assert case["notes"] == [
-        "Its results were not checked: its checks need the values of work that is too large to interpret."
+        "Its results were not checked: its checks need the values of work that is too large to run without a GPU."
     ]
 
 

@@ -40,7 +40,8 @@ def command(base: str | None, head: str | None, options: Options) -> list[str]:
     ]
     if options.base_python != options.head_python:  # Then they are what is compared.
         flags += [("--base-python", options.base_python), ("--head-python", options.head_python)]
-    words = [*filter(None, (base, head)), *(word for flag, value in flags if value for word in (flag, value))]
+    flags = [(flag, value) for flag, value in flags if value or flag == "--pytest"]  # With none, it runs every test.
+    words = [*filter(None, (base, head)), *(word or "" for pair in flags for word in pair)]
     switches = [flag for flag, _, value in given if value is True] + ["--time"] * options.time
     switches += ["--current-fixtures"] * options.current_fixtures
     return ["codegen-diff", "compare", *words, *switches]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-TOO_LARGE = "it is too large to interpret"
+TOO_LARGE = "it is too large to run without a GPU"
 
 
 class CannotEmulateError(Exception):

@@ -229,7 +229,7 @@ def run_now(call: OperatorCall) -> Any:
         if supervisors and read and read not in _INEXACT:
             supervisors[-1].host_reads(read)
         if read and (read != _ROUNDING or any(map(_is_fraction, pytree.tree_leaves(result)))):
-            approximation.note(f"Host code reads a value that depends on {read}, which a virtual GPU cannot reproduce.")
+            approximation.note_read(read)
     if cause:
         taint((result, call.written), cause)
     return result

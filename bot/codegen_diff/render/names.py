@@ -32,7 +32,10 @@ class Names:
     def quoted(self, row: CostRow) -> Phrase:
         """Name the case whose figures a row shows, and count the cases that it stands for."""
         cards = self._cards(row.cases) if len(set(map(_without_card, row.cases))) == 1 else ()
-        among = (f" (worst of {len(row.members):,}", *cards, ")") if len(row.members) > 1 else ()
+        best = row.members[-1].time
+        is_more = best.effect == "better" and best.change not in ("", row.worst.time.change)
+        ending = f"; the best is {best.change})" if is_more else ")"
+        among = (f" (worst of {len(row.members):,}", *cards, ending) if len(row.members) > 1 else ()
         return self.one(row.worst.case) + among
 
     def some(self, cases: Sequence[CaseResult], most: int = 2) -> Phrase:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from codegen_diff import gate
 from codegen_diff.records.cases import BUILT_IN
-from codegen_diff.render import compiler, gists
-from codegen_diff.render.rows import CostRow, shown_cases
+from codegen_diff.render import compiler, costs, gists
+from codegen_diff.render.rows import CostRow, grouped, shown_cases
 from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
 from codegen_diff.report import reach
 from codegen_diff.report.schema import CaseResult, Condition, Report, SideInfo, Tuning
@@ -42,7 +42,9 @@ def headline(report: Report) -> str:
     if failing:
         parts.append(count(len(failing), "assertion newly fails", "assertions newly fail"))
     if changed > broken:
-        parts.append(f"{changed:,} of {total} changed" + (f", {worse:,} for the worse" if worse else ""))
+        better = sum(bool(cost and cost.effect == "better") for cost in map(costs.of, others))
+        way = f", {worse:,} for the worse" if worse else f", {better:,} for the better" if better else ""
+        parts.append(f"{changed:,} of {total} changed{way}")
     elif not changed:
         same = "the same code" if gate.meets(report, "changed") or slower else "no change"
         compared = _unchanged(report)
@@ -92,8 +94,9 @@ def next_step(report: Report) -> Phrase:
         return ("Nothing blocks, but not everything could be compared.",)
     if report.verdict == "changed":
         but = ", but not everything could be compared" if gate.meets(report, "incomplete") else ""
-        what = "what got worse" if gate.meets(report, "worse") else "the change"
-        return (f"Nothing blocks{but}. Check that {what} is intended.",)
+        if gate.meets(report, "worse"):
+            return (f"Nothing blocks{but}. Check that what got worse is intended.",)
+        return (f"Nothing blocks{but or ', and nothing was found to be worse'}. Check that the change is intended.",)
     return ()
 
 
@@ -154,7 +157,7 @@ def _verified(report: Report) -> list[Phrase]:
     counts = {
         "verified against eager": sum(head.verified == "matched" for head in heads),
         "with results compared with base's": ran[True],
-        "with their own checks run": ran[False],
+        "checked by the test's own assertions": ran[False],
         "with results not checked": sum(head.verified in ("ran", "built") and not head.verified_on for head in heads),
     }
     return [(f"{number:,} {what}",) for what, number in counts.items() if number]
@@ -212,12 +215,13 @@ def remarks(report: Report) -> list[Phrase]:
     """Return the remarks that belong to no case."""
     found: list[Phrase] = list(filter(None, [compiler.stages(report)]))
     if report.failed_imports:
-        imports = [(code(each.module), " at ", _place(each.file, each.line)) for each in report.failed_imports]
+        modules = grouped(report.failed_imports, lambda each: each.module).items()
+        imports = [(code(module), " at ", _place(first.file, first.line)) for module, (first, *_) in modules]
         found.append(("Compared without the optional imports that failed: ", *_some(imports)))
     if report.uncompiled_tests:
         found.append((f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side",))
     if repeated := len(report.cases) - len(shown_cases(report)):
-        found.append((f"Not shown again: {count(repeated, 'test')} with the same code as another",))
+        found.append((f"Left out: {count(repeated, 'test')} with the same generated code as another test",))
     if report.preamble:
         gist = gists.of(report.preamble.split("\n"))
         found.append(("The preamble of generated code changed, which changes no case: ", *gist))

@@ -1,14 +1,17 @@
 """Pair the sides' cases, and choose those that this run covers."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codegen_diff.errors import UsageError, suggest
+from codegen_diff.pool.side import Side
 from codegen_diff.records.cases import WHOLE_FILE, Case
 from codegen_diff.settings.options import Selection
 from codegen_diff.suite import refusals
 from codegen_diff.suite.cases import Entry, Suite
 from codegen_diff.suite.selection import named
+from codegen_diff.words import names
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,13 @@ class Plan:
     """All the cases of the comparison, sorted by id."""
     share: list[Planned]
     """The cases that this run covers."""
+    warnings: list[str]
 
 
 def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     suites = [suite for suite in (base, head) if suite]
-    if missing := [path for path in head.missing if base is None or path in base.missing]:
-        raise UsageError(
-            f"pytest was given {missing[0]!r}, which no side has.", "Give paths from the repository's root."
-        )
+    missing = [path for path in head.missing if base is None or path in base.missing]
+    refusals.require_tests(head.side, missing)
     skips_itself = any(not entry.error for entry in head.unopened.values())
     newly_broken = head.unopened and base and base.entries
     if not (head.entries or skips_itself or newly_broken):
@@ -72,7 +74,17 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     return Plan(
         whole=[pairs[case_id] for case_id in sorted([*picked, *whole_files])],
         share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
+        warnings=list(_left_out([suite.side for suite in suites], missing)),
     )
+
+
+def _left_out(sides: list[Side], missing_tests: list[str]) -> Iterator[str]:
+    """Name the tests and fixture folders that only the working tree has."""
+    if missing_tests:
+        yield f"Neither side has {names(missing_tests)}, which the setting `pytest` names. Those tests did not run."
+    folders = set.intersection(*(set(refusals.absent_fixture_folders(side)) for side in sides))
+    if folders:
+        yield f"Only the working tree has the fixtures in {names(sorted(folders))}. `--current-fixtures` runs them."
 
 
 def _removed(pairs: dict[str, Planned]) -> dict[str, Planned]:

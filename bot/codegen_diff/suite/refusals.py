@@ -79,6 +79,22 @@ def require_pytest(suites: list[Suite]) -> None:
         )
 
 
+def require_tests(side: Side, missing: list[str]) -> None:
+    """Refuse a path for pytest that no side has, unless the settings name a test that is newer than both sides."""
+    for path in missing:
+        cause = f"pytest was given {path!r}, which no side has."
+        if not (side.checkout / path.partition("::")[0]).exists():
+            raise UsageError(cause, "Give paths from the repository's root.")
+        if path not in (side.settings.pytest or ""):
+            raise UsageError(cause, "Choose commits that have it, since each side runs its own tests.")
+
+
+def absent_fixture_folders(side: Side) -> list[str]:
+    """Return the fixture folders that the working tree has and `side` lacks."""
+    folders = side.settings.fixtures
+    return [each for each in folders if (side.checkout / each).exists() and not (side.root / each).exists()]
+
+
 def no_cases(suite: Suite) -> UsageError:
     """Return the error that says why a side has nothing to run."""
     for entry in suite.unopened.values():
@@ -92,6 +108,6 @@ def no_cases(suite: Suite) -> UsageError:
         return error
     folders = ", ".join(f"{folder}/" for folder in side.settings.fixtures)
     fix = "Run `codegen-diff init` for a first one. Or use --pytest for existing tests, or --builtin for our suite."
-    if any((side.checkout / each).exists() and not (side.root / each).exists() for each in side.settings.fixtures):
+    if absent_fixture_folders(side):
         fix = "The working tree has that folder: --current-fixtures runs its fixtures on both sides."
     return UsageError(f"There are no fixtures under {folders} on {side.name}, and no tests were selected.", fix)

@@ -156,7 +156,7 @@ class Runner:
             return TooManyCases(str(error))
         if isinstance(error, NoCodeError):
             cause = places.scrub(str(error))
-            return Failed(cause, Capture(uncompiled=cause.partition("\n")[0]))
+            return Failed(cause, Capture(uncompiled=cause.partition("\n")[0], timeline=error.timeline))
         return places.failure(error)
 
     def _subject(self, job: Job) -> Subject:

@@ -37,7 +37,8 @@ def capture(subject: Subject) -> Capture:
     captured = beside.added_to(Capture(tensors=inputs.tensors, results=inputs.results, timeline=timeline.timeline()))
     captured = launches.added_to(captured)
     if not any(source.listed for source in captured.sources):
-        raise NoCodeError(" ".join(["It launched no @cute.kernel, so there is nothing to compare.", *captured.notes]))
+        sentences = ["It launched no @cute.kernel, so there is nothing to compare.", *captured.notes]
+        raise NoCodeError(" ".join(sentences), captured.timeline)
     return captured
 
 

@@ -39,7 +39,7 @@ def capture(subject: Subject) -> Capture:
             if fixture.compile
             else "With compile=False, the callable must call something that torch.compile made."
         )
-        raise NoCodeError(f"It compiled no graph. {advice}")
+        raise NoCodeError(f"It compiled no graph. {advice}", captured.timeline)
     first = captured.graph_breaks[0]
     where = "".join(f" at `{frame.file}:{frame.line}`" for frame in first.stack[:1])
     reason = f"It compiled no graph. Dynamo gave up after a break{where}: {first.reason}"

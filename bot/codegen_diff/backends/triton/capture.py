@@ -33,9 +33,8 @@ def capture(subject: Subject) -> Capture:
             torch.cuda.synchronize()  # A fault shows only now.
     captured = launches.added_to(Capture(tensors=inputs.tensors, results=inputs.results, timeline=timeline.timeline()))
     if not captured.sources:
-        raise NoCodeError(
-            " ".join(["It launched no @triton.jit kernel, so there is nothing to compare.", *captured.notes])
-        )
+        sentences = ["It launched no @triton.jit kernel, so there is nothing to compare.", *captured.notes]
+        raise NoCodeError(" ".join(sentences), captured.timeline)
     return captured
 
 

@@ -155,6 +155,7 @@ class Judgement:
         obstacle = obstacle or "`max-configs` left out configs that may be faster" * self._may_tune_better
         ranked = sorted(self._groups, key=lambda group: group.growth, reverse=more)
         largest = _largest(ranked[0], durations(abs(ranked[0].growth)) if self.head.speeds else "", more)
+        largest += _replacement(ranked) if not (ranked[0].base and ranked[0].head) else ""
         claim = Claim("cost", self._time, topic, [], self._evidence(ranked))
         return MovedTotal(claim, f"{_factor(before, after, noun) or topic} ({figures})", largest, obstacle)
 
@@ -213,6 +214,14 @@ def _direction(before: float, after: float, tolerance: float) -> Effect:
 
 def _name(group: StepGroup) -> str:
     return f"`{clip(wording.title(group.step), _WIDTH)}`" + " in backward" * group.step.backward
+
+
+def _replacement(groups: list[StepGroup]) -> str:
+    """Name the costliest library call that became another. It may now do the work of a step that is gone."""
+    calls = [group for group in groups if group.base and group.head and group.step.kind != "kernel"]
+    replaced = [group for group in calls if group.base[0].step.name != group.step.name]
+    group = max(replaced, key=lambda group: sum(each.weight for each in group.head), default=None)
+    return f", and `{group.base[0].step.name}` became `{group.step.name}`" if group else ""
 
 
 def _largest(group: StepGroup, amount: str, more: bool) -> str:

@@ -135,7 +135,7 @@ def atomics(change: Change) -> Iterator[Claim]:
 
 
 def sums(change: Change) -> Iterator[Claim]:
-    """Report sums in a narrower type. They are less exact and may be faster, so the finding has no direction."""
+    """Report additions in a narrower type. They are less exact and may be faster, so the finding has no direction."""
 
     def narrowed(edit: _Edit) -> Iterator[_Loss]:
         old, new = ([each for each in side if each.dtype in _WIDER_SUMS] for side in edit.operations("sum"))
@@ -144,7 +144,7 @@ def sums(change: Change) -> Iterator[Claim]:
             wider = [each for each in old if _WIDER_SUMS.index(each.dtype) > _WIDER_SUMS.index(dtype)]
             gone = len(wider) > sum(each.dtype == wider[0].dtype for each in new) if wider else False
             if gone and len(come) > sum(each.dtype == dtype for each in old):
-                topics = "A sum is taken in a narrower type", "A sum is taken in a wider type"
+                topics = "A kernel adds in a narrower type", "A kernel adds in a wider type"
                 yield _Loss(topics, (_stacks(wider), _stacks(come)), values=(wider[0].dtype, dtype))
 
     return (replace(claim, effect="neutral") for claim in _claims(change, "dtype", narrowed, _WIDER_SUMS))

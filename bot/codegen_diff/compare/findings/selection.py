@@ -60,7 +60,7 @@ def _totals(judgement: Judgement, kept: list[Blamed], blame: Blame) -> list[Find
     found = []
     for total in judgement.totals():
         if losses and not total.obstacle and (total.claim.kind, total.claim.effect) == ("cost", "better"):
-            total = replace(total, obstacle=f"no estimate covers the `{losses[0]}` finding")
+            total = replace(total, obstacle=f"the estimate leaves out what the `{losses[0]}` finding costs")
         found.append(_total(total, judgement, kept, blame))
     return found
 

@@ -11,6 +11,7 @@ from codegen_diff.compare.findings.profile import Profile, operator, operators
 from codegen_diff.listing.model import Kernel
 from codegen_diff.records.captures import GraphBreak, Recompile
 from codegen_diff.records.timeline import Step
+from codegen_diff.report.schema import Effect
 from codegen_diff.words import became, clip, names
 
 T = TypeVar("T", GraphBreak, Recompile)
@@ -18,6 +19,7 @@ T = TypeVar("T", GraphBreak, Recompile)
 _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\d+")
 _OPERAND = re.compile(r"'[^']*'|[\w.]+")
 _RESIZED = re.compile(r"size mismatch at index")
+_ON_A_TENSOR = re.compile(r"tensor '.*' \w+ mismatch")
 _WIDTH = 140
 _GRAPH_GROWTH = 3
 _LEAST_GROWTH = 30
@@ -155,8 +157,11 @@ def recompile(change: Change) -> Iterator[Claim]:
     # The first call with a second shape always recompiles, unless the size was dynamic from the start.
     dynamic = _symbols(change.base if more else change.head)
     expected = len(many) == 1 and len(extra[0].stack) == 1 and _RESIZED.search(extra[0].guard) and not dynamic
+    # Code that the other side runs eagerly has to be compiled for each shape and type that it is called with.
+    is_new = _left_the_graphs(change.reversed if more else change) and all(_ON_A_TENSOR.match(x.guard) for x in extra)
     evidence = Evidence(head=stacks) if more else Evidence(base=stacks)
-    yield Claim("recompile", "neutral" if expected else "worse" if more else "better", topic, figures, evidence)
+    effect: Effect = "neutral" if expected or is_new else "worse" if more else "better"
+    yield Claim("recompile", effect, topic, figures, evidence)
 
 
 def _excess(many: Sequence[T], few: Sequence[T], kind: Callable[[T], str]) -> list[T]:

@@ -21,7 +21,7 @@ from codegen_diff.devices.emulation.layouts import Layouts
 from codegen_diff.devices.interpreter.launch import InterpretedKernel
 from codegen_diff.devices.interpreter.memory import KernelFaultError
 
-_TOO_LARGE = "work that is too large to interpret"
+_TOO_LARGE = "work that is too large to run without a GPU"
 _FEW_ELEMENTS = 1 << 16
 _MOST_ELEMENTS = 1 << 24
 _MOST_WORK_OF_A_CALL = 500_000_000

@@ -1,5 +1,6 @@
 """Make the rows that say how the code changed: by its findings, or else by quoting the edit."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from codegen_diff.render import edits, ranking
@@ -40,6 +41,7 @@ def edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Iterat
     singles: dict[str, list[SectionDiff]] = {}
     repeated: set[str] = set()
     said: set[int] = set()
+    causes = Counter(_cause(edit.changes) for edit in distinct)
     text: Phrase
     for edit in distinct:
         members = [case for case in edit.cases if case.status == "changed"]
@@ -47,8 +49,9 @@ def edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Iterat
             repeated.update(case.id for case in members)
             text = ("An edit to ", *edits.title(pair), ": ", *edits.gist(edit.example))
             yield Row(RowTopic.DEPENDENCY, text, edit.cases)
-        elif len(edit.changes) == 1:
-            singles.setdefault(edit.example.case.id, []).append(edit.example)
+        elif len(edit.changes) == 1 or _is_one_of_several(edit, causes):
+            for change in edit.changes:
+                singles.setdefault(change.case.id, []).append(change)
         elif members and (_is_widespread(edit) or any(case.id in unexplained for case in members)):
             repeated.update(case.id for case in members)
             text = (f"The same edit in {edit.extent}: ", *edits.gist(edit.example), *_same_code(edit.changes, said))
@@ -74,6 +77,12 @@ def edit_rows(cases: Sequence[CaseResult], distinct: list[SharedEdit]) -> Iterat
 
 def _is_widespread(edit: SharedEdit) -> bool:
     return len(edit.changes) >= WIDESPREAD and not edit.example.whole
+
+
+def _is_one_of_several(edit: SharedEdit, causes: Counter[RowLocation | None]) -> bool:
+    """Tell whether one changed line also made other edits, as at other sizes or types. They then share one row."""
+    cause = _cause(edit.changes)
+    return cause is not None and causes[cause] > 1 and not _is_widespread(edit)
 
 
 def _same_code(group: list[SectionDiff], said: set[int]) -> Phrase:
