@@ -88,7 +88,9 @@ def test_an_installation_from_a_clone_names_its_remote(monkeypatch, project):
 
 def test_an_unknown_origin_is_a_step_that_is_left(monkeypatch, project):
     installed_from(monkeypatch, None)
-    assert "1. In the workflows, replace OWNER/codegen-diff@0000…" in run(project, None)
+    said = run(project, None)
+    assert "1. Replace the example in fixtures/starter.py" in said
+    assert "2. In the workflows, replace OWNER/codegen-diff@0000…" in said
 
 
 @pytest.mark.parametrize("action", ["codegen-diff", "acme/codegen-diff", "a/b@c\n  run: x", r"a/b@\1"])

@@ -183,7 +183,9 @@ def test_long_launch_settings_are_shown_where_they_differ():
     assert "VERY_OUTER`" in text
 
 
-@pytest.mark.parametrize(("peak", "ending"), [(3_000_000, "less, but the peak rises by 2.0 MB"), (500_000, "KB less")])
+@pytest.mark.parametrize(
+    ("peak", "ending"), [(3_000_000, "less in all, but the peak rises by 2.0 MB"), (500_000, "KB less in all")]
+)
 def test_allocating_less_is_never_said_alone_of_a_peak_that_rises(peak, ending, tmp_path):
     base, head, changes = pairs.recorded("layout_contiguous", tmp_path, backwards=True)
     base.metrics["peak_bytes"], head.metrics["peak_bytes"] = 1_000_000, peak

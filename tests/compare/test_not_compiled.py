@@ -40,8 +40,12 @@ def no_launch(): return (lambda x: <<fill[(1,)](x)|x.fill_(1)>>), (torch.empty(6
 @fixture(compile=False, devices=["cuda"], params={"beside": {"eager": wave, "graph": torch.compile(wave)}})
 def fused(beside):
     step = <<update|torch.compile(update, dynamic=False)>>
-    weights = [torch.ones(size << 20, device="cuda") for size in (8, 16, 32)]
+    weights = [torch.ones(size * 2**20, device="cuda") for size in (8, 16, 32)]
     return (lambda x, *weights: [beside(x), *map(step, weights)]), (torch.ones(8, device="cuda"), *weights)
+@fixture
+def joins():
+    rank = <<torch.compiler.disable(torch.sort)|torch.sort>>
+    return (lambda x: rank(x.sin())[0].cos()), (torch.randn(4096),)
 @fixture(compile=False)
 def mistaken(): return wave, (torch.randn(8),)
 """
@@ -70,6 +74,12 @@ def test_code_that_is_newly_compiled_for_each_shape_is_priced_and_no_regression(
     effects = {finding["kind"]: finding["effect"] for finding in case["findings"]}
     assert (effects["cost"], "worse" in effects.values()) == ("better", False)
     assert case["cost"]["ratio"] == pytest.approx(1 / 4, rel=0.2), "four passes over memory became one"
+
+
+def test_an_operator_that_moves_into_a_graph_is_no_new_fallback(run):
+    case = run.case("joins")
+    assert case["head"]["metrics"]["fallback_calls"] == 1
+    assert "fallback" not in [finding["kind"] for finding in case["findings"]]
 
 
 def test_the_break_that_ends_compilation_is_blamed(run):

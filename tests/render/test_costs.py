@@ -34,7 +34,7 @@ def test_cost_leads_with_the_worst_and_a_trade_shows_both_sides():
         "| `slow` | 🔻 2.0× (3.1 → 6.2 ms) | about the same (200 MB) | TF32 is off · `lib.py:41` |",
         "| `trade` | 🔻 1.3× (3.0 → 4.0 ms) | 🟢 0.33× (900 → 300 MB) | Activations are recomputed · `lib.py:41` |",
         "| `gain` | 🟢 0.50× (4.0 → 2.0 ms) | about the same (200 MB) | Two kernels fused · `lib.py:41` |",
-        "▫️ Estimated GPU time and peak memory stay about the same — `calm`",
+        "▫️ Estimated GPU time and peak memory stay about the same (within 1%) — `calm`",
     ]
 
 
@@ -91,7 +91,7 @@ def test_a_partial_estimate_and_unmeasured_speeds_are_said():
     cost = {"card": "B200", "measured_speeds": False, "head": SideCost(unpriced=["mylib.scan"])}
     _, row, same, partial, speeds = lead(costed(ms=(3, 4), time=FLASH, cost=cost), costed("calm", cost=cost))
     assert "1.3× (3.0 → 4.0 ms), partial |" in row
-    assert "about the same (partial) — `calm`" in same
+    assert "about the same (within 1%, partial) — `calm`" in same
     assert partial.startswith("⚠️ Partial estimate: no price is known for `mylib.scan`")
     assert speeds.startswith("⚠️ The speeds of the B200 were never measured")
 

@@ -16,6 +16,7 @@ FAILS = [check(head="fail")]
         ([case("a", "skipped")], "no case was compared; 1 skipped"),
         ([case("a"), case("b", "flaky"), case("c", "still-broken")], "no change in 1 case; 1 still broken, 1 flaky"),
         ([case("a"), case("b", "broken")], "1 of 2 cases broken"),
+        ([case("a", "added"), case("b")], "1 of 2 cases added"),
         ([case("a", "added"), case("b", "broken")], "1 case broken; 2 of 2 cases changed"),
         ([case("a", "changed", findings=[finding()]), case("b")], "1 of 2 cases changed, 1 for the worse"),
         ([costed(ms=(6, 3), time=("better", "it is fused")), case("b")], "1 of 2 cases changed, 1 for the better"),

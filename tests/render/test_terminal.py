@@ -53,7 +53,7 @@ def test_cost_comes_before_the_findings():
         "better   Estimated GPU time: 0.75× (4.0 → 3.0 ms)",
         "         Nothing is recomputed",
         "         at lib.py:41 in block",
-        "note     Estimated GPU time and peak memory stay about the same",
+        "note     Estimated GPU time and peak memory stay about the same (within 1%)",
         "         in calm",
         "worse    1 kernel became 2",
         "         in calm",

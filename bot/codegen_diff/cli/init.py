@@ -94,7 +94,10 @@ def init(repository: Repository, action: str | None, options: Options, bar: Prog
     if proposal.first_run:
         yield "That is one file of your tests. For all of them, --shard splits the work, and `max-configs` bounds it."
     yield "\nLeft to do:"
-    yield from (f"  {number}. {step}" for number, step in enumerate(_steps_left(repository, action, branch), 1))
+    steps = list(_steps_left(repository, action, branch))
+    if (repository.root / folder / "starter.py").read_bytes() == _STARTER.encode():
+        steps.insert(0, f"Replace the example in {folder}/starter.py with your own models or kernels, at real sizes.")
+    yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
 
 
 def _workflow(kind: str, action: str | None, branch: str) -> str:

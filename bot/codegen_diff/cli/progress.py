@@ -2,20 +2,24 @@
 
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from codegen_diff.settings.options import Progress
 
-_LOG_EVERY = 15
+_LOG_EVERY = 30
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
     """Show a bar on a terminal, and elsewhere a plain line now and then."""
     if not sys.stderr.isatty():
-        yield _Lines()
+        lines, ended = _Lines(), threading.Event()
+        threading.Thread(target=lines.log_until, args=(ended,), daemon=True).start()
+        try:
+            yield lines
+        finally:
+            ended.set()
         return
     bar = _Bar()
     with bar.display:
@@ -49,8 +53,7 @@ class _Bar(Progress):
 class _Lines(Progress):
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._logged = time.monotonic()
-        self.stage("")
+        self.stage("Starting")
 
     def stage(self, text: str, total: int | None = None) -> None:
         self._text, self._total, self._done = text, total, 0
@@ -58,6 +61,9 @@ class _Lines(Progress):
     def advance(self) -> None:
         with self._lock:
             self._done += 1
-            if time.monotonic() - self._logged > _LOG_EVERY:
-                self._logged = time.monotonic()
-                print(f"{self._text}: {self._done} of {self._total}", file=sys.stderr, flush=True)
+
+    def log_until(self, ended: threading.Event) -> None:
+        """Print at intervals, since one large case can take minutes."""
+        while not ended.wait(_LOG_EVERY):
+            done = "" if self._total is None else f": {self._done} of {self._total} done"
+            print(self._text + done, file=sys.stderr, flush=True)

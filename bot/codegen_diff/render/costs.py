@@ -173,7 +173,9 @@ def sameness(costs: Sequence[CaseCost]) -> str:
         text = f"Estimated {time} and {PEAK} stay about the same"
     else:
         text = f"Estimated {time.replace(', ', ' and ')} {'stay' if ',' in time else 'stays'} about the same"
-    return text + " (partial)" * any(cost.time.partial for cost in costs)
+    most = max(abs(total.ratio - 1) for cost in costs for total in cost.totals if total.ratio)
+    partial = ", partial" * any(cost.time.partial for cost in costs)
+    return f"{text} (within {max(1, math.ceil(round(most * 100, 6)))}%{partial})"
 
 
 def caveats(cases: Sequence[CaseResult], most: int = 3) -> list[Phrase]:

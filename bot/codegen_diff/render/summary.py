@@ -41,7 +41,9 @@ def headline(report: Report) -> str:
         parts.append(f"{broken:,} of {total} broken" if broken == changed else f"{count(broken, 'case')} broken")
     if failing:
         parts.append(count(len(failing), "assertion newly fails", "assertions newly fail"))
-    if changed > broken:
+    if changed and changed == statuses["added"]:
+        parts.append(f"{changed:,} of {total} added")
+    elif changed > broken:
         better = sum(bool(cost and cost.effect == "better") for cost in map(costs.of, others))
         way = f", {worse:,} for the worse" if worse else f", {better:,} for the better" if better else ""
         parts.append(f"{changed:,} of {total} changed{way}")

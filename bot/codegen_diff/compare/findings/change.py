@@ -149,7 +149,7 @@ class Change:
         if extra > 0 and more > 0:
             added = f"a {size(extra)} buffer" if more == 1 else f"{count(more, 'buffer')}, {size(extra)} in all"
             return f"adds {added}{but}"
-        return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'}{but}" if extra else ""
+        return f"allocates {size(abs(extra))} {'more' if extra > 0 else 'less'} in all{but}" if extra else ""
 
     def weight(self, pairs: Iterable[Sequence[object]]) -> float:
         """Return the weight of some pairs of kernels on their costlier side, or infinity if no step names them."""

@@ -1,11 +1,12 @@
 """Find changes in how operators are lowered: the patterns that match, and the calls that are left to ATen."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from codegen_diff.compare.cause.blame import Evidence
 from codegen_diff.compare.findings.change import Change, Claim, called, called_operators
-from codegen_diff.compare.findings.profile import Profile
+from codegen_diff.compare.findings.profile import Profile, operator, operators
 from codegen_diff.listing.model import Call
 from codegen_diff.words import became, count, names
 
@@ -62,6 +63,8 @@ def pattern(change: Change) -> Iterator[Claim]:
 
 def fallback(change: Change) -> Iterator[Claim]:
     new, gone = (side.new_calls(lambda one: one.fallbacks) for side in (change, change.reversed))
+    if called_operators(new) <= _moved_into_graphs(change):
+        new = []
     figures = [became(len(change.base.fallbacks), len(change.head.fallbacks), "fallback call"), change.kernel_figures]
     if new and not splits_at_custom_operator(change):
         evidence = change.evidence([(None, call) for call in new], blame_words(new))
@@ -70,6 +73,15 @@ def fallback(change: Change) -> Iterator[Claim]:
     elif gone and not new and _displaces(change.reversed) and not splits_at_custom_operator(change.reversed):
         evidence = change.evidence([(call, None) for call in gone], blame_words(gone))
         yield Claim("fallback", "better", f"Generated code replaces {names(called(gone))}", figures, evidence)
+
+
+def _moved_into_graphs(change: Change) -> set[str]:
+    """Return the operators that head runs eagerly less often, and for which base generated no code either."""
+    base, head = (
+        Counter(operator(step.name) for step in side.timeline.run if step.is_eager)
+        for side in (change.base, change.head)
+    )
+    return set(base - head).difference(*map(operators, change.base.listing.kernels))
 
 
 def splits_at_custom_operator(change: Change) -> bool:

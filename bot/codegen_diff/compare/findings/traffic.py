@@ -51,8 +51,11 @@ def memory(change: Change) -> Iterator[Claim]:
         return
     base, head = change.base, change.head
     before, after = base.count(is_copy), head.count(is_copy)
-    evidence = change.evidence(words=_COPYING)
+    # Copies that move the other way than the buffers are neither their cause nor their symptom.
+    opposed = (after - before) * change.extra_bytes < 0
+    evidence = change.evidence(words=() if opposed else _COPYING)
     copies = became(before, after, "copy", "copies")
+    copies = f"although {copies}" if opposed else copies
     figures = [change.memory_figures or became(len(base.allocations), len(head.allocations), "buffer"), copies]
     if _wasteful(change):
         topic = "Data is copied more often" if after > before else "More buffers are allocated"
