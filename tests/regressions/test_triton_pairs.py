@@ -107,3 +107,8 @@ def test_the_machine_code_is_compared_by_class_and_by_line(run):
     (dot,) = [line for line in kernel["lines"] if "tl.dot" in line["text"]]
     assert "tl.dot" in line_of("tensor_cores", dot["line"])
     assert any("mma" in opcode for opcode in dot["base"]) and dot["head"]["fma.rn.f32"] > 100
+
+
+def test_a_fall_in_occupancy_that_costs_nothing_says_so(run):
+    (finding,) = [each for each in run.case("fewer_warps@triton")["findings"] if each["kind"] == "occupancy"]
+    assert finding["text"].endswith("; the estimated time allows for that, and is within tolerance")

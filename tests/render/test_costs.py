@@ -139,3 +139,11 @@ def test_amounts_share_a_unit_where_one_suits_both():
     assert [sizes(3_100_000, 44_000_000), sizes(512, 999_600), sizes(0), arithmetic(2.5e12)] == [
         *("3.1 → 44.0 MB", "512 B → 1.0 MB", "0 B", "2.5 TFLOP")
     ]
+
+
+def test_cases_that_cost_the_same_give_their_largest_move_and_say_where_memory_is_known():
+    test = costed("test", ms=(100, 103))
+    for each in (test.base, test.head):
+        del each.metrics["peak_bytes"]
+    (same,) = lead(costed("calm", mb=(200, 190)), test)
+    assert "GPU time, and peak memory where it is known, stay about the same (within 5%)" in same

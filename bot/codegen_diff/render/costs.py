@@ -171,6 +171,8 @@ def sameness(costs: Sequence[CaseCost]) -> str:
     time = {GPU_TIME: GPU_TIME, WORK: "traffic, arithmetic"}[measures.pop()] if len(measures) == 1 else "work"
     if all(cost.memory for cost in costs):
         text = f"Estimated {time} and {PEAK} stay about the same"
+    elif any(cost.memory for cost in costs):
+        text = f"Estimated {time}, and {PEAK} where it is known, stay about the same"
     else:
         text = f"Estimated {time.replace(', ', ' and ')} {'stay' if ',' in time else 'stays'} about the same"
     most = max(abs(total.ratio - 1) for cost in costs for total in cost.totals if total.ratio)

@@ -66,6 +66,12 @@ class Judgement:
         is_large = claim.weight >= _LEAST_SHARE * abs(self.head.weight - self.base.weight)
         return claim.effect == self._time and is_large and not self._may_tune_better
 
+    @property
+    def is_steady(self) -> bool:
+        """Say whether the time is known on both sides, and stays within the tolerance."""
+        in_doubt = self.change.resized or any(self._unknown.values()) or self._is_too_small
+        return self._time == "neutral" and not in_doubt
+
     def totals(self) -> Iterator[MovedTotal]:
         if self._time != "neutral":
             yield self._cost()
