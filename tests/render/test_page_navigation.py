@@ -127,6 +127,19 @@ def test_a_findings_line_leads_to_its_text_its_cases_and_its_diffs(visit):
     expect(page.locator(".card")).to_have_count(15)
 
 
+def test_the_line_at_which_a_case_broke_leads_to_that_case(visit):
+    error = 'ValueError: no\n  File "./model.py", line 12, in forward\n    return a @ b'
+    page = visit(report(case("calm"), case("model", "broken", error=error)))
+    page.get_by_role("link", name="model.py:12").click()
+    expect(page.locator(".match h3 a")).to_have_text(["model"])
+
+
+def test_the_only_failure_is_not_left_behind_the_button(visit):
+    slower = [costed(f"f{n}", ms=(1, 3 + n), time=("worse", f"of cause {n}")) for n in range(20)]
+    page = visit(report(*slower, costed("mild", ms=(1, 2), time=SLOWER, checks=[check(head="fail")])))
+    expect(page.locator("#summary .badge.failure")).to_be_visible()
+
+
 def test_the_overview_of_a_search_shows_no_other_case(visit):
     page = visit(suite())
     assert "9.0×" in page.inner_text("main")

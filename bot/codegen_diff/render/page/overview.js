@@ -40,16 +40,13 @@ function showFilters() {
 
 /** The summary's rows come as HTML, so that they can be read with no script. This pages them. */
 function pageSummary() {
-  for (const rows of document.querySelectorAll("#summary .rows tbody"))
-    rows.parentNode.after(
-      paged(
-        rows,
-        [...rows.children].map((row) => rows.removeChild(row)),
-        ROWS_AT_FIRST,
-        (row) => row,
-        "row",
-      )[1],
-    );
+  for (const body of document.querySelectorAll("#summary .rows tbody")) {
+    const rows = [...body.children].map((row) => body.removeChild(row));
+    const [, more] = paged(body, rows, ROWS_AT_FIRST, (row) => row, "row");
+    // A failing assertion stands under its cause, which may be a mild one far down.
+    more.reveal(rows.findIndex((row) => row.querySelector(".badge.failure")));
+    body.parentNode.after(more);
+  }
 }
 
 /** Gives the summary its links, which keep the list's order. */

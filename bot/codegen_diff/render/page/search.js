@@ -31,6 +31,7 @@ function bearsOn(item, place) {
 /** The overview's rows. An address counts them from 1. */
 const summaryRows = [...document.querySelectorAll("tr[data-cases]")];
 const casesOf = (row) => row?.dataset.cases.split(" ").map((index) => report.cases[index]) ?? [];
+const placeOf = (row) => row.querySelector("td.place")?.textContent;
 
 /** The cases that a filter by row stands for: one of the overview's rows, or `edit-N` for those that share an edit. */
 function rowFilter(key) {
@@ -44,13 +45,15 @@ function matchingCases() {
   const { status, only, target, row, line } = state.address;
   const [terms, statuses, marks] = [searchTerms(), listed(status), listed(only)];
   const chosen = row && new Set(rowFilter(row).items);
+  // The line at which a case broke is known only to its row.
+  const placed = line && new Set(summaryRows.filter((each) => placeOf(each) === line).flatMap(casesOf));
   return report.cases.filter(
     (item) =>
       (!chosen || chosen.has(item)) &&
       (!statuses.length || statuses.includes(item.status)) &&
       (!marks.length || marks.some((mark) => item.marks.includes(mark))) &&
       (!target || item.target === target) &&
-      (!line || bearsOn(item, line)) &&
+      (!line || placed.has(item) || bearsOn(item, line)) &&
       terms.every((term) => caseText(item).includes(term)),
   );
 }
