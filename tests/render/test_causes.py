@@ -2,7 +2,7 @@
 
 from codegen_diff.render import comment
 from codegen_diff.report.schema import SideResult
-from reports import case, check, costed, finding, report, side
+from reports import case, check, costed, finding, report, section, side
 
 BREAK = "worse", "there is a new graph break"
 
@@ -64,6 +64,29 @@ def test_the_finding_of_the_costlier_case_comes_first():
 def test_a_row_of_gains_also_gives_the_largest():
     _, row = rows(*(costed(f"f{ms}", ms=(10, ms), time=("better", "it is fused")) for ms in (3, 8)))
     assert row.startswith("| `f8` (worst of 2; the best is 0.30×) | 🟢 0.80×")
+
+
+def test_a_failure_is_not_put_in_a_green_row():
+    *_, gain, _, failure = rows(costed(ms=(4, 1), time=("better", "it fuses"), checks=[check(head="fail")]))
+    assert ("❌" in gain, failure.startswith("| ❌ | `kernels <= 1`")) == (False, True)
+
+
+def test_with_no_estimate_the_case_with_most_new_kernels_is_quoted():
+    def split(kernels):
+        found = [finding(f"1 kernel became {kernels}", topic="split")]
+        sides = {name: SideResult(metrics={"kernels": n}) for name, n in (("base", 1), ("head", kernels))}
+        return case(f"f{kernels}", "changed", findings=found, **sides)
+
+    assert "1 kernel became 40" in rows(split(2), split(40))[1]
+
+
+def test_a_shared_diff_has_the_same_machine_code_only_if_all_its_kernels_do():
+    def caption(*same):
+        changes = [section(title=f"kernel k{n}", edit="e", same_machine_code=each) for n, each in enumerate(same)]
+        return comment.render(report(case("a", "changed", changes=changes))).partition("<details>")[2]
+
+    assert "machine code is the same" in caption(True, True)
+    assert "machine code is the same" not in caption(True, False) + caption(False, True)
 
 
 def test_neutral_findings_are_folded_only_where_something_is_worse():

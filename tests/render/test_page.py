@@ -42,6 +42,13 @@ def test_the_overview_leads_with_what_broke_and_puts_a_symptom_under_its_cause(v
     expect(page.locator("#costs .symptom")).to_have_count(1)
 
 
+def test_a_row_that_blocks_and_a_kernel_with_the_same_machine_code_are_marked(visit):
+    rebuilt = case("a", "changed", changes=[section(same_machine_code=True)])
+    page = visit(report(rebuilt, case("b", "skipped"), fail_on=["skipped"]))
+    expect(page.locator("#summary tr", has_text="Skipped").locator(".badge")).to_have_text("failure")
+    expect(page.locator("#edits summary")).to_contain_text("same machine code")
+
+
 def test_filters_and_search_narrow_the_cases_rows_and_edits(visit):
     page = visit(sample())
     names = page.locator("#list .name")

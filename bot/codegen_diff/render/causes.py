@@ -31,9 +31,9 @@ def arrange(outline: Outline, room: int) -> Arrangement:
     rows = [row for row in outline.happened if row.subject is not RowTopic.BROKEN]
     worse, better = (sum(row.worst.effect == effect for row in outline.costs) for effect in ("worse", "better"))
     costs, left_out = leading(outline.costs, max(room // 2, min(room, worse + min(better, room // 3))))
-    # A regression explains more than a gain does, and any finding more than a bare edit.
+    # A regression explains most, and any finding more than a bare edit. A failure would be overlooked in a green row.
     causes: list[CostRow | Row] = [row for row in costs if row.worst.effect == "worse"]
-    causes += [*_of(RowTopic.WORSE, rows), *(row for row in costs if row.worst.effect == "better")]
+    causes += _of(RowTopic.WORSE, rows)
     causes += [row for row in rows if row.subject in _LESSER_CAUSES]
     symptoms = _symptoms(causes, [*_of(RowTopic.WORSE, rows), *_of(RowTopic.FAILING, rows)])
     explained = {id(row) for group in symptoms.values() for row in group}

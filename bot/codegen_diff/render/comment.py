@@ -213,7 +213,7 @@ class _Comment:
         return "  \n".join(lines)
 
     def mark(self, subject: RowTopic) -> str:
-        return MARKS["failure" if subject.condition in self.report.failed_on else subject.mark]
+        return MARKS[subject.mark_in(self.report)]
 
     def errors(self, budget: Budget) -> str:
         rows = self.rows(RowTopic.BROKEN, RowTopic.STILL_BROKEN)
@@ -238,7 +238,7 @@ class _Comment:
         example = edit.example
         same: Phrase = (f"the same edit in {edit.extent}",) if len(edit.changes) > 1 else ()
         caption = [phrase for phrase in (self.names.one(example.case), edits.title(example.pair), same) if phrase]
-        caption += [("the machine code is the same",)] if example.pair and example.pair.same_machine_code else []
+        caption += [("the machine code is the same",)] if edit.same_machine_code else []
         caption += [(edit.chosen_as,)] if edit.chosen_as else []
         return [inline(joined(caption, " · ")), block(edits.preview(example, budget.lines, WIDTH), "diff")]
 

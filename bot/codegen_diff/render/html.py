@@ -59,7 +59,7 @@ def render(report: Report) -> str:
     def row_data(row: Row) -> Data:
         return {
             "symptoms": list(map(row_data, row.symptoms)),
-            "mark": row.subject.mark,
+            "mark": row.subject.mark_in(report),
             "text": pieces(row.text),
             "names": pieces(names.some(row.cases)),
             "cases": " ".join(str(position[id(case)]) for case in row.cases),
@@ -313,6 +313,7 @@ def _change(change: SectionDiff, palette: Palette) -> Data:
         "kind": pair.kind,
         "base": None if pair.base is None else visible(pair.base),
         "head": None if pair.head is None else visible(pair.head),
+        "same_machine_code": pair.same_machine_code,
         "related": list(map(visible, pair.related)),
         "source": [
             {

@@ -41,7 +41,9 @@ def _of_memory(case: CaseResult) -> float:
 
 
 def of_case(case: CaseResult) -> float:
-    """Return the `growth` of a case's time or of its peak memory, whichever is greater."""
+    """Return the greater `growth` of a case's time and peak memory, or with no estimate that of its kernels."""
+    if not (metric(case, "moved_bytes") or metric(case, "estimated_ns") or held(case)):
+        return growth("kernels", *metric(case, "kernels") or (0, 0))
     return max(_of_time(case), _of_memory(case))
 
 

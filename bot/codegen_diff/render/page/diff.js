@@ -171,6 +171,7 @@ function changeCard(change, item, ...caption) {
       badge(fate),
       el("span.plus", `+${tally("+")}`),
       el("span.minus", `−${tally("-")}`),
+      change.same_machine_code && el("span.muted", "same machine code"),
       el("span.caption", caption),
     ),
     el("div.body", sourceLines(change), lines),

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from codegen_diff.records.cases import BUILT_IN
 from codegen_diff.render.costs import CaseCost
 from codegen_diff.render.text import Phrase, brief, code
-from codegen_diff.report.schema import CaseResult, Condition
+from codegen_diff.report.schema import CaseResult, Condition, Report
 
 Mark = Literal["failure", "worse", "warning", "better", "neutral"]
 T = TypeVar("T")
@@ -50,6 +50,9 @@ class RowTopic(Enum):
         self.plural = plural
         self.condition = condition
         """Where the gate failed on this condition, the row is marked as a failure."""
+
+    def mark_in(self, report: Report) -> Mark:
+        return "failure" if self.condition in report.failed_on else self.mark
 
 
 @dataclass(frozen=True)
