@@ -1,5 +1,7 @@
 """What the comment says of real errors and of real machine code."""
 
+import sys
+
 import pytest
 
 pytestmark = pytest.mark.compiler
@@ -33,6 +35,13 @@ def launch(x):
     respelt[(1,)](x)
     rescaled[(1,)](x)
     return x
+
+def validate():
+    try:
+        return {"width": 1}[<<"width"|"depth">>]
+    except KeyError as error:
+        errors = [error]
+    raise ExceptionGroup("several", errors)
 """
 FIXTURES = """
 import torch, lib
@@ -45,6 +54,11 @@ def mismatched(device):
 @fixture(devices=["cuda"])
 def crashes(device):
     lib.release(150)
+    return torch.sin, (torch.ones(8, device=device),)
+
+@fixture(devices=["cuda"])
+def grouped(device):
+    lib.validate()
     return torch.sin, (torch.ones(8, device=device),)
 
 @fixture(devices=["cuda"])
@@ -72,6 +86,12 @@ def test_an_error_that_dynamo_wraps_is_given_as_itself_at_the_projects_line(run)
 def test_a_native_crash_keeps_its_message_above_a_deep_stack(run):
     assert "SIGABRT (Aborted): double free or corruption" in row(run, "crashes")
     assert row(run, "crashes").endswith("| `lib.py:13` |")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="it has no exception groups")
+def test_a_group_of_errors_is_given_as_its_first(run):
+    assert "Broken: KeyError: 'depth'" in row(run, "grouped")
+    assert row(run, "grouped").endswith("| `lib.py:32` |")
 
 
 def test_only_an_edit_that_compiles_to_the_same_instructions_has_the_same_machine_code(run):

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _PASSING_ON = {"torch", "codegen_diff", "contextlib", "functools"}
-_reasons: dict[str, None] = {}
+_reasons: dict[str, str] = {}
+"""Each cause has one sentence, about its first occurrence."""
 
 
-def note(sentence: str) -> None:
-    _reasons[sentence] = None
+def note(sentence: str, cause: str = "") -> None:
+    _reasons.setdefault(cause or sentence, sentence)
 
 
 def note_read(cause: str) -> None:
@@ -23,7 +24,7 @@ def note_read(cause: str) -> None:
         if module.partition(".")[0] not in _PASSING_ON:
             reader = f"Host code in `{getattr(frame.f_code, 'co_qualname', frame.f_code.co_name)}`"
             break
-    note(f"{reader} reads a value that depends on {cause}, which a virtual GPU cannot reproduce.")
+    note(f"{reader} reads a value that depends on {cause}, which a virtual GPU cannot reproduce.", cause)
 
 
 @contextmanager
@@ -40,4 +41,4 @@ def clear() -> None:
 
 
 def reasons() -> str | None:
-    return " ".join(list(_reasons)[:3]) or None
+    return " ".join(list(_reasons.values())[:3]) or None

@@ -98,6 +98,7 @@ class Places:
 
     def describe(self, error: BaseException) -> str:
         """Return the root cause on one line, then the traceback without our own frames."""
+        error = _first_of_a_group(error)
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
             frames = frames.tb_next
@@ -113,6 +114,12 @@ class Places:
             detail = f"{detail[: _MAX_ERROR // 3]}\n[…]\n{detail[-_MAX_ERROR * 2 // 3 :]}"
         text = _COLOUR.sub("", f"{summary}\n{detail}").rstrip()
         return re.sub(r"\b0x[0-9a-f]{9,}\b", "0x…", text)
+
+
+def _first_of_a_group(error: BaseException) -> BaseException:
+    """Return the first error that was raised within an exception group. Any other error is returned as it is."""
+    members = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
+    return next((_first_of_a_group(each) for each in members if each.__traceback__), error)
 
 
 def _root_cause(error: BaseException) -> BaseException:
