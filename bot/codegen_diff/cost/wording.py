@@ -51,7 +51,7 @@ def operands(step: Step, layouts: bool = False) -> list[str]:
 
 
 def place(step: Step) -> Location | None:
-    """Return the project's innermost line that a step comes from."""
+    """Return the project's innermost line for the last operator of a step. The earlier ones may be only views."""
     frames = (frame for stack in (step.origin.stacks if step.origin else ()) for frame in stack)
     return next((frame for frame in frames if not frame.file.startswith(("<", "/"))), None)
 

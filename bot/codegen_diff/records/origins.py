@@ -18,4 +18,4 @@ class Origin:
     operators: list[str]
     """The names of its operators, such as `aten.add`."""
     stacks: list[list[Location]]
-    """The distinct Python stacks of its operators, each with the innermost frame first."""
+    """The distinct Python stacks of its operators, each with the innermost frame first. The last operator leads."""

@@ -182,7 +182,9 @@ class Change:
 
 
 def of_steps(base: Iterable[Step], head: Iterable[Step], words: Iterable[str] = ()) -> Evidence:
-    old, new = ([stack for step in side if step.origin for stack in step.origin.stacks] for side in (base, head))
+    old, new = (
+        [stack for step in side if step.origin for stack in sorted(step.origin.stacks)] for side in (base, head)
+    )
     return Evidence(base=old, head=new, words=frozenset(words))
 
 
@@ -204,6 +206,6 @@ def _stacks(item: object) -> Iterator[list[Location]]:
         for call in item.calls:
             yield from _stacks(call)
     elif isinstance(item, PatternMatch):
-        yield from item.stacks
+        yield from sorted(item.stacks)
     elif isinstance(item, (Kernel, Call)) and item.origin:
-        yield from item.origin.stacks
+        yield from sorted(item.origin.stacks)

@@ -42,7 +42,7 @@ def pattern(change: Change) -> Iterator[Claim]:
     # The calls that stand in a pattern's place tell more than all else that changed.
     gone, new = (side.new_calls(lambda one: one.calls) for side in (change.reversed, change))
     instead = change.evidence([*((call, None) for call in gone), *((None, call) for call in new)])
-    stacks = [[stack for match in matches for stack in match.stacks] for matches in (lost, gained)]
+    stacks = [[stack for match in matches for stack in sorted(match.stacks)] for matches in (lost, gained)]
     base, head = stacks[0] or instead.base or around.base, stacks[1] or instead.head or around.head
     evidence = Evidence(base=base, head=head, functions=functions)
     before, after = (names(match.name for match in matches) for matches in (lost, gained))

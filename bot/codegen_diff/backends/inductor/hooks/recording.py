@@ -274,7 +274,8 @@ class Recorder:
         return Origin(sorted(operators), self._stacks(calls))
 
     def _stacks(self, nodes: Iterable[Any]) -> list[list[Location]]:
-        return [list(stack) for stack in sorted(set(map(self._parsed, nodes))) if stack]
+        last_first = sorted(nodes, key=lambda node: (node._sort_key, node.name), reverse=True)
+        return [list(stack) for stack in dict.fromkeys(map(self._parsed, last_first)) if stack]
 
     def _parsed(self, node: Any) -> tuple[Location, ...]:
         return self._parse_stack(node.meta.get("stack_trace") or "")

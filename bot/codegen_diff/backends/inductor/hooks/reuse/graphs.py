@@ -96,5 +96,5 @@ class _Unpickler(pickle.Unpickler):
 
     def persistent_load(self, stored: Any) -> Any:
         kind, label, stacks = stored
-        found = {self._stacks[stack] if isinstance(stack, int) else tuple(stack) for stack in stacks}
-        return kind(label, [list(stack) for stack in sorted(found)])
+        found = (self._stacks[stack] if isinstance(stack, int) else tuple(stack) for stack in stacks)
+        return kind(label, [list(stack) for stack in dict.fromkeys(found)])
