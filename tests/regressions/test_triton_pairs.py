@@ -111,4 +111,4 @@ def test_the_machine_code_is_compared_by_class_and_by_line(run):
 
 def test_a_fall_in_occupancy_that_costs_nothing_says_so(run):
     (finding,) = [each for each in run.case("fewer_warps@triton")["findings"] if each["kind"] == "occupancy"]
-    assert finding["text"].endswith("; the estimated time allows for that, and is within tolerance")
+    assert finding["text"].endswith("; the estimated time allows for that")

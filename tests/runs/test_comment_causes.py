@@ -42,6 +42,17 @@ def validate():
     except KeyError as error:
         errors = [error]
     raise ExceptionGroup("several", errors)
+
+@triton.jit
+def product(x, out):
+    at = tl.program_id(0) * 2**18 + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)
+    total = tl.zeros((64, 64), tl.float32)
+    for step in range(32):
+        total = tl.dot(tl.load(x + step * 8192 + at), tl.load(x + step * 8192 + 4096 + at), total)
+    tl.store(out + at, total)
+
+def staged(x):
+    product[(x.numel() // 2**18,)](x, x, num_stages=<<3|6>>)
 """
 FIXTURES = """
 import torch, lib
@@ -60,6 +71,10 @@ def crashes(device):
 def grouped(device):
     lib.validate()
     return torch.sin, (torch.ones(8, device=device),)
+
+@fixture(backends=["triton"], devices=["cuda"], params={"blocks": [132, 4000]})
+def staged(device, blocks):
+    return lib.staged, (torch.empty(blocks * 2**18, device=device, dtype=torch.float16),)
 
 @fixture(devices=["cuda"])
 def launched(device):
@@ -97,3 +112,9 @@ def test_a_group_of_errors_is_given_as_its_first(run):
 def test_only_an_edit_that_compiles_to_the_same_instructions_has_the_same_machine_code(run):
     edited = [each for each in run.case("launched")["sections"] if each["edit"] and each["kind"] == "kernel"]
     assert {"respelt" in each["head"]: each["same_machine_code"] for each in edited} == {True: True, False: False}
+
+
+@pytest.mark.parametrize(("blocks", "fits"), [(132, True), (4000, False)])
+def test_lower_occupancy_changes_nothing_for_a_grid_that_still_fits(run, blocks, fits):
+    (text,) = [each["text"] for each in run.case(f"blocks={blocks}")["findings"] if each["kind"] == "occupancy"]
+    assert (f"the card holds all {blocks:,} blocks at once" in text) == fits, text

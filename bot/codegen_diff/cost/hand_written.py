@@ -32,10 +32,15 @@ def hand_written(configs: tuple[KernelWork, ...], speeds: Speeds) -> Price:
     return Price(speeds.launch_ns + ns, work.moved_bytes, work.blocks * sum(work.flops.values()))
 
 
+def blocks_that_fit(work: KernelWork, speeds: Speeds) -> int:
+    """Return how many of a launch's blocks one multiprocessor can hold at once."""
+    return max(1, round(work.occupancy / 100 * speeds.threads / work.threads))
+
+
 def _limits(work: KernelWork, speeds: Speeds) -> tuple[float, ...]:
     """Return the time that the kernel would take if each resource in turn were the only one to bound it."""
     each = ceil_div(work.blocks, speeds.multiprocessors)
-    resident = min(each, max(1, round(work.occupancy / 100 * speeds.threads / work.threads)))
+    resident = min(each, blocks_that_fit(work, speeds))
     rates = speeds.matmul_flops_per_ns
     products = sum(flops / rates[kind] for kind, flops in work.flops.items())
     products *= speeds.multiprocessors * speeds.cycles_per_ns

@@ -39,6 +39,8 @@ class Claim:
     """Its direction holds where no estimate can be made."""
     priced: bool = True
     """It is False for a fault that is no matter of cost, which no estimate can refute."""
+    if_steady: str = ""
+    """A clause to add if the claim sounds costly and the estimated time stays the same."""
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,6 @@ class FindingKind:
     """It gives head other graphs, which hold other amounts of everything. So these kinds mean nothing."""
     minor: bool = False
     """When it is neutral, it adds nothing to a finding that is worse or better."""
-    sounds_costly: bool = False
-    """When it is neutral because the time is steady, its text says so."""
 
 
 _DETAILS = {"launch-config", "occupancy", "registers", "shared-memory"}
@@ -105,7 +103,7 @@ KINDS = {
     ),
     "launch-config": FindingKind([schedule.launch_config, machine_code.replaced]),
     "spills": FindingKind([resources.spills], "code", at_any_size=True, symptoms={"registers"}),
-    "occupancy": FindingKind([resources.occupancy], "code", minor=True, sounds_costly=True),
+    "occupancy": FindingKind([resources.occupancy], "code", minor=True),
     "registers": FindingKind([resources.registers], "code"),
     "shared-memory": FindingKind([resources.shared_memory], "code"),
 }

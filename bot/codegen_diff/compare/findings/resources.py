@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from codegen_diff.compare.diff import Pair
 from codegen_diff.compare.findings.change import Change, Claim
+from codegen_diff.cost.hand_written import blocks_that_fit
 from codegen_diff.listing.model import Kernel
 from codegen_diff.records.captures import Resources
 from codegen_diff.report.schema import Effect
@@ -65,7 +66,22 @@ def occupancy(change: Change) -> Iterator[Claim]:
         less = worst.after < worst.before
         topic = f"Occupancy {'falls' if less else 'rises'}"
         claim = _claim(change, "occupancy", "worse" if less else "better", topic, shifts, worst, "{}%".format)
-        yield replace(claim, certain=False)
+        blocks = _blocks_in_one_wave(change, shifts)
+        same = f"at these sizes that changes nothing, since the card holds all {count(blocks, 'block')} at once"
+        yield replace(claim, certain=False, if_steady=same if blocks else "the estimated time allows for that")
+
+
+def _blocks_in_one_wave(change: Change, shifts: list[_Shift]) -> int:
+    """Return the largest grid of these kernels, if both sides launch them alike and each grid fits on the card."""
+    launches = []
+    for at, side in enumerate((change.base, change.head)):
+        kernels = {kernel.name for shift in shifts if isinstance(kernel := shift.pair[at], Kernel)}
+        works = [work for step in side.timeline.run if step.kernel in kernels for work in step.work]
+        speeds = side.listing.estimate and side.listing.estimate.speeds
+        if not speeds or any(work.blocks > blocks_that_fit(work, speeds) * speeds.multiprocessors for work in works):
+            return 0
+        launches.append({(work.blocks, work.threads) for work in works})
+    return max((blocks for blocks, _ in launches[0]), default=0) if launches[0] == launches[1] else 0
 
 
 def registers(change: Change) -> Iterator[Claim]:

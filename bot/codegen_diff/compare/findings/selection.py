@@ -46,10 +46,8 @@ def _judged(claim: Claim, judgement: Judgement | None) -> Claim:
     stands = claim.certain
     if judgement and _is_covered(claim, judgement):
         stands = judgement.allows(claim, KINDS[claim.kind].explains)
-        if not stands and KINDS[claim.kind].sounds_costly and judgement.is_steady:
-            claim = replace(
-                claim, figures=[*claim.figures, "the estimated time allows for that, and is within tolerance"]
-            )
+        if not stands and claim.if_steady and judgement.is_steady:
+            claim = replace(claim, figures=[*claim.figures, claim.if_steady])
     return claim if stands else replace(claim, effect="neutral")
 
 
