@@ -287,11 +287,13 @@ def test_a_repositorys_own_templates_are_compared(run):
     assert changed(run.case("executorch_templates")) == ["+#include <extra.h>"]
 
 
-@pytest.mark.parametrize("name", ["triton_nothing", "_unfused]@jit-fuser", "_unfused]@nnc"])
-def test_code_that_is_no_longer_generated_is_worse(run, name):
+@pytest.mark.parametrize(
+    ("name", "cost"), [("triton_nothing", [("cost", "neutral")]), ("_unfused]@jit-fuser", []), ("_unfused]@nnc", [])]
+)
+def test_code_that_is_no_longer_generated_is_worse(run, name, cost):
     case = run.case(name)
     assert case["status"] == "changed"
-    assert [(finding["kind"], finding["effect"]) for finding in case["findings"]] == [("not-compiled", "worse")]
+    assert [(finding["kind"], finding["effect"]) for finding in case["findings"]] == [*cost, ("not-compiled", "worse")]
 
 
 @pytest.mark.parametrize(
