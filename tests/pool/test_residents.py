@@ -137,5 +137,6 @@ def test_cases_generate_in_one_process_what_they_do_alone(tmp_path, cache_dir, m
     monkeypatch.setattr(residents.Process, "hand_over", lambda *given: handed.append(hand_over(*given)))
     together = observe(tmp_path, cache_dir, devices=("cuda",))
 
-    assert len(handed) > len(alone) / 2
+    sharing = [name for name in alone if not name.startswith("fusers::")]
+    assert len(sharing) / 2 < len(handed) < len(sharing)
     assert [name for name in alone if together[name].capture != alone[name].capture] == []
