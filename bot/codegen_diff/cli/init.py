@@ -74,7 +74,8 @@ def init(repository: Repository, action: str | None, options: Options, bar: Prog
     proposal = propose(repository, current, options, bar)
     folder = next((folder for folder in current.fixtures if not folder.endswith(".py")), "fixtures")
     branch = _default_branch(repository)
-    files = {f"{folder}/starter.py": _STARTER}
+    starter = f"{folder}/starter.py"
+    files = {starter: _STARTER}
     # A file of our own would hide the settings in pyproject.toml.
     has_settings = settings.exist(repository.root, "the working tree")
     if (repository.root / settings.FILE).exists() or not has_settings:
@@ -94,9 +95,7 @@ def init(repository: Repository, action: str | None, options: Options, bar: Prog
     if proposal.first_run:
         yield "That is one file of your tests. For all of them, --shard splits the work, and `max-configs` bounds it."
     yield "\nLeft to do:"
-    steps = list(_steps_left(repository, action, branch))
-    if (repository.root / folder / "starter.py").read_bytes() == _STARTER.encode():
-        steps.insert(0, f"Replace the example in {folder}/starter.py with your own models or kernels, at real sizes.")
+    steps = _steps_left(repository, starter, action, branch)
     yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
 
 
@@ -122,7 +121,9 @@ def _default_branch(repository: Repository) -> str:
     return next(known, None) or repository.git("branch", "--show-current").strip() or usual[0]
 
 
-def _steps_left(repository: Repository, action: str | None, branch: str) -> Iterator[str]:
+def _steps_left(repository: Repository, starter: str, action: str | None, branch: str) -> Iterator[str]:
+    if (repository.root / starter).read_bytes() == _STARTER.encode():
+        yield f"Replace the example in {starter} with your own models or kernels, at real sizes."
     workflows = [repository.root / f".github/workflows/{name}.yml" for name in _WORKFLOWS.values()]
     if any(_PLACEHOLDER.search(path.read_text(errors="replace")) for path in workflows):
         source = action or "the repository that you take codegen-diff from, and a commit of it"

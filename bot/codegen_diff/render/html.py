@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 from codegen_diff import gate
-from codegen_diff.render import breakdown, causes, compiler, costs, edits, summary, totals
+from codegen_diff.render import breakdown, causes, compiler, costs, edits, ranking, summary, totals
 from codegen_diff.render.breakdown import Detail
 from codegen_diff.render.colours import Palette
 from codegen_diff.render.costs import CaseCost, Total
@@ -200,8 +200,7 @@ def _case(case: CaseResult, names: Names, palette: Palette, detail: Detail) -> D
 
 def _marks(case: CaseResult) -> list[str]:
     """Return those of `MARKS` that the list gives the case, and by which it is filtered."""
-    is_better = any(finding.effect == "better" for finding in case.findings)
-    holds = gate.MEETS["checks"](case), gate.MEETS["worse"](case), is_better
+    holds = gate.MEETS["checks"](case), gate.MEETS["worse"](case), ranking.is_better(case)
     return [mark for mark, held in zip(MARKS, holds, strict=True) if held]
 
 

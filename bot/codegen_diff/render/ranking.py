@@ -47,6 +47,10 @@ def of_case(case: CaseResult) -> float:
     return max(_of_time(case), _of_memory(case))
 
 
+def is_better(case: CaseResult) -> bool:
+    return any(finding.effect == "better" for finding in case.findings)
+
+
 def of_cost(cost: CaseCost) -> list[float]:
     """Return the `growth` of each total that gives a case its effect."""
     growths = list(zip(cost.totals, (_of_time(cost.case), _of_memory(cost.case)), strict=False))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from codegen_diff import gate
 from codegen_diff.records.cases import BUILT_IN
-from codegen_diff.render import compiler, gists
+from codegen_diff.render import compiler, gists, ranking
 from codegen_diff.render.rows import CostRow, grouped, shown_cases
 from codegen_diff.render.text import NAME, InlineCode, Phrase, brief, code, joined, prose, transition
 from codegen_diff.report import reach
@@ -44,7 +44,7 @@ def headline(report: Report) -> str:
     if changed and changed == statuses["added"]:
         parts.append(f"{changed:,} of {total} added")
     elif changed > broken:
-        better = sum(any(finding.effect == "better" for finding in case.findings) for case in others)
+        better = sum(map(ranking.is_better, others))
         way = f", {worse:,} for the worse" if worse else f", {better:,} for the better" if better else ""
         parts.append(f"{changed:,} of {total} changed{way}")
     elif not changed:

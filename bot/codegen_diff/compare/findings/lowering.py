@@ -63,7 +63,7 @@ def pattern(change: Change) -> Iterator[Claim]:
 
 def fallback(change: Change) -> Iterator[Claim]:
     new, gone = (side.new_calls(lambda one: one.fallbacks) for side in (change, change.reversed))
-    if called_operators(new) <= _moved_into_graphs(change):
+    if new and called_operators(new) <= _moved_into_graphs(change):
         new = []
     figures = [became(len(change.base.fallbacks), len(change.head.fallbacks), "fallback call"), change.kernel_figures]
     if new and not splits_at_custom_operator(change):
