@@ -68,7 +68,7 @@ def compare(
 
         # 4. Find what limits the comparison as a whole.
         gaps = own_code.gaps(sides, session, cases)
-        untested = [gap.text for gap in gaps if gap.untested]
+        untested = [*(gap.text for gap in gaps if gap.untested), *planned.untested]
         edited = [] if sides.unusable_settings else list(edited_settings(sides.base.settings, sides.head.settings))
         warnings = [*untested, *(edit.text for edit in edited)]
         warnings += [] if can_verify else [f"Nothing was verified: this CPU lacks {target.cpu_isa.upper()}."]

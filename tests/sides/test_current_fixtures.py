@@ -104,11 +104,12 @@ def test_tests_and_fixtures_that_only_the_working_tree_has_are_named(project):
     project.write({"fixtures/f.py": FIXTURE, "fixtures/helper.py": "VALUE = 'a'", "fixtures/data.txt": "b"})
     project.write({"tests/test_new.py": "def test_new(): pass", "codegen-diff.toml": 'pytest = "tests/test_new.py"'})
 
-    current = project.run("compare", "HEAD~", "HEAD", "--current-fixtures")
+    current = project.run("compare", "HEAD~", "HEAD", "--current-fixtures", "--fail-on", "incomplete")
     asked = project.run("compare", "HEAD~", "HEAD", "--pytest", "tests/test_new.py")
     own = project.run("compare", "HEAD~", "HEAD", "--builtin", "--backend", "custom")
 
     assert current.statuses == {"text": "changed"}
+    assert current.report["failed_on"] == ["incomplete"]
     assert "Neither side has `tests/test_new.py`" in current.report["warnings"][0]
     assert (asked.status, "Choose commits that have it" in asked.stderr) == (2, True)
     assert "`--current-fixtures` runs them" in own.report["warnings"][0]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codegen_diff.errors import UsageError, suggest
-from codegen_diff.pool.side import Side
 from codegen_diff.records.cases import WHOLE_FILE, Case
 from codegen_diff.settings.options import Selection
 from codegen_diff.suite import refusals
@@ -34,6 +33,8 @@ class Plan:
     """All the cases of the comparison, sorted by id."""
     share: list[Planned]
     """The cases that this run covers."""
+    untested: list[str]
+    """Sentences on what the settings ask for and neither side has. They make the comparison incomplete."""
     warnings: list[str]
 
 
@@ -74,16 +75,18 @@ def plan(base: Suite | None, head: Suite, selection: Selection) -> Plan:
     return Plan(
         whole=[pairs[case_id] for case_id in sorted([*picked, *whole_files])],
         share=[pairs[case_id] for case_id in sorted(wanted) if selection.in_shard(case_id)],
-        warnings=list(_left_out([suite.side for suite in suites], missing)),
+        untested=list(_absent_tests(missing)),
+        warnings=list(_absent_fixtures(suites)),
     )
 
 
-def _left_out(sides: list[Side], missing_tests: list[str]) -> Iterator[str]:
-    """Name the tests and fixture folders that only the working tree has."""
-    if missing_tests:
-        yield f"Neither side has {names(missing_tests)}, which the setting `pytest` names. Those tests did not run."
-    folders = set.intersection(*(set(refusals.absent_fixture_folders(side)) for side in sides))
-    if folders:
+def _absent_tests(paths: list[str]) -> Iterator[str]:
+    if paths:
+        yield f"Neither side has {names(paths)}, which the setting `pytest` names. Those tests did not run."
+
+
+def _absent_fixtures(suites: list[Suite]) -> Iterator[str]:
+    if folders := set.intersection(*(set(refusals.absent_fixture_folders(suite.side)) for suite in suites)):
         yield f"Only the working tree has the fixtures in {names(sorted(folders))}. `--current-fixtures` runs them."
 
 
