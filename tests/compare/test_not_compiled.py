@@ -42,6 +42,13 @@ def fused(beside):
     step = <<update|torch.compile(update, dynamic=False)>>
     weights = [torch.ones(size * 2**20, device="cuda") for size in (8, 16, 32)]
     return (lambda x, *weights: [beside(x), *map(step, weights)]), (torch.ones(8, device="cuda"), *weights)
+@fixture(compile=False, devices=["cuda"])
+def fused_beside_a_static_model():
+    class Model(torch.nn.Module):
+        def forward(self, x): return x.cos()
+    step, model = <<update|torch.compile(update, dynamic=False)>>, torch.compile(Model(), dynamic=<<True|False>>)
+    weights = [torch.ones(size * 2**20, device="cuda") for size in (8, 16, 32)]
+    return (lambda *weights: [*map(step, weights), *map(model, weights)]), tuple(weights)
 @fixture
 def joins():
     rank = <<torch.compiler.disable(torch.sort)|torch.sort>>
@@ -74,6 +81,12 @@ def test_code_that_is_newly_compiled_for_each_shape_is_priced_and_no_regression(
     effects = {finding["kind"]: finding["effect"] for finding in case["findings"]}
     assert (effects["cost"], "worse" in effects.values()) == ("better", False)
     assert case["cost"]["ratio"] == pytest.approx(1 / 4, rel=0.2), "four passes over memory became one"
+
+
+def test_newly_compiled_code_excuses_no_recompile_of_other_code(run):
+    (finding,) = [each for each in run.case("fused_beside_a_static_model")["findings"] if each["kind"] == "recompile"]
+    assert finding["effect"] == "worse"
+    assert "forward` is recompiled more often" in finding["text"]
 
 
 def test_an_operator_that_moves_into_a_graph_is_no_new_fallback(run):

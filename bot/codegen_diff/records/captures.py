@@ -201,6 +201,8 @@ class Capture:
     sources: list[Source] = field(default_factory=list)
     graph_breaks: list[GraphBreak] = field(default_factory=list)
     recompiles: list[Recompile] = field(default_factory=list)
+    functions: list[str] = field(default_factory=list)
+    """The functions that Dynamo made a graph of, named as in a `Recompile`."""
     specializations: list[Specialization] = field(default_factory=list)
     patterns: list[PatternMatch] = field(default_factory=list)
     counters: dict[str, int] = field(default_factory=dict)

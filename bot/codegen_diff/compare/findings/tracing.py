@@ -149,7 +149,9 @@ def recompile(change: Change) -> Iterator[Claim]:
         return
     more = len(head) > len(base)
     few, many = (base, head) if more else (head, base)
-    extra = _excess(many, few, lambda found: _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard))))
+    rest = _without_the_newly_compiled(change if more else change.reversed)
+    avoidable = len(rest) > len(few)
+    extra = _excess(rest if avoidable else many, few, _guard_kind)
     stacks = [found.stack for found in extra]
     figures = [f"the guard `{clip(extra[0].guard, _WIDTH)}` {'fails' if more else 'failed on base'}"]
     figures.append(_graphs(change) or became(len(base), len(head), "recompile"))
@@ -157,11 +159,21 @@ def recompile(change: Change) -> Iterator[Claim]:
     # The first call with a second shape always recompiles, unless the size was dynamic from the start.
     dynamic = _symbols(change.base if more else change.head)
     expected = len(many) == 1 and len(extra[0].stack) == 1 and _RESIZED.search(extra[0].guard) and not dynamic
-    # Code that the other side runs eagerly has to be compiled for each shape and type that it is called with.
-    is_new = _left_the_graphs(change.reversed if more else change) and all(_ON_A_TENSOR.match(x.guard) for x in extra)
     evidence = Evidence(head=stacks) if more else Evidence(base=stacks)
-    effect: Effect = "neutral" if expected or is_new else "worse" if more else "better"
+    effect: Effect = "neutral" if expected or not avoidable else "worse" if more else "better"
     yield Claim("recompile", effect, topic, figures, evidence)
+
+
+def _without_the_newly_compiled(change: Change) -> list[Recompile]:
+    """Return head's recompiles, but for those of a function that base ran eagerly, for each shape or type it gets."""
+    recompiles, known = change.head.listing.capture.recompiles, change.base.listing.capture.functions
+    if not _left_the_graphs(change.reversed):
+        return recompiles
+    return [found for found in recompiles if found.function in known or not _ON_A_TENSOR.match(found.guard)]
+
+
+def _guard_kind(found: Recompile) -> str:
+    return _OPERAND.sub("", found.guard) + str(bool(_RESIZED.search(found.guard)))
 
 
 def _excess(many: Sequence[T], few: Sequence[T], kind: Callable[[T], str]) -> list[T]:

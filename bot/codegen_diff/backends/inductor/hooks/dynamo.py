@@ -4,7 +4,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from codegen_diff.harness.places import Places
@@ -16,6 +16,7 @@ _EXPLANATION = re.compile(r"Explanation: (.+?)(?:\. |\.?$)", re.MULTILINE)
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}\b|\b\d{8,}\b")
 _GUARD_SOURCE = re.compile(r"# (\S+\.py):(\d+) in ")
 _ARGUMENT_TYPES = re.compile(r" with argument types .*")
+_RESUMED = re.compile(r"(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$")
 _MAX_TEXT = 300
 _LOGGING_A_BREAK = (
     "torch._dynamo.symbolic_convert:InstructionTranslatorBase.log_graph_break",
@@ -28,15 +29,21 @@ class DynamoRecorder:
         self.places = places
         self.graph_breaks: list[GraphBreak] = []
         self.recompiles: list[Recompile] = []
+        self.functions: set[str] = set()
         self.specializations: list[Specialization] = []
         self._recompiling: Recompile | None = None
 
     def hooks(self) -> Iterator[Hook]:
         yield find(*_LOGGING_A_BREAK), self._graph_break
         yield find("torch._dynamo.symbolic_convert:InstructionTranslator.run"), self._trace_frame
+        yield find("torch._dynamo.output_graph:OutputGraph.call_user_compiler"), self._graph
         yield find("torch._dynamo.convert_frame:get_and_maybe_log_recompilation_reasons"), self._recompile
         yield find("torch._dynamo.convert_frame:exceeds_recompile_limit"), self._limit
         yield find("torch.fx.experimental.symbolic_shapes:ShapeEnv._set_replacement"), self._replace_size
+
+    def _graph(self, original: Callable[..., Any], output: Any, *args: Any, **kwargs: Any) -> Any:
+        self.functions.add(_name(output.root_tx.f_code))
+        return original(output, *args, **kwargs)
 
     def _replace_size(
         self, original: Callable[..., Any], symbols: Any, size: Any, value: Any, *args: Any, **kwargs: Any
@@ -100,8 +107,7 @@ class DynamoRecorder:
                 self.places.location(code.co_filename, code.co_firstlineno),
                 *(caller for caller in callers if not caller.file.startswith(("<", "/"))),
             ]
-            function = re.sub(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$", r"\1", code.co_name)
-            self._recompiling = Recompile(function, self._tidy(guard), stack)
+            self._recompiling = Recompile(_name(code), self._tidy(guard), stack)
             self.recompiles.append(self._recompiling)
         return reasons
 
@@ -115,6 +121,12 @@ class DynamoRecorder:
 
     def _tidy(self, text: str) -> str:
         return _ADDRESS.sub("…", self.places.scrub(text)).strip()[:_MAX_TEXT]
+
+
+def _name(code: CodeType) -> str:
+    """Name a function, with its class from Python 3.11 on. What follows a graph break has the name of the whole."""
+    name: str = getattr(code, "co_qualname", code.co_name)
+    return _RESUMED.sub(r"\1", name.rpartition("<locals>.")[2])
 
 
 def _gist(message: str) -> str:

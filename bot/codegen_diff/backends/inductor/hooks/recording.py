@@ -114,6 +114,7 @@ class Recorder:
             sources=self._notes.sources or empty,
             graph_breaks=self.dynamo.graph_breaks,
             recompiles=self.dynamo.recompiles,
+            functions=sorted(self.dynamo.functions),
             specializations=self.dynamo.specializations,
             patterns=self._notes.patterns,
             decisions=self._notes.decisions,
