@@ -196,6 +196,8 @@ def saturated(text):
         unreached=[Unreached(file=text, line=1, name=text)],
         changed_lines=[ChangedBlock(file=text, name=text, lines=[1], reached=[], in_compiler=True)],
         failed_imports=[FailedImport(file=text, line=1, module=text)],
+        uncompiled_tests=1,
+        uncompiled_failures={text: 1},
         reproduce=[text],
     )
 

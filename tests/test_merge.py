@@ -58,8 +58,9 @@ def test_preambles_are_joined():
 
 
 def test_tests_that_compiled_nothing_are_not_missing():
-    parts = {"x": part(CPU[:2], 1, 2, uncompiled_tests=1), "y": part(CUDA, 2, 2, uncompiled_tests=1)}
-    assert merge(parts).uncompiled_tests == 2
+    left_out = {"uncompiled_tests": 1, "uncompiled_failures": {"KeyError: 'RANK'": 1}}
+    whole = merge({"x": part(CPU[:2], 1, 2, **left_out), "y": part(CUDA, 2, 2, **left_out)})
+    assert (whole.uncompiled_tests, whole.uncompiled_failures) == (2, {"KeyError: 'RANK'": 2})
 
 
 def test_another_build_of_the_same_torch_is_no_mismatch():

@@ -4,6 +4,7 @@ The gate reads a case's facts: whether each side ran, whether it is stable, and 
 is derived from them, for display.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -14,6 +15,10 @@ from codegen_diff.report.schema import CaseResult, Check, Condition, Facts, Repo
 DEFAULT: tuple[Condition, ...] = ("broken", "checks")
 ACCEPTABLE: tuple[Condition, ...] = ("worse", "changed")
 """The conditions that a maintainer can accept."""
+_MEND = (
+    "Mend that. If a package is missing, install it, or name another interpreter with --python. "
+    "`codegen-diff check` prints the errors in full."
+)
 
 
 def status(facts: Facts) -> Status:
@@ -159,8 +164,17 @@ def fails_check(cases: Sequence[CaseResult]) -> bool:
     return any(MEETS[condition](case) for condition in DEFAULT for case in cases)
 
 
-def require_a_result(cases: Sequence[CaseResult]) -> None:
-    """Refuse a whole comparison in which head generated no code, unless the change itself broke or removed it."""
+def require_a_result(cases: Sequence[CaseResult], failures: Counter[str] | None = None) -> None:
+    """Refuse a whole comparison in which head generated no code, unless the change itself broke or removed it.
+
+    `failures` holds the causes of the tests that were left out, and that fail.
+    """
+    if failures and not cases:
+        causes = "; ".join(cause for cause, _ in failures.most_common(3))
+        raise UsageError(
+            f"No test compiled anything, so nothing was compared. {failures.total():,} failed first: {causes}",
+            _MEND,
+        )
     if not cases:
         raise UsageError(
             "There are no cases that compiled anything, so nothing was compared.",
@@ -175,8 +189,7 @@ def require_a_result(cases: Sequence[CaseResult]) -> None:
     if errors:
         raise UsageError(
             f"Every case fails on both sides{' or is skipped' * bool(reasons)}, so nothing was compared: {causes}",
-            "Mend that. If a package is missing, install it, or name another interpreter with --python. "
-            "`codegen-diff check` prints the errors in full.",
+            _MEND,
         )
     raise UsageError(
         f"Every case was skipped, so nothing was compared: {causes}",

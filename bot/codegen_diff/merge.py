@@ -1,7 +1,7 @@
 """Join the parts of one comparison: its shards, and the jobs that each took some devices or backends."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
@@ -43,10 +43,15 @@ def merge(parts: Mapping[str, Report]) -> Report:
         changed_lines=reach.joined(reports),
         failed_imports=sorted(failed_imports, key=astuple),
         uncompiled_tests=sum(report.uncompiled_tests for report in reports),
+        uncompiled_failures=dict(sorted(_failures(reports).items())),
         reproduce=_join_commands(reports),
         part=replace(_part(reports[0]), shard=1, shards=1),
     )
     return judge(derived.completed(whole), whole.fail_on)
+
+
+def _failures(reports: Iterable[Report]) -> Counter[str]:
+    return sum((Counter(report.uncompiled_failures) for report in reports), Counter())
 
 
 def _part(report: Report) -> Part:
@@ -161,7 +166,7 @@ def require_complete(reports: Sequence[Report]) -> None:
         problems.append(f"no result for {_some(absent)}")
     if problems:
         raise UsageError(f"Part of the comparison is missing: {'; '.join(problems)}.", RUN_ALL)
-    require_a_result(cases)
+    require_a_result(cases, _failures(reports))
 
 
 def _some(names: Iterable[str], total: int | None = None) -> str:

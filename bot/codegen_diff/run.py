@@ -1,6 +1,6 @@
 """One comparison from start to finish."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from threading import Lock
 
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from codegen_diff import __version__, gate
 from codegen_diff.cache.session import Session
 from codegen_diff.compare import compile_time, describe, timing
-from codegen_diff.compare.observe import Compared, Observer
+from codegen_diff.compare.observe import Compared, LeftOut, Observer
 from codegen_diff.compare.reach.watch import ChangeWatch
 from codegen_diff.devices import cpu
 from codegen_diff.pool.side import Side
@@ -56,7 +56,9 @@ def compare(
         verify, target = options.over(sides.head.settings).verify, session.target
         can_verify = verify == "none" or cpu.host_runs(target.cpu_isa)
         observer = Observer(session, sides, output, verify if can_verify else "none", _sample(sides, planned))
-        compared = _compare_cases(observer, planned, progress)
+        outcomes = _compare_cases(observer, planned, progress)
+        compared = [each for each in outcomes if isinstance(each, Compared)]
+        failures = Counter(each.failure for each in outcomes if isinstance(each, LeftOut) and each.failure)
         cases = sorted((watch.with_reach(each.result) for each in compared), key=lambda case: case.id)
 
         # 3. Time what changed. This comes last, since anything that runs beside a measurement disturbs it.
@@ -64,7 +66,7 @@ def compare(
         if options.time:
             cases = compile_time.timed_cases(session, planned, cases, sides.compilers_differ, progress)
         if not options.selection.may_be_empty:
-            gate.require_a_result(cases)
+            gate.require_a_result(cases, failures)
 
         # 4. Find what limits the comparison as a whole.
         gaps = own_code.gaps(sides, session, cases)
@@ -92,6 +94,7 @@ def compare(
             changed_lines=watch.blocks(cases),
             failed_imports=watch.failed_imports(cases),
             uncompiled_tests=len(planned.share) - len(compared),
+            uncompiled_failures=dict(sorted(failures.items())),
             reproduce=describe.command(base.commit, None if dirty else commit, options),
             part=Part(shard=shard, shards=shards, cases=[pair.case.id for pair in planned.whole], edits=edits),
         )
@@ -121,15 +124,15 @@ def _sample(sides: Sides, planned: Plan, size: int = 2) -> frozenset[str]:
     return frozenset(case_id for ids in groups.values() for case_id in sorted(ids, key=rank)[:size])
 
 
-def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> list[Compared]:
-    """Compare this run's cases, the longest first. Leave out the tests that compile nothing."""
+def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> list[Compared | LeftOut]:
+    """Compare this run's cases, the longest first."""
     session = observer.session
     queue = longest_first(
         planned.share, observer.sides.changes, session.durations, observer.sample, session.files_at_once
     )
     lock = Lock()
 
-    def take_one(_: object) -> Compared | None:
+    def take_one(_: object) -> Compared | LeftOut:
         with lock:
             pair = next(queue)
         compared = observer.observe(pair)
@@ -137,4 +140,4 @@ def _compare_cases(observer: Observer, planned: Plan, progress: Progress) -> lis
         return compared
 
     progress.stage("Comparing", len(planned.share))
-    return list(filter(None, session.in_parallel(take_one, planned.share)))
+    return session.in_parallel(take_one, planned.share)

@@ -82,6 +82,17 @@ def test_tests_become_cases(run):
     assert run.report["uncompiled_tests"] == 2
 
 
+def test_a_test_that_fails_before_it_compiles_is_not_left_out_in_silence(run):
+    assert run.report["uncompiled_failures"] == {"assert False": 1}
+    assert "Of those, 1 fails on both sides, with `assert False`" in (run.out / "comment.md").read_text()
+
+
+def test_if_no_test_reaches_the_compiler_the_error_says_why(run, module_project):
+    failing = module_project.run("compare", "--pytest", "tests/test_lib.py -k test_plain")
+    assert failing.status == 2
+    assert "nothing was compared. 1 failed first: assert False" in failing.stderr
+
+
 def test_causes_are_the_tests_own(run):
     assert run.case("test_newly_fails")["head"]["error"].startswith("assert 32 == 33")
     assert "No module named 'no_such_module'" in run.case("test_one")["head"]["error"].splitlines()[0]

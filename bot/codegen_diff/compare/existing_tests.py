@@ -12,6 +12,10 @@ from codegen_diff.store import digest
 from codegen_diff.words import clip
 
 
+def cause(error: str) -> str:
+    return clip(error.partition("\n")[0], 200)
+
+
 def trusted(side: Outcome, other: Outcome | None) -> Outcome:
     """A failure after placeholders counts only if the other side passes with the same ones. Otherwise it is a skip."""
     if not isinstance(side, Failed):
@@ -20,8 +24,7 @@ def trusted(side: Outcome, other: Outcome | None) -> Outcome:
     if clause := next((each for each in side.generated.placeholders if each not in survived), None):
         if side.generated.own_checks:  # A kernel had a fault first, which a skip would hide.
             return side.generated
-        cause = clip(side.error.partition("\n")[0], 200)
-        return Skipped(f"it needs a real GPU: on a virtual one {clause}, and then it fails with: {cause}")
+        return Skipped(f"it needs a real GPU: on a virtual one {clause}, and then it fails with: {cause(side.error)}")
     return side
 
 

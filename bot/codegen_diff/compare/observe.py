@@ -29,6 +29,14 @@ class Compared:
     preamble: list[str]
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """This is a test that compiles nothing on either side."""
+
+    failure: str | None
+    """The cause, if it fails. It may then have failed on its way to the compiler."""
+
+
 def capture(session: Session, entry: Entry, repeat: int = 0, like: Observed | None = None) -> Observed:
     """`like`: an observation whose listing is reused if the capture is the same."""
     return _parsed(entry, existing_tests.trusted(_captured(session, entry, repeat), None), like)
@@ -66,8 +74,7 @@ class Observer:
     sample: frozenset[str]
     """Cases to verify even if they are unchanged, because the compiler is not."""
 
-    def observe(self, pair: Planned) -> Compared | None:
-        """None for a test that compiles nothing on either side."""
+    def observe(self, pair: Planned) -> Compared | LeftOut:
         pair, after, before = self._captured_alike(pair)
         after, before = _excused(after, before), _excused(before, after)
         key = None
@@ -87,7 +94,7 @@ class Observer:
         head = _parsed(pair.head, after) if pair.head and after else None
         base = _parsed(pair.base, before, like=head) if pair.base and before else None
         outcome = self._compared(pair, base, head)
-        if key and outcome:
+        if key and isinstance(outcome, Compared):
             self.session.remember(key, outcome.result)
         return outcome
 
@@ -110,11 +117,11 @@ class Observer:
         expected = [(side.assertions.overrides, side.assertions.vacuous) for side in sides]
         return digest(msgspec.json.encode([capture, stated, expected, bool(self.output)]))
 
-    def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Compared | None:
+    def _compared(self, pair: Planned, base: Observed | None, head: Observed | None) -> Compared | LeftOut:
         is_test = any(entry and entry.is_test and not entry.known for entry in (pair.base, pair.head))
         base = existing_tests.without_a_later_failure(base, head)
         if is_test and existing_tests.compiles_nothing(base, head):
-            return None
+            return LeftOut(existing_tests.cause(head.error) if head and head.error else None)
         found = self._difference(base, head)
         # The build takes longest, so the second captures go on beside it.
         with ThreadPoolExecutor(1) as beside:

@@ -221,13 +221,21 @@ def remarks(report: Report) -> list[Phrase]:
         imports = [(code(module), " at ", _place(first.file, first.line)) for module, (first, *_) in modules]
         found.append(("Compared without the optional imports that failed: ", *_some(imports)))
     if report.uncompiled_tests:
-        found.append((f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side",))
+        found.append(_uncompiled(report))
     if repeated := len(report.cases) - len(shown_cases(report)):
         found.append((f"Left out: {count(repeated, 'test')} with the same generated code as another test",))
     if report.preamble:
         gist = gists.of(report.preamble.split("\n"))
         found.append(("The preamble of generated code changed, which changes no case: ", *gist))
     return found
+
+
+def _uncompiled(report: Report) -> Phrase:
+    left_out = f"Left out: {count(report.uncompiled_tests, 'test')} that compiled nothing on either side"
+    if not (failures := Counter(report.uncompiled_failures)):
+        return (left_out,)
+    causes = [(code(cause, 2 * NAME),) for cause, _ in failures.most_common()]
+    return (f"{left_out}. Of those, {count(failures.total(), 'fails', 'fail')} on both sides, with ", *_some(causes, 2))
 
 
 def check_tally(report: Report) -> str:

@@ -383,6 +383,8 @@ class Report(Struct, frozen=True, kw_only=True):
     failed_imports: list[FailedImport] = []
     uncompiled_tests: int = 0
     """Tests left out because they compiled nothing on either side."""
+    uncompiled_failures: dict[str, int] = {}
+    """How many of those fail on both sides, by head's cause."""
     reproduce: list[str] = []
     """The words of a command that repeats the comparison."""
     part: Part | None = None
