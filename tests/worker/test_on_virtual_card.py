@@ -48,6 +48,7 @@ def graphed(x):
 """
 TESTS = """
 import math, multiprocessing, sys, unittest
+from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest, torch
 from torch._inductor.utils import run_and_get_code
@@ -230,6 +231,14 @@ def test_alike(seed):
     torch.manual_seed(seed)
     lib.wrong_kernel(torch.randn(77, device="cuda"))
 
+def test_threads():
+    def work(size):
+        return [torch.softmax(torch.rand(size + step, 8, device="cuda"), 1).shape[0] - step for step in range(40)]
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, [100, 200, 300, 400])) == [[size] * 40 for size in (100, 200, 300, 400)]
+    lib.scale(small(), 5)
+
 def test_eager():
     assert small().numel() == 2000
 """
@@ -276,6 +285,7 @@ def test_statuses(run):
         "exception_from_unknown_values": "skipped",
         "rounding": "unchanged",
         "hardware": "skipped",
+        "threads": "unchanged",
         "compiled": "changed",
         **{f"alike[{seed}]": "changed" for seed in (1, 2, 3)},
     }

@@ -10,6 +10,7 @@ capture whose host code reads one is approximate. To check results, `emulation` 
 
 import ctypes
 import re
+import threading
 import warnings
 import weakref
 from collections import Counter
@@ -50,6 +51,8 @@ _taints: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 _launches = ctypes.c_long()
 _registered: list[Any] = []
 supervisors: list["Supervisor"] = []
+one_at_a_time = threading.RLock()
+"""Threads take turns on the card, since they share its queue and the fake mode of its shape rules."""
 
 
 @dataclass(frozen=True)
@@ -181,8 +184,13 @@ def count_native_launch() -> None:
 
 def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = OperatorCall(operator, args, kwargs)
-    if supervisors and (result := supervisors[-1].dispatch(call)) is not NotImplemented:
-        return result
+    with one_at_a_time:
+        result = supervisors[-1].dispatch(call) if supervisors else NotImplemented
+        return _run_or_enqueue(call) if result is NotImplemented else result
+
+
+def _run_or_enqueue(call: OperatorCall) -> Any:
+    operator, args = call.operator, call.args
     storages = storages_in(call.tensors)
     to_host = any(not tensor.is_cuda for tensor in call.written)
     small = sum(tensor.numel() for tensor in call.tensors) <= _SMALL

@@ -248,7 +248,7 @@ def launch(kernel: InterpretedKernel, grid: tuple[int, ...], given: Sequence[Any
     if any(size > most for size, most in zip(grid, largest, strict=True)):
         emulator.faulted(f"The kernel {kernel.name} is launched with the grid {grid}, and the card allows {largest}.")
         return False
-    with _plainly():
+    with stream.one_at_a_time, _plainly():
         return emulator.launch(kernel, grid, given)
 
 
