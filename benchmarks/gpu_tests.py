@@ -5,7 +5,7 @@
 
 The tests are taken in a random order. One that skips itself, or that passes and compiles nothing for the card, does not
 count. Any other is a miss unless it yields a capture, even if it might fail on a real card too. `--like` runs the first
-tests that were captured in a saved run, and compares their code, resources and decisions.
+tests that were captured in a saved run, and compares their code, resources and decisions. It also runs all the misses.
 """
 
 import argparse
@@ -58,6 +58,17 @@ def run(session, entry):
     return entry.case.id, row
 
 
+def compare(saved, rows, repeated, missed):
+    now = {name: rows.get(name, {"outcome": "not collected", "evidence": ""}) for name in (*repeated, *missed)}
+    print("The saved run's misses:", dict(Counter(now[name]["outcome"] for name in missed)))
+    differing = [name for name in repeated if now[name]["evidence"] != saved[name]["evidence"]]
+    print(f"The same capture: {len(repeated) - len(differing)} of {len(repeated)}")
+    for name in differing:
+        print("  differs:", name, now[name]["outcome"], saved[name]["approximate"] or "(not flagged)")
+        sides = (each[name]["evidence"].splitlines() for each in (saved, now))
+        print(*islice(difflib.unified_diff(*sides, "saved", "now", n=0, lineterm=""), 12), sep="\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkout", type=Path)
@@ -70,8 +81,9 @@ def main():
     parser.add_argument("--like", type=Path)
     flags = parser.parse_args()
     saved = json.loads(flags.like.read_text()) if flags.like else {}
-    saved = {name: row for name, row in saved.items() if row["outcome"] == "captured"}
-    files = sorted({name.partition("::")[0] for name in saved})
+    missed = [name for name, row in saved.items() if row["outcome"] not in ("captured", *NOT_COUNTED)]
+    repeated = [name for name, row in saved.items() if row["outcome"] == "captured"][: flags.count]
+    files = sorted({name.partition("::")[0] for name in (*repeated, *missed)})
     overrides = {"pytest": shlex.join(files) or flags.tests, "gpu": flags.gpu}
     options = Options(repo=flags.checkout, overrides=overrides, head_python=flags.python)
     rows = {}
@@ -79,7 +91,8 @@ def main():
         print(f"{len(entries):,} tests. Not importable: {[entry.case.file for entry in entries if entry.error]}")
         waiting = sorted((each for each in entries if not each.known), key=lambda each: rank(flags.seed + each.case.id))
         if saved:
-            waiting = [each for each in waiting if each.case.id in saved]
+            wanted, waiting = [each for each in waiting if each.case.id in (*repeated, *missed)], []
+            rows = dict(session.in_parallel(lambda entry: run(session, entry), wanted))
         while waiting and (lacking := flags.count - sum(row["outcome"] not in NOT_COUNTED for row in rows.values())):
             batch, waiting = waiting[:lacking], waiting[lacking:]
             rows |= dict(session.in_parallel(lambda entry: run(session, entry), batch))
@@ -88,12 +101,7 @@ def main():
     print("Checks of the captured:", dict(Counter(row["checks"] for row in captured.values())))
     print("Approximate:", sum(bool(row["approximate"]) for row in captured.values()))
     if saved:
-        differing = [name for name, row in rows.items() if row["evidence"] != saved[name]["evidence"]]
-        print(f"The same capture: {len(rows) - len(differing)} of {len(rows)}")
-        for name in differing:
-            print("  differs:", name, saved[name]["approximate"] or "(not flagged)")
-            sides = (each[name]["evidence"].splitlines() for each in (saved, rows))
-            print(*islice(difflib.unified_diff(*sides, "saved", flags.gpu, n=0, lineterm=""), 12), sep="\n")
+        compare(saved, rows, repeated, missed)
     if flags.save:
         flags.save.write_text(json.dumps(rows, indent=1))
 
