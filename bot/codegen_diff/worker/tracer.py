@@ -68,6 +68,7 @@ _AT_FDCWD = -100
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _RESPONSE = struct.Struct("QqiI")
 _MAX_PATHS = 500_000
+_ALONE_AFTER = 200
 _DISTRIBUTIONS = DISTRIBUTIONS.encode()
 
 
@@ -113,8 +114,7 @@ class Tracer:
         self._buffer = ctypes.create_string_buffer(4096)
         self._local = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), 4096)
         self._remote = (ctypes.c_size_t * 4)()
-        with suppress(OSError):  # From Linux 6.6: hand the core over directly, which is several times quicker.
-            fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)
+        self._caller = self._calls_in_a_row = 0
 
     def step(self) -> None:
         """Note one paused call and let it go on."""
@@ -124,6 +124,7 @@ class Tracer:
         except OSError:  # The caller was interrupted or killed first.
             return
         cookie, thread, _, number, _, _, *arguments = _NOTIFICATION.unpack(notification)
+        self._choose_how_to_wake(thread)
         with suppress(ProcessLookupError):
             group = os.getpgid(thread)
             touched = self._groups[group]
@@ -143,6 +144,15 @@ class Tracer:
         )
         complete, online = all(touched.complete for touched in taken), any(touched.online for touched in taken)
         return Trace(paths, listed, indirect, complete, online, opened)
+
+    def _choose_how_to_wake(self, thread: int) -> None:
+        """Hand the core directly to a lone caller (Linux 6.6). That is quicker, but would put several on one core."""
+        was_alone = self._calls_in_a_row >= _ALONE_AFTER
+        self._calls_in_a_row = self._calls_in_a_row + 1 if thread == self._caller else 0
+        self._caller = thread
+        if (is_alone := self._calls_in_a_row >= _ALONE_AFTER) != was_alone:
+            with suppress(OSError):
+                fcntl.ioctl(self.listener, _SET_FLAGS, _SYNC_WAKE_UP * is_alone)
 
     def _note(self, touched: _Touched, thread: int, group: int, call: _Call, arguments: list[int]) -> None:
         if call is _CONNECT:
