@@ -50,17 +50,18 @@ def run(session, entry):
         "detail": detail or (checks.detail if checks else ""),
         "checks": CHECKS[checks.outcome] if checks and (checks.on or checks.detail) else "none",
         "approximate": observed.capture.approximate,
+        "code": "with code" if observed.capture.sources else "with no code",
         "evidence": recordings.evidence(observed.capture),
         "seconds": round(time.perf_counter() - start),
     }
-    said = [kind, f"checks {row['checks']}", row["detail"].partition("\n")[0][:200], row["approximate"]]
+    said = [kind, row["code"], f"checks {row['checks']}", row["detail"].partition("\n")[0][:200], row["approximate"]]
     print(f"{entry.case.id} ({row['seconds']} s): {'; '.join(filter(None, said))}", flush=True)
     return entry.case.id, row
 
 
 def compare(saved, rows, repeated, missed):
-    now = {name: rows.get(name, {"outcome": "not collected", "evidence": ""}) for name in (*repeated, *missed)}
-    print("The saved run's misses:", dict(Counter(now[name]["outcome"] for name in missed)))
+    now = {name: rows.get(name, {"outcome": "absent", "code": "", "evidence": ""}) for name in (*repeated, *missed)}
+    print("The saved run's misses:", dict(Counter("{outcome} {code}".format(**now[name]) for name in missed)))
     differing = [name for name in repeated if now[name]["evidence"] != saved[name]["evidence"]]
     print(f"The same capture: {len(repeated) - len(differing)} of {len(repeated)}")
     for name in differing:
