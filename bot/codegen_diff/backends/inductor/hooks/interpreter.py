@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 _VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
+_PUTS = (torch.ops.aten.index_put.default, torch.ops.aten.index_put_.default, torch.ops.aten._unsafe_index_put.default)
 
 
 def stand_in(module: torch.fx.GraphModule) -> Callable[[list[Any]], Any]:
@@ -51,6 +52,8 @@ class LayoutInterpreter(torch.fx.Interpreter):  # type: ignore[misc]
         return _laid_out(result, traced)
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if target in _PUTS:  # Inductor casts the values, and the eager operator would refuse them.
+            args = (*args[:2], args[2].to(args[0].dtype), *args[3:])
         # Inductor does the same, since a pass may have changed a layout after tracing.
         return super().call_function(torch.ops.aten.reshape.default if target in _VIEWS else target, args, kwargs)
 
