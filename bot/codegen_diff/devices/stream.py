@@ -23,7 +23,7 @@ from typing import Any, Protocol
 import torch
 from torch.utils import _pytree as pytree
 
-from codegen_diff.devices import approximation
+from codegen_diff.devices import approximation, operand_types
 from codegen_diff.probing import get
 
 # These launch no kernel. The last is how torch chooses among its attention kernels.
@@ -184,6 +184,8 @@ def count_native_launch() -> None:
 
 def _dispatch(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = OperatorCall(operator, args, kwargs)
+    if operand_types.are_checked(operator):
+        operand_types.require_accepted(operator, call.named)
     with one_at_a_time:
         result = supervisors[-1].dispatch(call) if supervisors else NotImplemented
         return _run_or_enqueue(call) if result is NotImplemented else result
