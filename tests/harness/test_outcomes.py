@@ -2,10 +2,11 @@
 
 import sys
 import unittest
+from contextlib import suppress
 
 import pytest
 
-from codegen_diff.harness.unknown.outcomes import End, ends
+from codegen_diff.harness.unknown.outcomes import End, after_identity, ends
 
 CASE = unittest.TestCase()
 
@@ -135,3 +136,25 @@ def a_choice(x):
 def test_the_answer_that_must_fail(function, failing):
     function(condition := Condition())
     assert condition.failing == failing
+
+
+@pytest.mark.parametrize(
+    ("source", "passing"),
+    [
+        ("assert ask() is True", [True]),
+        ("assert ask() is not True", [False]),
+        ("near = ask()\n assert near is False", [False]),
+        ("if ask() is False: raise ValueError", [True]),
+        ("if ask() is True: print()", [True, False]),
+        ("assert ask() is not None", []),
+        ("near = ask()\n assert other is True", []),
+        ("assert ask()", []),
+    ],
+)
+def test_a_result_that_is_tested_for_identity(source, passing):
+    found = {}
+    space = {"ask": lambda: found.update(after_identity(sys._getframe(1)))}
+    exec(f"def test(other=True):\n {source}", space)
+    with suppress(AssertionError):
+        space["test"]()
+    assert [truth for truth, end in found.items() if end != End.FAILS] == passing

@@ -93,6 +93,9 @@ def test_every_kind_of_check():
     torch.testing.assert_close(got, expected)
     torch.testing.assert_close(got.cpu(), known)
     assert torch.allclose(got, expected) and not torch.equal(got, x[:8])
+    assert torch.allclose(got, expected) is True and torch.equal(got, x[:8]) is False
+    is_close = got.allclose(expected)
+    assert is_close is not False
     assert got is not None and not got.isnan().any()
     assert_ratio(expected, got)
     assert_few_wrong(expected, got)

@@ -13,12 +13,13 @@ import re
 from collections.abc import Iterator
 from enum import Flag, auto
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 _NO_EFFECT = ("NOP", "NOT_TAKEN", "EXTENDED_ARG", "TO_BOOL", "RESUME", "COPY", "DUP_TOP", "PRECALL")
 _ASKING = ("UNARY_NOT", "POP_JUMP", "JUMP_IF")
+_MOVING = ("LOAD_FAST", "STORE_FAST", "LOAD_CONST", *_NO_EFFECT)
 _FAILS = re.compile(r"_?fail(ureException)?")
 _EXPECTS = {"assertTrue": True, "assertFalse": False}
 _DEEPEST = 4
@@ -90,6 +91,22 @@ def after_comparing(frame: FrameType) -> tuple[str, dict[bool, End]]:
     return "", {}
 
 
+def after_identity(frame: FrameType) -> dict[bool, End]:
+    """Return how the code may end for each result of the running call, if `is True` or the like comes next."""
+    code = _read(frame.f_code)
+    start = code.position(frame) + 1
+    moves = list(takewhile(lambda each: each.opname.startswith(_MOVING), code.instructions[start:]))
+    test = code.instructions[start + len(moves)]
+    constants = [_truth(each.argval) for each in moves if each.opname == "LOAD_CONST"]
+    names = [name for each in moves if "FAST" in each.opname for name in _names(each.argval)]
+    is_put_aside = bool(moves) and moves[0].opname.startswith("STORE_FAST") and names.count(names[0]) == 1
+    if test.opname != "IS_OP" or constants not in ([True], [False]) or is_put_aside:
+        return {}
+    tops = {truth: (truth is constants[0]) != bool(test.arg) for truth in (True, False)}
+    after = start + len(moves) + 1
+    return {truth: _with_callers(frame, _State(after, top, frozenset()), _DEEPEST) for truth, top in tops.items()}
+
+
 def _with_callers(frame: FrameType, start: _State, depth: int) -> End:
     """Follow a truth that a function returns into its caller."""
     found = _explore(frame.f_code, start)
@@ -157,9 +174,7 @@ def _jumps(name: str, state: _State, target: int) -> Iterator[_State]:
 def _with_variables(name: str, names: str | tuple[str, ...], state: _State) -> _State:
     """One instruction may load or store two variables, as `STORE_FAST_LOAD_FAST` does."""
     top, known = state.top, dict(state.variables)
-    for action, variable in zip(
-        re.findall("LOAD|STORE", name), [names] if isinstance(names, str) else names, strict=False
-    ):
+    for action, variable in zip(re.findall("LOAD|STORE", name), _names(names), strict=False):
         if action == "LOAD":
             top = known.get(variable)
         else:
@@ -167,6 +182,10 @@ def _with_variables(name: str, names: str | tuple[str, ...], state: _State) -> _
             known |= {} if top is None else {variable: top}
             top = None
     return _State(state.at + 1, top, frozenset(known.items()))
+
+
+def _names(names: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names
 
 
 def _truth(constant: object) -> bool | None:

@@ -21,7 +21,7 @@ from codegen_diff.devices.emulation.partial import PartialEmulator
 from codegen_diff.errors import SkipCase
 from codegen_diff.harness.places import Places
 from codegen_diff.harness.unknown import frames, values
-from codegen_diff.harness.unknown.outcomes import End, after_comparing, ends
+from codegen_diff.harness.unknown.outcomes import End, after_comparing, after_identity, ends
 from codegen_diff.harness.unknown.values import Unknown, UnknownTensor
 from codegen_diff.probing import all_wrapped, probe
 
@@ -110,7 +110,9 @@ class CardReads:
         if name in ("__float__", "__int__"):
             return type(result)(self.converted(reasons[0], frame))
         if name in COMPARING or (name == "item" and given.dtype == torch.bool):
-            return values.number(reasons[0], likely=name in COMPARING)
+            value = values.number(reasons[0], likely=name in COMPARING)
+            # `is True` does not ask the value, so only a real bool can pass it.
+            return self._answer(value, after, frame) if (after := after_identity(frame)) else value
         if not frames.is_testing(frames.caller(frame)):
             self.read(reasons[0])
             return result
@@ -123,16 +125,7 @@ class CardReads:
         """`tested` is what `frame` holds in place of `value`, if that is another object."""
         if value.answer is None:
             after = _after(frame, value if tested is None else tested, value.is_equality)
-            passing, is_checking = _passing(after), frames.is_checking(frame)
-            if is_checking and len(passing) == 2:
-                passing = [truth for truth, end in after.items() if End.FAILS not in end]
-            if len(passing) == 1 and frames.must_fail(frame):
-                passing = [not passing[0]]
-            if len(passing) == 1 or is_checking:
-                self._skip_check(value.reason, frame)
-            else:
-                self._guess("branches on", value.reason, frame)
-            value.answer = passing[0] if len(passing) == 1 else value.likely
+            value.answer = self._answer(value, after, frame)
         return value.answer
 
     def converted(self, reason: str, frame: FrameType) -> float:
@@ -148,6 +141,18 @@ class CardReads:
     def uses(self, feature: str, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         self.placeholders[f"it uses {feature}"] = None
         return original(*args, **kwargs)
+
+    def _answer(self, value: Unknown, after: dict[bool, End], frame: FrameType) -> bool:
+        passing, is_checking = _passing(after), frames.is_checking(frame)
+        if is_checking and len(passing) == 2:
+            passing = [truth for truth, end in after.items() if End.FAILS not in end]
+        if len(passing) == 1 and frames.must_fail(frame):
+            passing = [not passing[0]]
+        if len(passing) == 1 or is_checking:
+            self._skip_check(value.reason, frame)
+        else:
+            self._guess("branches on", value.reason, frame)
+        return passing[0] if len(passing) == 1 else value.likely
 
     def _skip_check(self, reason: str, frame: FrameType) -> None:
         self.unchecked[reason] = None
